@@ -1,0 +1,133 @@
+package api
+
+import "time"
+
+// Status is the answer of GET /v1/status.
+type Status struct {
+	At      time.Time `json:"at"`
+	Workers int       `json:"workers"`
+	// Priorities are the configured names, highest first.
+	Priorities []string      `json:"priorities"`
+	Quotas     []QuotaStatus `json:"quotas"`
+	Pauses     []Pause       `json:"pauses"`
+	// UsageBacklog counts the messages of usage events that wait for the database.
+	UsageBacklog uint64 `json:"usage_backlog"`
+}
+
+// QuotaStatus is one quota at this moment. Its name is "provider" or "provider/model".
+type QuotaStatus struct {
+	Name     string `json:"name"`
+	Provider string `json:"provider"`
+	// Limits are those in force, and Sources says for each where it comes from:
+	// config, override, learned or guessed.
+	Limits  Limits            `json:"limits"`
+	Sources map[string]string `json:"sources"`
+	// Use is what was used in the last minute (rpd: the last day; concurrency: now).
+	Use           Limits       `json:"use"`
+	CooldownUntil *time.Time   `json:"cooldown_until,omitempty"`
+	Outage        *Outage      `json:"outage,omitempty"`
+	Paused        bool         `json:"paused"`
+	Queues        []QueueDepth `json:"queues"`
+}
+
+// Limits bound a quota. Zero means none.
+type Limits struct {
+	RPM          float64 `json:"rpm,omitempty"`
+	TPM          float64 `json:"tpm,omitempty"`
+	InputTPM     float64 `json:"input_tpm,omitempty"`
+	OutputTPM    float64 `json:"output_tpm,omitempty"`
+	RPD          int     `json:"rpd,omitempty"`
+	Concurrency  int     `json:"concurrency,omitempty"`
+	BurstSeconds float64 `json:"burst_seconds,omitempty"`
+}
+
+// ByName returns the limits under the names that the configuration gives them, without the burst.
+func (l Limits) ByName() map[string]float64 {
+	return map[string]float64{
+		"rpm": l.RPM, "tpm": l.TPM, "input_tpm": l.InputTPM, "output_tpm": l.OutputTPM,
+		"rpd": float64(l.RPD), "concurrency": float64(l.Concurrency),
+	}
+}
+
+// Outage says that a provider is down. Reason is an error code.
+type Outage struct {
+	Since  time.Time `json:"since"`
+	Reason string    `json:"reason"`
+}
+
+// QueueDepth is what waits at one priority of a quota.
+type QueueDepth struct {
+	Priority      string  `json:"priority"`
+	Depth         int     `json:"depth"`
+	OldestSeconds float64 `json:"oldest_seconds"`
+}
+
+// LimitsChange is the body of PUT /v1/limits, which answers with the quota's QuotaStatus.
+// A limit that is left out stays; zero returns it to the configured value; Reset returns them all.
+type LimitsChange struct {
+	Quota        string   `json:"quota"`
+	Reset        bool     `json:"reset,omitempty"`
+	RPM          *float64 `json:"rpm,omitempty"`
+	TPM          *float64 `json:"tpm,omitempty"`
+	InputTPM     *float64 `json:"input_tpm,omitempty"`
+	OutputTPM    *float64 `json:"output_tpm,omitempty"`
+	RPD          *int     `json:"rpd,omitempty"`
+	Concurrency  *int     `json:"concurrency,omitempty"`
+	BurstSeconds *float64 `json:"burst_seconds,omitempty"`
+}
+
+// Pause holds back the jobs that match all of its fields; an empty one holds back everything.
+// It is the body of POST /v1/pause and POST /v1/resume, which answer with Pauses.
+// Resuming an empty one lifts every pause.
+type Pause struct {
+	Provider string `json:"provider,omitempty"`
+	Tenant   string `json:"tenant,omitempty"`
+	Priority string `json:"priority,omitempty"`
+}
+
+// Pauses lists the pauses in force.
+type Pauses struct {
+	Data []Pause `json:"data"`
+}
+
+// Key is an API key made at run time. POST /v1/keys takes one and answers it with its
+// Secret, which is never shown again. DELETE /v1/keys/{id} revokes it.
+type Key struct {
+	ID           string     `json:"id,omitempty"`
+	Name         string     `json:"name,omitempty"`
+	Tenant       string     `json:"tenant,omitempty"`
+	Admin        bool       `json:"admin,omitempty"`
+	Priority     string     `json:"priority,omitempty"`
+	MaxPriority  string     `json:"max_priority,omitempty"`
+	TenantHeader string     `json:"tenant_header,omitempty"`
+	CreatedAt    time.Time  `json:"created_at,omitzero"`
+	RevokedAt    *time.Time `json:"revoked_at,omitempty"`
+	Secret       string     `json:"key,omitempty"`
+}
+
+// KeyList is the answer of GET /v1/keys.
+type KeyList struct {
+	Data []Key `json:"data"`
+}
+
+// Tenant is the answer of GET and PUT /v1/tenants/{tenant}.
+type Tenant struct {
+	Tenant string `json:"tenant"`
+	Plan   string `json:"plan"`
+	// Budget is the plan's, and Spent what the ledger has for this UTC day and month.
+	Budget Spend `json:"budget"`
+	Spent  Spend `json:"spent"`
+}
+
+// PlanChange is the body of PUT /v1/tenants/{tenant}. An empty plan returns to the configured one.
+type PlanChange struct {
+	Plan string `json:"plan"`
+}
+
+// Spend is an amount of use per day and per month.
+type Spend struct {
+	DailyTokens   int64   `json:"daily_tokens"`
+	MonthlyTokens int64   `json:"monthly_tokens"`
+	DailyUSD      float64 `json:"daily_usd"`
+	MonthlyUSD    float64 `json:"monthly_usd"`
+}

@@ -1,0 +1,274 @@
+// Package config reads, checks and answers questions about Sluice's configuration.
+package config
+
+import "time"
+
+// Config is a whole configuration, with its defaults filled in.
+type Config struct {
+	// Listen is where every role serves /healthz, /readyz and /metrics, and the edge its API.
+	Listen  string `yaml:"listen"`
+	DataDir string `yaml:"data_dir"`
+
+	NATS     NATS     `yaml:"nats"`
+	Database Database `yaml:"database"`
+
+	Providers map[string]Provider `yaml:"providers"`
+	// Models maps a name that clients send, or a pattern with *, to its targets in fallback order.
+	Models map[string][]Target `yaml:"models"`
+
+	// Priorities are listed highest first.
+	Priorities      []Priority `yaml:"priorities"`
+	DefaultPriority string     `yaml:"default_priority"`
+	Scheduling      Scheduling `yaml:"scheduling"`
+
+	Keys     []Key  `yaml:"keys"`
+	AdminKey string `yaml:"admin_key"`
+	CORS     CORS   `yaml:"cors"`
+
+	Plans       map[string]Plan `yaml:"plans"`
+	DefaultPlan string          `yaml:"default_plan"`
+	// Tenants lists only those that are not on the default plan.
+	Tenants map[string]Tenant `yaml:"tenants"`
+
+	Retry    Retry    `yaml:"retry"`
+	Timeouts Timeouts `yaml:"timeouts"`
+	Jobs     Jobs     `yaml:"jobs"`
+	Batches  Batches  `yaml:"batches"`
+	Worker   Worker   `yaml:"worker"`
+	Usage    Usage    `yaml:"usage"`
+	Log      Log      `yaml:"log"`
+}
+
+// NATS says which server to join, or how to run the embedded one.
+type NATS struct {
+	// URL names an outside server or cluster, comma-separated. Empty embeds one.
+	URL string `yaml:"url"`
+	// Listen is the embedded server's address, or "off". Left out, it is 127.0.0.1:4222 if that is free.
+	Listen   string `yaml:"listen"`
+	Replicas int    `yaml:"replicas"`
+	// Sync is the embedded server's fsync interval: what a power cut can lose. Default 1s.
+	Sync Sync `yaml:"sync"`
+
+	// User and Password, or Token, open an outside server and guard the embedded one.
+	User      string `yaml:"user"`
+	Password  string `yaml:"password"`
+	Token     string `yaml:"token"`
+	CredsFile string `yaml:"creds_file"`
+	TLS       TLS    `yaml:"tls"`
+}
+
+// Sync is a duration, or "always".
+type Sync struct {
+	Always   bool
+	Interval time.Duration
+}
+
+// TLS holds the files for a TLS connection to NATS.
+type TLS struct {
+	CAFile   string `yaml:"ca_file"`
+	CertFile string `yaml:"cert_file"`
+	KeyFile  string `yaml:"key_file"`
+}
+
+// Database says where the ledger is. An empty URL means SQLite in the data directory.
+type Database struct {
+	URL string `yaml:"url"`
+}
+
+// Provider is one account at one server.
+type Provider struct {
+	// API is openai (the default), azure or anthropic.
+	API        string `yaml:"api"`
+	BaseURL    string `yaml:"base_url"`
+	APIKey     string `yaml:"api_key"`
+	APIKeyFile string `yaml:"api_key_file"`
+	// APIVersion selects Azure's classic routes, or Anthropic's version for translated calls.
+	APIVersion string `yaml:"api_version"`
+	// Headers are sent with every call. Their values are treated as secrets.
+	Headers map[string]string `yaml:"headers"`
+	// TokenCounting defaults to actual for anthropic, larger for OpenAI's own host, else reserved.
+	TokenCounting TokenCounting    `yaml:"token_counting"`
+	Limits        Limits           `yaml:"limits"`
+	Models        map[string]Model `yaml:"models"`
+}
+
+// TokenCounting is what a provider charges against its token limit.
+type TokenCounting string
+
+const (
+	// CountReserved charges the prompt plus max_tokens, and refunds nothing.
+	CountReserved TokenCounting = "reserved"
+	// CountLarger charges the larger of the prompt and max_tokens.
+	CountLarger TokenCounting = "larger"
+	// CountActual charges the tokens really read and written.
+	CountActual TokenCounting = "actual"
+)
+
+// Model holds what is particular to one of a provider's models.
+type Model struct {
+	Limits Limits `yaml:"limits"`
+	Price  *Price `yaml:"price"`
+}
+
+// Limits bound a quota across all workers. Zero means not set.
+type Limits struct {
+	RPM         float64 `yaml:"rpm"`
+	TPM         float64 `yaml:"tpm"`
+	InputTPM    float64 `yaml:"input_tpm"`
+	OutputTPM   float64 `yaml:"output_tpm"`
+	RPD         int     `yaml:"rpd"`
+	Concurrency int     `yaml:"concurrency"`
+	// Burst is how much unused allowance may be saved up. Zero means one second.
+	Burst time.Duration `yaml:"burst"`
+}
+
+// Price is in US dollars per million tokens. A cache price left out is the input price.
+type Price struct {
+	Input      float64  `yaml:"input"`
+	Output     float64  `yaml:"output"`
+	CacheRead  *float64 `yaml:"cache_read"`
+	CacheWrite *float64 `yaml:"cache_write"`
+}
+
+// Target is one place where a model name can be served.
+type Target struct {
+	Provider string `yaml:"provider"`
+	// Model is the provider's name for it. Empty passes the client's name on.
+	Model string `yaml:"model"`
+	// Priorities that may use this target. Empty means all.
+	Priorities []string `yaml:"priorities"`
+}
+
+// Priority is one class of work.
+type Priority struct {
+	Name   string  `yaml:"name"`
+	Weight float64 `yaml:"weight"`
+	// MaxShare caps its part of a quota's slots and rates, from 0 to 1. Zero means no cap.
+	MaxShare float64 `yaml:"max_share"`
+}
+
+// Scheduling is how priorities share a quota.
+type Scheduling string
+
+const (
+	Weighted Scheduling = "weighted"
+	Strict   Scheduling = "strict"
+)
+
+// AnyTenant as a key's tenant lets it name any tenant and read all.
+const AnyTenant = "*"
+
+// Key is an API key given in the configuration.
+type Key struct {
+	Key         string `yaml:"key"`
+	Tenant      string `yaml:"tenant"`
+	Priority    string `yaml:"priority"`
+	MaxPriority string `yaml:"max_priority"`
+	// TenantHeader names a header that carries the tenant. Only for a key that may name any.
+	TenantHeader string `yaml:"tenant_header"`
+}
+
+// CORS lists the origins whose pages may call the API.
+type CORS struct {
+	Origins []string `yaml:"origins"`
+}
+
+// Plan is what a tenant is allowed.
+type Plan struct {
+	Priority  string `yaml:"priority"`
+	MaxQueued int    `yaml:"max_queued"`
+	Budget    Budget `yaml:"budget"`
+}
+
+// Budget caps a tenant's use per UTC day or month. Zero means no cap.
+type Budget struct {
+	DailyTokens   int64   `yaml:"daily_tokens"`
+	MonthlyTokens int64   `yaml:"monthly_tokens"`
+	DailyUSD      float64 `yaml:"daily_usd"`
+	MonthlyUSD    float64 `yaml:"monthly_usd"`
+}
+
+// Tenant puts one tenant on a plan.
+type Tenant struct {
+	Plan string `yaml:"plan"`
+}
+
+// Retry says what follows a failed call.
+type Retry struct {
+	// MaxAttempts counts failed calls on the last target; earlier targets get one. Default 5.
+	MaxAttempts int `yaml:"max_attempts"`
+	// Base and Cap bound the backoff, which doubles with full jitter. Defaults 500ms and 60s.
+	Base time.Duration `yaml:"base"`
+	Cap  time.Duration `yaml:"cap"`
+	// FallbackAfter is the longest cool-down that a job with a next target sits out. Default 5s.
+	FallbackAfter time.Duration `yaml:"fallback_after"`
+}
+
+// Timeouts bound a call to a provider, and a stop.
+type Timeouts struct {
+	// Connect defaults to 10s.
+	Connect time.Duration `yaml:"connect"`
+	// FirstByte defaults to 10m, since a reasoning model may think that long before a whole answer.
+	FirstByte time.Duration `yaml:"first_byte"`
+	// Silence is the longest gap within an answer. Default 5m.
+	Silence time.Duration `yaml:"silence"`
+	// Call bounds a whole call, and so an endless stream. Default 1h.
+	Call time.Duration `yaml:"call"`
+	// Shutdown is how long calls under way may take to finish after SIGTERM. Default 25s.
+	Shutdown time.Duration `yaml:"shutdown"`
+}
+
+// Jobs bounds the life, number and size of jobs.
+type Jobs struct {
+	// Lease is how long a dead process's work waits. Shorter recovers sooner, and risks a second
+	// paid call when a process only stalls. Default 30s.
+	Lease time.Duration `yaml:"lease"`
+	// ExpiresIn ends a job that has not finished. Default 168h.
+	ExpiresIn time.Duration `yaml:"expires_in"`
+	// Retention is how long a finished job's prompt and answer are kept. Default 24h.
+	Retention time.Duration `yaml:"retention"`
+	// MaxQueued defaults to 1,000,000, and MaxQueuedPerTenant to nine tenths of it, rounded up.
+	MaxQueued          int `yaml:"max_queued"`
+	MaxQueuedPerTenant int `yaml:"max_queued_per_tenant"`
+	// MaxBody bounds a request and an answer. Default 32MiB.
+	MaxBody ByteSize `yaml:"max_body"`
+	// MaxWaiters caps the long-polls and stream readers on one edge. Default 20,000.
+	MaxWaiters int `yaml:"max_waiters"`
+	// MaxLanes caps the queue's consumers; past it tenants take turns for one. Default 512.
+	MaxLanes int `yaml:"max_lanes"`
+}
+
+// Batches bounds batch files.
+type Batches struct {
+	// MaxFile defaults to 200MiB, MaxLines to 50,000 and Retention to 720h.
+	MaxFile   ByteSize      `yaml:"max_file"`
+	MaxLines  int           `yaml:"max_lines"`
+	Retention time.Duration `yaml:"retention"`
+}
+
+// Worker bounds one worker process.
+type Worker struct {
+	// MaxCalls is how many calls it has open at once, over all quotas. Default 4,096.
+	MaxCalls int `yaml:"max_calls"`
+}
+
+// Usage bounds the events that wait for the database.
+type Usage struct {
+	// MaxBuffer is the usage stream's size. Past it new events are dropped. Default 1GiB.
+	MaxBuffer ByteSize `yaml:"max_buffer"`
+}
+
+// Log says how to log.
+type Log struct {
+	// Level is debug, info (the default), warn or error. Format is text (the default) or json.
+	Level  string `yaml:"level"`
+	Format string `yaml:"format"`
+}
+
+// ByteSize is a number of bytes, written like 32MiB.
+type ByteSize int64
+
+// Roles are the parts of Sluice that one process runs.
+type Roles struct {
+	Edge, Worker, Recorder bool
+}

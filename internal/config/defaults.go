@@ -1,0 +1,161 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	apiOpenAI    = "openai"
+	apiAzure     = "azure"
+	apiAnthropic = "anthropic"
+
+	openAIHost   = "api.openai.com"
+	defaultBurst = time.Second
+)
+
+var vendorURLs = map[string]string{
+	apiOpenAI:    "https://" + openAIHost + "/v1",
+	apiAnthropic: "https://api.anthropic.com",
+}
+
+// Default returns every default, and no providers.
+func Default() *Config {
+	c := fixedDefaults()
+	c.deriveDefaults(true)
+	return c
+}
+
+// ForUpstream sends every model name to one OpenAI-compatible server, the provider "upstream".
+func ForUpstream(baseURL, apiKey string, limits Limits) (*Config, error) {
+	if baseURL == "" {
+		return nil, errors.New("the upstream's URL is empty")
+	}
+	c := Default()
+	c.Providers["upstream"] = Provider{BaseURL: baseURL, APIKey: strings.TrimSpace(apiKey), Limits: limits}
+	if err := c.Validate(AllRoles); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// FromEnvironment serves the vendors whose key is in OPENAI_API_KEY or ANTHROPIC_API_KEY, and
+// reports whether there is any. It ignores OPENAI_BASE_URL, which clients point at Sluice itself.
+func FromEnvironment(lookupEnv func(string) (string, bool)) (*Config, bool) {
+	c := Default()
+	if key, _ := lookupEnv("ANTHROPIC_API_KEY"); strings.TrimSpace(key) != "" {
+		c.Providers["anthropic"] = Provider{API: apiAnthropic, APIKey: strings.TrimSpace(key)}
+		c.Models["claude-*"] = []Target{{Provider: "anthropic"}}
+		c.Models["*"] = []Target{{Provider: "anthropic"}}
+	}
+	if key, _ := lookupEnv("OPENAI_API_KEY"); strings.TrimSpace(key) != "" {
+		c.Providers["openai"] = Provider{API: apiOpenAI, APIKey: strings.TrimSpace(key)}
+		c.Models["*"] = []Target{{Provider: "openai"}}
+	}
+	if len(c.Providers) == 0 {
+		return nil, false
+	}
+	c.deriveDefaults(true)
+	return c, true
+}
+
+// ForSimulated serves only the model "simulated", so that no real name gets a made-up answer.
+func ForSimulated(baseURL string) *Config {
+	c := Default()
+	c.Providers["simulated"] = Provider{BaseURL: baseURL}
+	c.Models["simulated"] = []Target{{Provider: "simulated"}}
+	c.deriveDefaults(true)
+	return c
+}
+
+// fixedDefaults are those that depend on no other setting. A file is read over them.
+func fixedDefaults() *Config {
+	return &Config{
+		Listen:    "127.0.0.1:8080",
+		DataDir:   "./data",
+		NATS:      NATS{Replicas: 1, Sync: Sync{Interval: time.Second}},
+		Providers: map[string]Provider{},
+		Models:    map[string][]Target{},
+		Priorities: []Priority{
+			{Name: "urgent", Weight: 64},
+			{Name: "high", Weight: 16},
+			{Name: "normal", Weight: 4},
+			{Name: "low", Weight: 1},
+		},
+		DefaultPriority: "normal",
+		Scheduling:      Weighted,
+		Retry:           Retry{MaxAttempts: 5, Base: 500 * time.Millisecond, Cap: time.Minute, FallbackAfter: 5 * time.Second},
+		Timeouts: Timeouts{
+			Connect:   10 * time.Second,
+			FirstByte: 10 * time.Minute,
+			Silence:   5 * time.Minute,
+			Call:      time.Hour,
+			Shutdown:  25 * time.Second,
+		},
+		Jobs: Jobs{
+			Lease:      30 * time.Second,
+			ExpiresIn:  168 * time.Hour,
+			Retention:  24 * time.Hour,
+			MaxQueued:  1_000_000,
+			MaxBody:    32 << 20,
+			MaxWaiters: 20_000,
+			MaxLanes:   512,
+		},
+		Batches: Batches{MaxFile: 200 << 20, MaxLines: 50_000, Retention: 720 * time.Hour},
+		Worker:  Worker{MaxCalls: 4096},
+		Usage:   Usage{MaxBuffer: 1 << 30},
+		Log:     Log{Level: "info", Format: "text"},
+	}
+}
+
+// deriveDefaults fills in what follows from other settings. withURLs is false where an empty
+// base_url may be one that was dropped as another role's secret.
+func (c *Config) deriveDefaults(withURLs bool) {
+	for name, p := range c.Providers {
+		p.API = cmp.Or(p.API, apiOpenAI)
+		if withURLs {
+			p.BaseURL = cmp.Or(p.BaseURL, vendorURLs[p.API])
+		}
+		p.TokenCounting = cmp.Or(p.TokenCounting, p.usualCounting())
+		c.Providers[name] = p
+	}
+	if len(c.Models) == 0 {
+		c.Models = impliedModels(c.Providers)
+	}
+	for i := range c.Keys {
+		c.Keys[i].Tenant = cmp.Or(c.Keys[i].Tenant, "default")
+	}
+	if c.Jobs.MaxQueuedPerTenant == 0 && c.Jobs.MaxQueued > 0 {
+		c.Jobs.MaxQueuedPerTenant = c.Jobs.MaxQueued - c.Jobs.MaxQueued/10
+	}
+}
+
+func (p Provider) usualCounting() TokenCounting {
+	if p.API == apiAnthropic {
+		return CountActual
+	}
+	if u, err := url.Parse(p.BaseURL); err == nil && strings.EqualFold(u.Hostname(), openAIHost) {
+		return CountLarger
+	}
+	return CountReserved
+}
+
+// impliedModels serves each provider's models by their names, and all others if there is no doubt
+// about where they go.
+func impliedModels(providers map[string]Provider) map[string][]Target {
+	models := map[string][]Target{}
+	for _, provider := range slices.Sorted(maps.Keys(providers)) {
+		for model := range providers[provider].Models {
+			models[model] = append(models[model], Target{Provider: provider})
+		}
+		if len(providers) == 1 {
+			models["*"] = []Target{{Provider: provider}}
+		}
+	}
+	return models
+}

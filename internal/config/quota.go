@@ -1,0 +1,82 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Quota names the quota that a provider's model draws on: "provider/model", or "provider" for the
+// limits that its models share. It is not fixed if only a pattern brings it into being.
+func (c *Config) Quota(provider, model string) (name string, fixed bool) {
+	p := c.Providers[provider]
+	m, listed := p.Models[model]
+	if !m.Limits.bound() && p.Limits.bound() {
+		return provider, true
+	}
+	return provider + "/" + model, listed || c.isTarget(provider, model)
+}
+
+// FixedQuotas returns, sorted, the quotas that the configuration names.
+func (c *Config) FixedQuotas() []string {
+	var names []string
+	add := func(provider, model string) {
+		name, _ := c.Quota(provider, model)
+		names = append(names, name)
+	}
+	for provider, p := range c.Providers {
+		if p.Limits.bound() {
+			names = append(names, provider)
+		}
+		for model := range p.Models {
+			add(provider, model)
+		}
+	}
+	for name, targets := range c.Models {
+		for _, t := range targets {
+			if model := t.fixedModel(name); model != "" {
+				add(t.Provider, model)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// QuotaLimits returns a quota's provider and limits, with Burst filled in.
+// ok is false if the provider is unknown.
+func (c *Config) QuotaLimits(name string) (provider string, l Limits, ok bool) {
+	provider, model, ofModel := strings.Cut(name, "/")
+	p, ok := c.Providers[provider]
+	if !ok {
+		return "", Limits{}, false
+	}
+	l = p.Limits
+	if ofModel {
+		l = p.Models[model].Limits
+	}
+	l.Burst = cmp.Or(l.Burst, p.Limits.Burst, defaultBurst)
+	return provider, l, true
+}
+
+// bound says whether any limit is set. Burst alone limits nothing.
+func (l Limits) bound() bool { return l != Limits{Burst: l.Burst} }
+
+func (c *Config) isTarget(provider, model string) bool {
+	for name, targets := range c.Models {
+		for _, t := range targets {
+			if t.Provider == provider && t.fixedModel(name) == model {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// fixedModel is the provider's model for a target listed under name, or empty if clients choose it.
+func (t Target) fixedModel(name string) string {
+	if t.Model != "" || isPattern(name) {
+		return t.Model
+	}
+	return name
+}

@@ -1,0 +1,75 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Targets returns where a model name is served for a priority, in fallback order and with each
+// Model filled in. It is nil for an unknown name, and empty if no target takes that priority.
+func (c *Config) Targets(model, priority string) []Target {
+	all := c.route(model)
+	if all == nil {
+		return nil
+	}
+	targets := make([]Target, 0, len(all))
+	for _, t := range all {
+		if len(t.Priorities) == 0 || slices.Contains(t.Priorities, priority) {
+			t.Model = cmp.Or(t.Model, model)
+			targets = append(targets, t)
+		}
+	}
+	return targets
+}
+
+// Serves says whether a model name has targets, at any priority.
+func (c *Config) Serves(model string) bool { return c.route(model) != nil }
+
+// Rank returns a priority's place, 0 being the highest.
+func (c *Config) Rank(priority string) (int, bool) {
+	rank := slices.IndexFunc(c.Priorities, func(p Priority) bool { return p.Name == priority })
+	return rank, rank >= 0
+}
+
+func (c *Config) route(model string) []Target {
+	if model == "" {
+		return nil
+	}
+	if targets, ok := c.Models[model]; ok {
+		return targets
+	}
+	best := ""
+	for name := range c.Models {
+		if isPattern(name) && matches(name, model) && (best == "" || moreSpecific(name, best)) {
+			best = name
+		}
+	}
+	return c.Models[best]
+}
+
+func isPattern(name string) bool { return strings.Contains(name, "*") }
+
+// matches lets * stand for any text. path.Match would stop at the slash in meta-llama/Llama-3.
+func matches(pattern, name string) bool {
+	prefix, pattern, _ := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, prefix)
+	for ok {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, ok = strings.Cut(name, part)
+		pattern = rest
+	}
+	return false
+}
+
+// moreSpecific prefers the pattern with more fixed text, then the one with the longer prefix.
+func moreSpecific(a, b string) bool {
+	return cmp.Or(
+		cmp.Compare(len(a)-strings.Count(a, "*"), len(b)-strings.Count(b, "*")),
+		cmp.Compare(strings.Index(a, "*"), strings.Index(b, "*")),
+		cmp.Compare(b, a),
+	) > 0
+}

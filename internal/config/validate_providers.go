@@ -1,0 +1,125 @@
+package config
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+func (v *validator) checkProviders() {
+	if len(v.Providers) == 0 && (v.roles.Edge || v.roles.Worker) {
+		v.add(keyPath{"providers"}, "at least one provider is needed")
+	}
+	for name, p := range v.Providers {
+		at := keyPath{"providers", name}
+		v.oneOf(at.to("api"), p.API, apiOpenAI, apiAzure, apiAnthropic)
+		v.oneOf(at.to("token_counting"), string(p.TokenCounting),
+			string(CountReserved), string(CountLarger), string(CountActual))
+		v.checkConnection(at, p)
+		v.checkLimits(at.to("limits"), p.Limits)
+		for model, m := range p.Models {
+			v.checkModel(at.to("models", model), model, m)
+		}
+		if !plainName.MatchString(name) {
+			v.add(at, "a provider's name may hold only letters, digits and _ . -")
+		}
+	}
+}
+
+func (v *validator) checkConnection(at keyPath, p Provider) {
+	if p.BaseURL == "" {
+		if p.API == apiAzure && v.roles.Worker {
+			v.add(at.to("base_url"), "is needed for azure, like https://NAME.openai.azure.com")
+		}
+	} else if _, ok := parseURL(p.BaseURL, "http", "https"); !ok {
+		v.add(at.to("base_url"), "must be a URL that starts with http:// or https:// and names a host")
+	}
+	if p.APIKey != "" && p.APIKeyFile != "" {
+		v.add(at.to("api_key_file"), "give api_key or api_key_file, not both")
+	}
+	v.headerValue(at.to("api_key"), p.APIKey)
+
+	seen := map[string]bool{}
+	for _, name := range slices.Sorted(maps.Keys(p.Headers)) {
+		at, canonical := at.to("headers", name), http.CanonicalHeaderKey(name)
+		v.headerName(at, name)
+		v.headerValue(at, p.Headers[name])
+		if seen[canonical] {
+			v.add(at, "duplicate header: names differ only in case")
+		}
+		seen[canonical] = true
+	}
+}
+
+func (v *validator) headerName(at keyPath, name string) {
+	if !plainName.MatchString(name) {
+		v.add(at, "a header's name may hold only letters, digits and _ . -")
+	}
+}
+
+func (v *validator) headerValue(at keyPath, value string) {
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		v.add(at, "holds a line break or a control character, which a header cannot carry")
+	}
+}
+
+func (v *validator) checkModel(at keyPath, name string, m Model) {
+	if name == "" || isPattern(name) {
+		v.add(at, "must be one model's exact name; patterns belong in the top-level models")
+	}
+	v.checkLimits(at.to("limits"), m.Limits)
+	if m.Price == nil {
+		return
+	}
+	notNegative(v, at.to("price", "input"), m.Price.Input)
+	notNegative(v, at.to("price", "output"), m.Price.Output)
+	if m.Price.CacheRead != nil {
+		notNegative(v, at.to("price", "cache_read"), *m.Price.CacheRead)
+	}
+	if m.Price.CacheWrite != nil {
+		notNegative(v, at.to("price", "cache_write"), *m.Price.CacheWrite)
+	}
+}
+
+func (v *validator) checkLimits(at keyPath, l Limits) {
+	notNegative(v, at.to("rpm"), l.RPM)
+	notNegative(v, at.to("tpm"), l.TPM)
+	notNegative(v, at.to("input_tpm"), l.InputTPM)
+	notNegative(v, at.to("output_tpm"), l.OutputTPM)
+	notNegative(v, at.to("rpd"), l.RPD)
+	notNegative(v, at.to("concurrency"), l.Concurrency)
+	notNegative(v, at.to("burst"), l.Burst)
+}
+
+func (v *validator) checkModels() {
+	if len(v.Models) == 0 && len(v.Providers) > 1 {
+		v.add(keyPath{"models"}, "with several providers, say which model names go to which")
+	}
+	for name, targets := range v.Models {
+		at := keyPath{"models", name}
+		if name == "" {
+			v.add(at, "a model's name is empty")
+		}
+		if len(targets) == 0 {
+			v.add(at, "needs at least one target, like [{provider: main}]")
+		}
+		for i, t := range targets {
+			v.checkTarget(at.to(i), t)
+		}
+	}
+}
+
+func (v *validator) checkTarget(at keyPath, t Target) {
+	if t.Provider == "" {
+		v.add(at.to("provider"), "is needed")
+	}
+	refersTo(v, at.to("provider"), "provider", t.Provider, "providers", v.Providers)
+	if isPattern(t.Model) {
+		v.add(at.to("model"), "cannot be a pattern; leave it out to pass the client's name on")
+	}
+	for i, priority := range t.Priorities {
+		v.priority(at.to("priorities", i), priority)
+	}
+}
