@@ -1,0 +1,33 @@
+package wire
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+func TestReadRateLimits(t *testing.T) {
+	for _, c := range []struct {
+		host, prefix, headers string
+		want                  RateLimits
+	}{
+		{"localhost", "", "", RateLimits{0, 0, 0, 0, 0, -1, -1, -1, -1}},
+		{"api.openai.com", "x-ratelimit-", "limit-requests=500 remaining-requests=499 reset-requests=120ms limit-tokens=9000 remaining-tokens=0", RateLimits{500, 0, 9000, 0, 0, 499, 0, -1, -1}},
+		{"api.openai.com", "x-ratelimit-", "limit-tokens=9000 remaining-tokens=8 limit-project-tokens=100 remaining-project-tokens=7", RateLimits{0, 0, 100, 0, 0, -1, 7, -1, -1}},
+		{"fixed-window", "x-ratelimit-", "limit-requests=3000 remaining-requests=2999 reset-requests=59s", RateLimits{3000, 0, 0, 0, 0, 2999, -1, -1, -1}},
+		{"azure", "x-ratelimit-", "limit-requests=-1 remaining-requests=-1 limit-tokens=NaN remaining-tokens=5", RateLimits{0, 0, 0, 0, 0, -1, -1, -1, -1}},
+		{"api.groq.com", "x-ratelimit-", "limit-requests=1000 remaining-requests=1000", RateLimits{0, 1000, 0, 0, 0, -1, -1, -1, -1}},
+		{"groq-proxy", "x-ratelimit-", "limit-requests=14400 remaining-requests=14370 reset-requests=2m59.56s", RateLimits{0, 14400, 0, 0, 0, -1, -1, -1, -1}},
+		{"groq-proxy", "x-ratelimit-", "limit-requests=14400 remaining-requests=14399 reset-requests=6s", RateLimits{0, 14400, 0, 0, 0, -1, -1, -1, -1}},
+		{"api.anthropic.com", "anthropic-ratelimit-", "requests-limit=50 requests-remaining=49 tokens-limit=38 input-tokens-limit=30 input-tokens-remaining=29 output-tokens-limit=8", RateLimits{50, 0, 0, 30, 8, 49, -1, 29, -1}},
+	} {
+		header := http.Header{}
+		for pair := range strings.FieldsSeq(c.headers) {
+			name, value, _ := strings.Cut(pair, "=")
+			header.Set(c.prefix+name, value)
+		}
+		if got := ReadRateLimits(c.host, header); got != c.want {
+			t.Errorf("%s %s: got %+v, want %+v", c.host, c.headers, got, c.want)
+		}
+	}
+}

@@ -1,0 +1,48 @@
+// Package wire knows the formats that callers and providers speak: what a request asks for, what an
+// answer used, how an error looks, and how one API is put into another. It does no I/O of its own.
+package wire
+
+// API is the dialect that a provider speaks.
+type API string
+
+// The APIs that a provider may have.
+const (
+	OpenAI    API = "openai"
+	Azure     API = "azure"
+	Anthropic API = "anthropic"
+)
+
+// Endpoint is a route that is served by a provider, named by its path.
+type Endpoint string
+
+// The endpoints. All but CountTokens are queued.
+const (
+	Chat        Endpoint = "/v1/chat/completions"
+	Completions Endpoint = "/v1/completions"
+	Embeddings  Endpoint = "/v1/embeddings"
+	Responses   Endpoint = "/v1/responses"
+	Messages    Endpoint = "/v1/messages"
+	CountTokens Endpoint = "/v1/messages/count_tokens"
+)
+
+// ParseEndpoint returns the queued endpoint with that path. The result shares no memory with path.
+func ParseEndpoint(path string) (Endpoint, bool) {
+	for _, e := range [...]Endpoint{Chat, Completions, Embeddings, Responses, Messages} {
+		if string(e) == path {
+			return e, true
+		}
+	}
+	return "", false
+}
+
+func (e Endpoint) isAnthropic() bool { return e == Messages || e == CountTokens }
+
+// Forwarded reports whether a caller's header is passed on to providers. Headers that choose an
+// account, such as openai-organization, are not: the account is the operator's.
+func Forwarded(lowerCaseName string) bool {
+	switch lowerCaseName {
+	case "anthropic-beta", "anthropic-version", "openai-beta", "x-client-request-id", "http-referer", "x-title":
+		return true
+	}
+	return false
+}
