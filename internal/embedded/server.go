@@ -1,0 +1,160 @@
+// Package embedded runs a NATS server inside the process, for a Sluice that stands alone.
+package embedded
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/internal/config"
+)
+
+// StoreDir is the server's folder in the data directory.
+const StoreDir = "nats"
+
+// ErrInUse means that another process holds the data directory.
+var ErrInUse = errors.New("in use by another Sluice process")
+
+const (
+	// urlFile tells a backup where the server that holds the data directory listens.
+	urlFile       = "nats.url"
+	defaultListen = "127.0.0.1:4222"
+	// startLimit allows for reading a large store after a crash.
+	startLimit = 10 * time.Minute
+)
+
+// Server is a running NATS server with JetStream on disk.
+type Server struct {
+	server *server.Server
+	lock   *flock.Flock
+}
+
+// Start runs a server on the data directory, which only one process can hold.
+func Start(cfg config.NATS, dataDir string, log *slog.Logger) (*Server, error) {
+	lock, err := lockDataDir(dataDir)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{lock: lock}
+	if err := s.start(cfg, dataDir, log); err != nil {
+		s.Close()
+		return nil, err
+	}
+	// A full disk must not keep the server from starting, since that is how room is made.
+	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
+		log.Warn("sluice backup will not find this process", "error", err)
+	}
+	return s, nil
+}
+
+// RunningAt returns the URL of the server that holds a data directory.
+func RunningAt(dataDir string) (string, error) {
+	url, _ := os.ReadFile(filepath.Join(dataDir, urlFile))
+	if len(url) == 0 {
+		return "", fmt.Errorf("the Sluice that holds %s takes no NATS clients: give it a free nats.listen address, or stop it first", dataDir)
+	}
+	return string(url), nil
+}
+
+func lockDataDir(dir string) (*flock.Flock, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("make the data_dir: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the data_dir %s: %w", dir, err)
+	} else if !locked {
+		return nil, fmt.Errorf("the data_dir %s is %w: stop it, choose another data_dir, or join it with nats.url", dir, ErrInUse)
+	}
+	_ = os.Remove(filepath.Join(dir, urlFile)) // an earlier run's address may be another server's by now
+	return lock, nil
+}
+
+func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error {
+	options := &server.Options{
+		ServerName: "sluice", NoSigs: true,
+		JetStream: true, StoreDir: filepath.Join(dataDir, StoreDir),
+		// By default the server fixes its limit from the free space at its start. The edge watches
+		// the disk instead, and so notices when there is room again.
+		JetStreamMaxStore: math.MaxInt64 / 4,
+		SyncInterval:      cfg.Sync.Interval, SyncAlways: cfg.Sync.Always,
+		Username: cfg.User, Password: cfg.Password, Authorization: cfg.Token,
+	}
+	if err := chooseAddress(options, cfg.Listen, log); err != nil {
+		return err
+	}
+	// The configuration's check sees only a name, and this is the address that it stands for.
+	if !options.DontListen && !net.ParseIP(options.Host).IsLoopback() && cfg.Password == "" && cfg.Token == "" {
+		return fmt.Errorf("nats.listen: %s is beyond loopback, which needs nats.user and nats.password, or nats.token", cfg.Listen)
+	}
+	var err error
+	if s.server, err = server.NewServer(options); err != nil {
+		return fmt.Errorf("set up the embedded NATS server: %w", err)
+	}
+	fatal := make(chan error, 1)
+	s.server.SetLogger(logger{log: log, fatal: fatal}, false, false)
+	s.server.Start()
+	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); {
+		select {
+		case err := <-fatal:
+			return fmt.Errorf("start the embedded NATS server: %w", err)
+		default:
+		}
+		if s.server.ReadyForConnections(50 * time.Millisecond) {
+			return nil
+		}
+	}
+	return errors.New("the embedded NATS server did not start in time")
+}
+
+// chooseAddress fails if an address that was asked for is taken, but does without the default one.
+func chooseAddress(options *server.Options, listen string, log *slog.Logger) error {
+	if listen == "off" {
+		options.DontListen = true
+		return nil
+	}
+	trial, err := net.Listen("tcp", cmp.Or(listen, defaultListen))
+	if err != nil && listen == "" {
+		log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
+		options.DontListen = true
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("nats.listen: cannot listen on %s; is the port in use? %w", listen, err)
+	}
+	address := trial.Addr().(*net.TCPAddr)
+	if options.Host, options.Port = address.IP.String(), address.Port; strings.HasSuffix(listen, ":0") {
+		options.Port = server.RANDOM_PORT
+	}
+	return trial.Close()
+}
+
+// Option connects a client to the server without a socket.
+func (s *Server) Option() nats.Option { return nats.InProcessServer(s.server) }
+
+// URL is where other processes reach the server, or empty if they cannot.
+func (s *Server) URL() string {
+	if s.server.Addr() == nil {
+		return ""
+	}
+	return s.server.ClientURL()
+}
+
+// Close stops the server once its data is on disk, and lets go of the data directory.
+func (s *Server) Close() {
+	if s.server != nil {
+		s.server.Shutdown()
+		s.server.WaitForShutdown()
+	}
+	_ = s.lock.Unlock()
+}

@@ -1,0 +1,124 @@
+// Package limits says which limits are in force for a quota, from all that can set them.
+package limits
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// OpeningRPM holds until a provider of which nothing is known has answered.
+	OpeningRPM = 600
+	// After a cool-down, the pace climbs by paceClimb a second, and a guess doubles every guessDoubling
+	// until it is dropped at guessLife.
+	paceClimb     = 0.02
+	guessDoubling = 20 * time.Second
+	guessLife     = 5 * time.Minute
+)
+
+// Sources are all that can set a quota's limits. An override beats the configuration, which beats
+// what was learned.
+type Sources struct {
+	Override   api.Limits
+	Configured config.Limits
+	State      *subjects.Quota
+}
+
+// Stated returns the limits that someone has named.
+func (s Sources) Stated() api.Limits {
+	o, c, l := s.Override, s.Configured, s.State.Learned
+	return api.Limits{
+		RPM:          cmp.Or(o.RPM, c.RPM, l.RPM),
+		TPM:          cmp.Or(o.TPM, c.TPM, l.TPM),
+		InputTPM:     cmp.Or(o.InputTPM, c.InputTPM, l.InputTPM),
+		OutputTPM:    cmp.Or(o.OutputTPM, c.OutputTPM, l.OutputTPM),
+		RPD:          cmp.Or(o.RPD, c.RPD, l.RPD),
+		Concurrency:  cmp.Or(o.Concurrency, c.Concurrency),
+		BurstSeconds: cmp.Or(o.BurstSeconds, c.Burst.Seconds(), 1),
+	}
+}
+
+// InForce returns the stated limits at the present pace, with a guess where none is stated.
+func (s Sources) InForce(now time.Time) api.Limits {
+	limits := s.Stated()
+	switch pace := Pace(s.State, now); {
+	case HasRate(limits):
+		limits.RPM, limits.TPM = limits.RPM*pace, limits.TPM*pace
+		limits.InputTPM, limits.OutputTPM = limits.InputTPM*pace, limits.OutputTPM*pace
+	case None(limits) && !s.State.Heard:
+		limits.RPM = OpeningRPM
+	default:
+		limits.RPM = Guess(s.State, now)
+	}
+	return limits
+}
+
+// Origins names, for each limit in force, where it comes from.
+func (s Sources) Origins(now time.Time) map[string]string {
+	o, c, l := s.Override, s.Configured, s.State.Learned
+	origins := map[string]string{}
+	if s.InForce(now).RPM > 0 {
+		origins["rpm"] = "guessed"
+	}
+	for name, values := range map[string][3]float64{
+		"rpm":         {o.RPM, c.RPM, l.RPM},
+		"tpm":         {o.TPM, c.TPM, l.TPM},
+		"input_tpm":   {o.InputTPM, c.InputTPM, l.InputTPM},
+		"output_tpm":  {o.OutputTPM, c.OutputTPM, l.OutputTPM},
+		"rpd":         {float64(o.RPD), float64(c.RPD), float64(l.RPD)},
+		"concurrency": {float64(o.Concurrency), float64(c.Concurrency)},
+	} {
+		for i, origin := range []string{"override", "config", "learned"} {
+			if values[i] > 0 {
+				origins[name] = origin
+				break
+			}
+		}
+	}
+	return origins
+}
+
+// Pace is the part of its rates that a quota uses now.
+func Pace(state *subjects.Quota, now time.Time) float64 {
+	if state.Pace == 0 {
+		return 1
+	}
+	return min(1, state.Pace+paceClimb*max(0, now.Sub(state.CooldownUntil).Seconds()))
+}
+
+// Guess is the guessed requests a minute now, or zero.
+func Guess(state *subjects.Quota, now time.Time) float64 {
+	quiet := max(0, now.Sub(state.CooldownUntil))
+	if quiet > guessLife {
+		return 0
+	}
+	return state.GuessedRPM * math.Exp2(float64(quiet)/float64(guessDoubling))
+}
+
+// HasRate reports whether any limit per minute is set.
+func HasRate(l api.Limits) bool { return l.RPM > 0 || l.TPM > 0 || l.InputTPM > 0 || l.OutputTPM > 0 }
+
+// None reports whether no limit at all is set.
+func None(l api.Limits) bool { return !HasRate(l) && l.RPD == 0 && l.Concurrency == 0 }
+
+// hoursCounted has one hour to spare, so that no stretch of 24 hours holds more than a day's requests.
+const hoursCounted = 25
+
+// Daily counts the requests that still count against a daily limit, and says when the oldest stop to.
+func Daily(meter *subjects.Meter, now time.Time) (requests int, relief time.Time) {
+	oldest := int64(math.MaxInt64 / 7200)
+	for hour, count := range meter.Hours {
+		if Counts(hour, now) && count > 0 {
+			requests, oldest = requests+count, min(oldest, hour)
+		}
+	}
+	return requests, time.Unix((oldest+hoursCounted)*3600, 0)
+}
+
+// Counts reports whether the requests of a Unix hour still count against a daily limit.
+func Counts(hour int64, now time.Time) bool { return hour > now.Unix()/3600-hoursCounted }

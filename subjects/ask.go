@@ -1,0 +1,68 @@
+package subjects
+
+import (
+	"context"
+	"errors"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+// Question is a call to a provider that is not queued. An edge has no provider keys, so it asks a worker.
+type Question struct {
+	Provider string `json:"provider"`
+	// Endpoint is empty to ask for the provider's models.
+	Endpoint    string            `json:"endpoint,omitempty"`
+	Model       string            `json:"model,omitempty"`
+	Query       string            `json:"query,omitempty"`
+	Header      map[string]string `json:"header,omitempty"`
+	InputTokens int               `json:"input_tokens,omitempty"`
+	Payload
+}
+
+// Reply answers a Question, with Models, or with a StatusCode and a Body, or with an Error.
+type Reply struct {
+	Models     []string      `json:"models,omitempty"`
+	StatusCode int           `json:"status_code,omitempty"`
+	Error      *api.JobError `json:"error,omitempty"`
+	Body       []byte        `json:"-"`
+}
+
+// Ask has one worker answer a question.
+func (b *Bus) Ask(ctx context.Context, question Question) (Reply, error) {
+	var reply Reply
+	if err := b.Stow(ctx, Owner{ID: NewID("ask")}, &question.Payload); err != nil {
+		return reply, err
+	}
+	defer b.DeleteBlob(context.WithoutCancel(ctx), question.Blob) //nolint:errcheck // else the keeper finds it
+	msg, err := b.out.RequestWithContext(ctx, askSubject, encode(&question, question.Body))
+	if errors.Is(err, nats.ErrNoResponders) {
+		return reply, ErrNoWorkers
+	} else if err != nil {
+		return reply, errors.Join(ErrUnavailable, err)
+	}
+	reply.Body, err = decode(msg.Data, &reply)
+	return reply, err
+}
+
+// maxQuestions bounds the questions that one worker has open. More wait in the subscription.
+const maxQuestions = 64
+
+// OnQuestion has answer reply to questions, until stop is called.
+func (b *Bus) OnQuestion(answer func(Question) Reply) (stop func(), err error) {
+	open := make(chan struct{}, maxQuestions)
+	return b.listen(askSubject, workersGroup, func(msg *nats.Msg) {
+		var question Question
+		var err error
+		if question.Body, err = decode(msg.Data, &question); err != nil {
+			return
+		}
+		open <- struct{}{}
+		go func() {
+			defer func() { <-open }()
+			reply := answer(question)
+			_ = b.out.Publish(msg.Reply, encode(&reply, reply.Body))
+		}()
+	})
+}

@@ -1,0 +1,107 @@
+package subjects
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// Part is a run of a batch's lines, small enough to be read whole.
+type Part struct {
+	Blob  string `json:"blob"`
+	Lines int    `json:"lines"`
+}
+
+// BatchLine is a line of a batch that has been checked. Its body holds no line feed.
+type BatchLine struct {
+	CustomID string `json:"custom_id"`
+	Tenant   string `json:"tenant"`
+	Feature  string `json:"feature,omitempty"`
+	Body     []byte `json:"-"`
+}
+
+// StorePart stores lines of a batch.
+func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (Part, error) {
+	var content bytes.Buffer
+	for i := range lines {
+		content.Write(encode(&lines[i], lines[i].Body))
+		content.WriteString("\n\n")
+	}
+	name, _, err := b.PutBlob(ctx, Owner{ID: batch}, &content)
+	return Part{Blob: name, Lines: len(lines)}, err
+}
+
+// PartLines reads the lines of a part.
+func (b *Bus) PartLines(ctx context.Context, part Part) ([]BatchLine, error) {
+	content, err := b.Unstow(ctx, Payload{Blob: part.Blob})
+	lines := make([]BatchLine, part.Lines)
+	for i := 0; i < len(lines) && err == nil; i++ {
+		var message []byte
+		message, content, _ = bytes.Cut(content, []byte("\n\n"))
+		lines[i].Body, err = decode(message, &lines[i])
+	}
+	return lines, err
+}
+
+// DeleteParts removes parts.
+func (b *Bus) DeleteParts(ctx context.Context, parts []Part) error {
+	for _, part := range parts {
+		if err := b.DeleteBlob(ctx, part.Blob); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ResultKind says which of a batch's two files a result belongs in.
+type ResultKind string
+
+const (
+	Output ResultKind = "output"
+	Errors ResultKind = "error"
+)
+
+func resultKeys(batch string) string { return batchesPrefix + "result." + batch + ".>" }
+
+func resultKey(batch string, kind ResultKind, index string) string {
+	return batchesPrefix + "result." + batch + "." + string(kind) + "." + index
+}
+
+// StoreResult stores a line of a batch's output, unless it has one. The batch keeps its own copy,
+// since it can outlast its first jobs' retention.
+func (b *Bus) StoreResult(ctx context.Context, line *Line, kind ResultKind, text []byte) error {
+	payload := Payload{Body: text}
+	if err := b.Stow(ctx, Owner{ID: line.Batch}, &payload); err != nil {
+		return err
+	}
+	_, err := b.batches.swap(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), encode(&payload, payload.Body), 0)
+	if errors.Is(err, ErrConflict) {
+		return nil
+	}
+	return err
+}
+
+// Result reads a line of a batch's output.
+func (b *Bus) Result(ctx context.Context, batch string, kind ResultKind, index int) ([]byte, error) {
+	return b.readPayload(ctx, b.batches, resultKey(batch, kind, strconv.Itoa(index)))
+}
+
+// CountResults counts a batch's results of one kind. It may miss the newest.
+func (b *Bus) CountResults(ctx context.Context, batch string, kind ResultKind) (int, error) {
+	return b.batches.countAfter(ctx, resultKey(batch, kind, "*"), 0)
+}
+
+// Results says, by their index, which of a batch's lines have a result, and of what kind.
+func (b *Bus) Results(ctx context.Context, batch string) (map[int]ResultKind, error) {
+	state, err := b.batches.info(ctx, resultKeys(batch))
+	results := make(map[int]ResultKind, len(state.Subjects))
+	for subject := range state.Subjects {
+		kind, digits, _ := strings.Cut(subject[len(resultKeys(batch))-len(">"):], ".")
+		if index, err := strconv.Atoi(digits); err == nil {
+			results[index] = ResultKind(kind)
+		}
+	}
+	return results, err
+}

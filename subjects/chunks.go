@@ -1,0 +1,56 @@
+package subjects
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/nats-io/nats.go"
+)
+
+func chunksSubject(id, call string) string { return chunksPrefix + id + "." + orAny(call) }
+
+// Chunk is a stored frame of a kept job's stream. A write that was retried can be there twice.
+type Chunk struct {
+	Frame
+	Seq uint64
+}
+
+// StoreChunk stores a frame of a kept job's stream.
+func (b *Bus) StoreChunk(ctx context.Context, frame *Frame) error {
+	if _, err := b.chunks.publish(ctx, chunksSubject(frame.Job, frame.Call), encode(frame, frame.Data), nil); err != nil {
+		return fmt.Errorf("store a chunk of %s: %w", frame.Job, err)
+	}
+	return nil
+}
+
+// NextChunk reads the first frame after a sequence of one of a job's calls (empty: any).
+func (b *Bus) NextChunk(ctx context.Context, id, call string, after uint64) (Chunk, error) {
+	msg, err := b.chunks.next(ctx, chunksSubject(id, call), after)
+	if err != nil {
+		return Chunk{}, err
+	}
+	chunk := Chunk{Seq: msg.Seq}
+	chunk.Data, err = decode(msg.Data, &chunk.Frame)
+	return chunk, err
+}
+
+// Streamed returns the events that one of a job's calls has stored so far. It may miss the newest.
+func (b *Bus) Streamed(ctx context.Context, id, call string) ([]byte, error) {
+	var events []byte
+	frames := 0
+	for msg, err := range b.chunks.forward(ctx, chunksSubject(id, call), 0) {
+		if err != nil {
+			return nil, err
+		}
+		var frame Frame
+		if data, err := decode(msg.Data, &frame); err == nil && frame.N > frames {
+			events, frames = append(events, data...), frame.N
+		}
+	}
+	return events, nil
+}
+
+// OnChunk calls fn as each of a job's frames is stored, until stop is called. A signal can be lost.
+func (b *Bus) OnChunk(id string, fn func()) (stop func(), err error) {
+	return b.listen(chunksBell+id+".*", "", func(*nats.Msg) { fn() })
+}

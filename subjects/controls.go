@@ -1,0 +1,81 @@
+package subjects
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+// Controls is what steers the quotas at run time. A value is never changed once it is shared.
+type Controls struct {
+	Pauses []api.Pause
+	// Overrides are by quota, and Health by provider.
+	Overrides map[string]api.Limits
+	Health    map[string]Health
+}
+
+// ProviderOf returns the provider that a quota belongs to.
+func ProviderOf(quota string) string {
+	provider, _, _ := strings.Cut(quota, "/")
+	return provider
+}
+
+// Paused reports whether a pause covers the whole of a lane, or of a filter of lanes.
+func (c *Controls) Paused(lane Lane) bool {
+	return slices.ContainsFunc(c.Pauses, func(p api.Pause) bool {
+		return (p.Provider == "" || p.Provider == ProviderOf(lane.Quota)) &&
+			(p.Tenant == "" || p.Tenant == lane.Tenant) && (p.Priority == "" || p.Priority == lane.Priority)
+	})
+}
+
+// ControlsWatch follows the controls and the quotas' states.
+type ControlsWatch struct {
+	current atomic.Pointer[Controls]
+	watcher *watcher
+}
+
+// Current returns the controls as last heard.
+func (w *ControlsWatch) Current() *Controls { return w.current.Load() }
+
+// Refresh returns once Current has every change that was stored before the call.
+func (w *ControlsWatch) Refresh(ctx context.Context) error { return w.watcher.catchUp(ctx) }
+
+// WatchControls follows the quotas bucket until ctx ends. It calls changed after each change of the
+// controls, and onQuota with each new state of a quota, which is decoded only on demand. Either may be nil.
+func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(name string, revision uint64, read func() (Quota, error))) (*ControlsWatch, error) {
+	w := new(ControlsWatch)
+	w.current.Store(&Controls{})
+	var err error
+	w.watcher, err = b.watch(ctx, b.quotas, func(key string, msg stored) {
+		if name, ok := strings.CutPrefix(key, "quota."); ok {
+			if onQuota != nil {
+				onQuota(unescape(name), msg.Seq, func() (Quota, error) {
+					quota := Quota{Revision: msg.Seq}
+					_, err := decode(msg.Data, &quota)
+					return quota, err
+				})
+			}
+			return
+		}
+		next := *w.Current()
+		applyAs(key, "pauses", msg, func(_ string, pauses api.Pauses) { next.Pauses = pauses.Data })
+		applyAs(key, "limits.", msg, func(quota string, limits api.Limits) { next.Overrides = with(next.Overrides, quota, limits) })
+		applyAs(key, "health.", msg, func(provider string, health Health) { next.Health = with(next.Health, provider, health) })
+		w.current.Store(&next)
+		if changed != nil && key != "keeper" {
+			changed()
+		}
+	})
+	return w, err
+}
+
+func with[V any](shared map[string]V, key string, value V) map[string]V {
+	copied := make(map[string]V, len(shared)+1)
+	maps.Copy(copied, shared)
+	copied[key] = value
+	return copied
+}

@@ -1,0 +1,143 @@
+package subjects
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// FrameKind says what a frame is for.
+type FrameKind string
+
+// The frames of one call are numbered from 1, without gaps.
+const (
+	// Start opens a stream. It carries the Ending as far as it is known.
+	Start FrameKind = "start"
+	// Data carries the next bytes of the answer.
+	Data FrameKind = "data"
+	// End carries the Ending, and the last bytes of a whole answer.
+	End FrameKind = "end"
+	// Again says that the job goes on at Progress, after Delay. With Kept set, the worker has handed
+	// the queue message back; otherwise the edge queues the job anew.
+	Again FrameKind = "again"
+)
+
+// These frames have no number.
+const (
+	// Declined answers an offer that the worker will not run now.
+	Declined FrameKind = "declined"
+	// Check asks, before a call, whether the job may run.
+	Check FrameKind = "check"
+	// Beat renews a call's lease, and asks whether it is still wanted.
+	Beat FrameKind = "beat"
+	// Blocked says that the job's quota will not run it soon: Ending says why if the provider is down.
+	Blocked FrameKind = "blocked"
+	// Probe asks whether the edge still holds the job.
+	Probe FrameKind = "probe"
+)
+
+// FrameBytes is the most data that one frame carries, and Window the most that a worker sends
+// ahead of what the caller has read.
+const (
+	FrameBytes = 128 << 10
+	Window     = 2 * FrameBytes
+)
+
+// Frame is a message from a worker about one job: to the edge that holds it, or to the chunks stream.
+type Frame struct {
+	Kind   FrameKind `json:"kind"`
+	Job    string    `json:"job"`
+	Leg    int       `json:"leg,omitempty"`
+	Worker string    `json:"worker,omitempty"`
+	Call   string    `json:"call,omitempty"`
+	N      int       `json:"n,omitempty"`
+	// More is set on a Data frame that ends within an event.
+	More     bool          `json:"more,omitempty"`
+	Ending   *Ending       `json:"ending,omitempty"`
+	Progress *Progress     `json:"progress,omitempty"`
+	Delay    time.Duration `json:"delay_ns,omitempty"`
+	Kept     bool          `json:"kept,omitempty"`
+
+	Data []byte `json:"-"`
+}
+
+// Verdict is an edge's word on a call.
+type Verdict string
+
+const (
+	// Proceed means that the call is the job's current one.
+	Proceed Verdict = "proceed"
+	// Later means that the job is not to be called now, but its message is still valid.
+	Later Verdict = "later"
+	// Gone means that the job has ended or moved on, and that the edge sees to its usage.
+	Gone Verdict = "gone"
+)
+
+// Ruling is an edge's answer to a frame that asks.
+type Ruling struct {
+	Verdict  Verdict       `json:"verdict"`
+	Progress Progress      `json:"progress"`
+	Delay    time.Duration `json:"delay_ns,omitempty"`
+	// Read counts the bytes that the caller has read.
+	Read int64 `json:"read,omitempty"`
+}
+
+// SendFrame sends a frame to an edge. It can be lost.
+func (b *Bus) SendFrame(edge string, frame *Frame) error {
+	return b.out.Publish(edgePrefix+edge, encode(frame, frame.Data))
+}
+
+// AskEdge sends a frame to an edge and waits a short time for its ruling.
+func (b *Bus) AskEdge(ctx context.Context, edge string, frame *Frame) (Ruling, error) {
+	ctx, cancel := context.WithTimeout(ctx, min(tryTimeout, b.cfg.Jobs.Lease/3))
+	defer cancel()
+	var ruling Ruling
+	reply, err := b.out.RequestWithContext(ctx, edgePrefix+edge, encode(frame, frame.Data))
+	if err == nil {
+		_, err = decode(reply.Data, &ruling)
+	}
+	return ruling, err
+}
+
+// ErrNoWorkers means that no worker is running.
+var ErrNoWorkers = errors.New("no worker is running")
+
+// ListenAsEdge passes an edge's frames to receive, one at a time, and sends the ruling to those who
+// ask. An offer that no worker was there for comes back as a Declined frame.
+func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(), err error) {
+	stopFrames, err := b.listen(edgePrefix+edge, "", func(msg *nats.Msg) {
+		frame := new(Frame)
+		var err error
+		if frame.Data, err = decode(msg.Data, frame); err != nil {
+			return
+		}
+		if ruling := receive(frame); msg.Reply != "" {
+			_ = b.out.Publish(msg.Reply, encode(&ruling, nil))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The server reports "no responders" only to a subscription of the connection that published.
+	unheard, err := b.out.Subscribe(unheardSubject(edge, "*"), func(msg *nats.Msg) {
+		receive(&Frame{Kind: Declined, Job: msg.Subject[len(unheardSubject(edge, "")):]})
+	})
+	if err != nil {
+		stopFrames()
+		return nil, err
+	}
+	return func() { stopFrames(); _ = unheard.Unsubscribe() }, nil
+}
+
+func unheardSubject(edge, id string) string { return edgePrefix + edge + "." + id }
+
+// Offer asks one worker to run a held job at once, without the queue. Its body must have been
+// through Stow.
+func (b *Bus) Offer(job *Job) error {
+	if err := b.out.PublishRequest(offerSubject, unheardSubject(job.Edge, job.ID), encode(job, job.Body)); err != nil {
+		return errors.Join(ErrUnavailable, err)
+	}
+	return nil
+}

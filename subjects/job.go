@@ -1,0 +1,114 @@
+package subjects
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Label is what names a job in every message about it.
+type Label struct {
+	ID       string `json:"id"`
+	Tenant   string `json:"tenant"`
+	Feature  string `json:"feature,omitempty"`
+	Priority string `json:"priority"`
+	Endpoint string `json:"endpoint"`
+	Stream   bool   `json:"stream,omitempty"`
+	// RequestChars is the length of the request's body.
+	RequestChars int64           `json:"request_chars"`
+	CreatedAt    time.Time       `json:"created_at"`
+	Metadata     json.RawMessage `json:"metadata,omitempty"`
+	RetryOf      string          `json:"retry_of,omitempty"`
+	// Line is set on a job that is a line of a batch.
+	Line *Line `json:"line,omitempty"`
+	// Idempotency names the claim that the job's Idempotency-Key made.
+	Idempotency string `json:"idempotency,omitempty"`
+	// Timed is set if the job has timers.
+	Timed bool `json:"timed,omitempty"`
+}
+
+// Line places a job in its batch.
+type Line struct {
+	Batch    string `json:"batch"`
+	Index    int    `json:"index"`
+	CustomID string `json:"custom_id"`
+}
+
+// Job is a queue message: all that a worker needs to run the job.
+type Job struct {
+	Label
+	// Edge is the edge that holds the caller's connection. A kept job has none.
+	Edge string `json:"edge,omitempty"`
+	// Query and Header are passed on to the provider.
+	Query   string            `json:"query,omitempty"`
+	Header  map[string]string `json:"header,omitempty"`
+	Targets []Target          `json:"targets"`
+	// InputTokens is an estimate. MaxOutputTokens is zero if the request sets none.
+	InputTokens     int           `json:"input_tokens"`
+	MaxOutputTokens int           `json:"max_output_tokens,omitempty"`
+	ExpiresAt       time.Time     `json:"expires_at"`
+	MaxWait         time.Duration `json:"max_wait_ns,omitempty"`
+	Progress
+	Payload
+}
+
+// Target is one place where a job can run.
+type Target struct {
+	Provider string `json:"provider"`
+	Model    string `json:"model"`
+	Quota    string `json:"quota"`
+}
+
+// Progress is how far a job has come.
+type Progress struct {
+	// Leg counts the times that the job was put in a queue anew. A message of an earlier leg is stale.
+	Leg int `json:"leg,omitempty"`
+	// Target is an index into the job's targets.
+	Target int `json:"target,omitempty"`
+	// Attempts counts the failed calls on all targets, and Failures those on this one.
+	Attempts int `json:"attempts,omitempty"`
+	Failures int `json:"failures,omitempty"`
+	// QueuedAt is when the job joined this target's queue.
+	QueuedAt time.Time `json:"queued_at,omitzero"`
+}
+
+// Current is the target that the job is at.
+func (j *Job) Current() Target {
+	if j.Target >= len(j.Targets) {
+		return Target{}
+	}
+	return j.Targets[j.Target]
+}
+
+// HasNext reports whether the job has a target to fall back to.
+func (j *Job) HasNext() bool { return j.Target+1 < len(j.Targets) }
+
+// Lane is where the job queues for its current target.
+func (j *Job) Lane() Lane {
+	return Lane{Quota: j.Current().Quota, Priority: j.Priority, Tenant: j.Tenant}
+}
+
+// Moved is the progress of a job that goes on to its next target.
+func (p Progress) Moved(now time.Time) Progress {
+	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, QueuedAt: now}
+}
+
+// MaxWaitEnds is when the job has waited as long as it may for this target, or zero.
+// The clock stops at the target's first failed call: a retry is not a wait for a turn.
+func (j *Job) MaxWaitEnds() time.Time {
+	if j.MaxWait == 0 || j.Failures > 0 {
+		return time.Time{}
+	}
+	return j.QueuedAt.Add(j.MaxWait)
+}
+
+func decodeJob(data []byte) (*Job, error) {
+	job := new(Job)
+	var err error
+	if job.Body, err = decode(data, job); err != nil {
+		return nil, err
+	}
+	if !IsID("job", job.ID) || job.Target < 0 || job.Target >= len(job.Targets) {
+		return nil, ErrMalformed
+	}
+	return job, nil
+}

@@ -1,0 +1,63 @@
+package subjects
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+var keysPrefix = bucketPrefix(keysBucket)
+
+// Key is an API key made at run time. Its secret is never stored. A revoked key stays,
+// so that an edge which once had keys is never open again.
+type Key struct {
+	api.Key
+	SHA256 string `json:"sha256"`
+}
+
+// PutKey stores a new key.
+func (b *Bus) PutKey(ctx context.Context, key Key) error {
+	key.Secret = ""
+	_, err := b.keys.publish(ctx, keysPrefix+"key."+key.ID, encode(&key, nil), nil)
+	return err
+}
+
+// RevokeKey marks a key as revoked and returns it.
+func (b *Bus) RevokeKey(ctx context.Context, id string, now time.Time) (Key, error) {
+	key, err := update(ctx, b.keys, keysPrefix+"key."+Escape(id), func(key *Key) bool {
+		if key.ID == "" || key.RevokedAt != nil {
+			return false
+		}
+		key.RevokedAt = &now
+		return true
+	})
+	if err == nil && key.ID == "" {
+		err = ErrNotFound
+	}
+	return key, err
+}
+
+// WatchKeys reports all keys before it returns, then each change until ctx ends.
+func (b *Bus) WatchKeys(ctx context.Context, onKey func(Key)) error {
+	_, err := b.watch(ctx, b.keys, func(name string, msg stored) {
+		applyAs(name, "key.", msg, func(_ string, key Key) { onKey(key) })
+	})
+	return err
+}
+
+// SigningSecret returns the secret that all edges sign job tokens with, and makes it on first use.
+func (b *Bus) SigningSecret(ctx context.Context) ([]byte, error) {
+	type signing struct {
+		Secret string `json:"secret"`
+	}
+	stored, err := update(ctx, b.keys, keysPrefix+"signing", func(s *signing) bool {
+		if s.Secret != "" {
+			return false
+		}
+		s.Secret = rand.Text() + rand.Text()
+		return true
+	})
+	return []byte(stored.Secret), err
+}

@@ -1,0 +1,141 @@
+// Package subjects is all that Sluice keeps on or sends over NATS: the names, the messages,
+// the streams and buckets, and typed access to them. The edge, the workers and the recorder
+// meet here and nowhere else.
+//
+// A message is one line of JSON that carries a format version. Where it has a body, the body's
+// own bytes follow on the next line, so nothing is encoded twice and the nats CLI shows both.
+package subjects
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	queueStream    = "SLUICE_QUEUE"
+	outcomesStream = "SLUICE_OUTCOMES"
+	usageStream    = "SLUICE_USAGE"
+	chunksStream   = "SLUICE_CHUNKS"
+	journalStream  = "SLUICE_JOURNAL"
+	timersStream   = "SLUICE_TIMERS"
+	intakeStream   = "SLUICE_INTAKE"
+
+	jobsBucket    = "SLUICE_JOBS"
+	quotasBucket  = "SLUICE_QUOTAS"
+	keysBucket    = "SLUICE_KEYS"
+	tenantsBucket = "SLUICE_TENANTS"
+	batchesBucket = "SLUICE_BATCHES"
+	blobsBucket   = "SLUICE_BLOBS"
+)
+
+// Stored subjects.
+const (
+	queuePrefix   = "sluice.queue."     // <quota>.<priority>.<tenant>
+	donePrefix    = "sluice.done."      // <tenant>.<job>.<status>
+	chunksPrefix  = "sluice.chunks."    // <job>.<call>
+	journalPrefix = "sluice.journal."   // <edge>
+	timerPrefix   = "sluice.timer.set." // <job>.<kind>
+	duePrefix     = "sluice.timer.due." // <job>.<kind>
+	intakePrefix  = "sluice.intake.v1." // <tenant>
+	usageSubject  = "sluice.usage"
+)
+
+// Subjects on core NATS. A bell is a stream's own announcement of a message that it has stored.
+const (
+	queueBell    = "sluice.bell.queue."
+	doneBell     = "sluice.bell.done."
+	chunksBell   = "sluice.bell.chunks."
+	readyBell    = "sluice.bell.ready." // <job>
+	offerSubject = "sluice.workers.offer"
+	abortSubject = "sluice.workers.abort"
+	pollSubject  = "sluice.workers.poll"
+	askSubject   = "sluice.workers.ask"
+	workerPrefix = "sluice.worker." // <worker>
+	edgePrefix   = "sluice.edge."   // <edge>
+	pulseSubject = "sluice.pulse"
+	workersGroup = "workers"
+)
+
+// Escape turns any text into one token of a subject or key, and never two texts into the same one.
+// Letters, digits, "-", "_" and "/" stay. Any other byte becomes "=" and two hex digits,
+// and the empty text becomes "=".
+func Escape(text string) string {
+	if text == "" {
+		return "="
+	}
+	if !strings.ContainsFunc(text, needsEscape) {
+		return text
+	}
+	var token strings.Builder
+	for _, c := range []byte(text) {
+		if needsEscape(rune(c)) {
+			fmt.Fprintf(&token, "=%02X", c)
+		} else {
+			token.WriteByte(c)
+		}
+	}
+	return token.String()
+}
+
+func needsEscape(c rune) bool {
+	plain := c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '-' || c == '_' || c == '/'
+	return !plain
+}
+
+// unescape undoes Escape. What is not an escape stays, since outside publishers write tokens too.
+func unescape(token string) string {
+	if token == "=" {
+		return ""
+	}
+	if !strings.Contains(token, "=") {
+		return token
+	}
+	var text strings.Builder
+	for i := 0; i < len(token); i++ {
+		if token[i] == '=' && i+2 < len(token) {
+			if c, err := strconv.ParseUint(token[i+1:i+3], 16, 8); err == nil {
+				text.WriteByte(byte(c))
+				i += 2
+				continue
+			}
+		}
+		text.WriteByte(token[i])
+	}
+	return text.String()
+}
+
+// orAny is the token that matches a name, or every name if it is empty.
+func orAny(name string) string {
+	if name == "" {
+		return "*"
+	}
+	return Escape(name)
+}
+
+const idBytes = 12
+
+// NewID returns a random id such as job_9f8e7d6c5b4a39281706f5e4.
+func NewID(kind string) string {
+	var random [idBytes]byte
+	_, _ = rand.Read(random[:]) // never fails
+	return kind + "_" + hex.EncodeToString(random[:])
+}
+
+// DerivedID returns the same id for the same parts, so that a repeated step makes no second job.
+func DerivedID(kind string, parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return kind + "_" + hex.EncodeToString(hash.Sum(nil)[:idBytes])
+}
+
+// IsID reports whether text has the form of an id of that kind, and so is safe in a subject.
+func IsID(kind, text string) bool {
+	digits, ok := strings.CutPrefix(text, kind+"_")
+	return ok && len(digits) == 2*idBytes && strings.Trim(digits, "0123456789abcdef") == ""
+}

@@ -1,0 +1,189 @@
+package subjects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+// Ending is how a job ended.
+type Ending struct {
+	Status   api.JobStatus `json:"status"`
+	EndedAt  time.Time     `json:"ended_at"`
+	Provider string        `json:"provider"`
+	Model    string        `json:"model"`
+	Attempts int           `json:"attempts"`
+	// QueueMS is the time from admission to the start of the last call.
+	QueueMS int64 `json:"queue_ms"`
+	// Error is in Sluice's own words, so it never quotes a prompt.
+	Error *api.JobError `json:"error,omitempty"`
+	// Response is nil if the provider gave none that is fit to pass on.
+	Response *Response `json:"response,omitempty"`
+	// ProviderStatus is the status of a refusal that had no such body.
+	ProviderStatus int         `json:"provider_status,omitempty"`
+	Usage          Consumption `json:"usage"`
+}
+
+// Response is a provider's reply, without its body.
+type Response struct {
+	StatusCode int               `json:"status_code"`
+	Header     map[string]string `json:"header,omitempty"`
+	// For a kept job, the body is either at Key in the jobs bucket or in the object Blob.
+	Key  string `json:"key,omitempty"`
+	Blob string `json:"blob,omitempty"`
+}
+
+// Outcome is the one message that ends a kept job.
+type Outcome struct {
+	Label
+	Ending
+	// Call names the call that the job ended with or during, and so its streamed frames.
+	Call string `json:"call,omitempty"`
+	// Outside is set if something other than the job's worker ended it.
+	Outside bool `json:"outside,omitempty"`
+
+	Seq uint64 `json:"-"`
+	// StoredAt is by the NATS server's clock, and rises with Seq.
+	StoredAt time.Time `json:"-"`
+}
+
+// Event is the usage event of a job that ended this way.
+func (e *Ending) Event(job *Label) UsageEvent {
+	event := UsageEvent{
+		JobID: job.ID, At: e.EndedAt, Tenant: job.Tenant, Feature: job.Feature, Endpoint: job.Endpoint,
+		Priority: job.Priority, Provider: e.Provider, Model: e.Model, Status: string(e.Status),
+		Attempts: e.Attempts, RequestChars: job.RequestChars, Consumption: e.Usage,
+	}
+	if e.Error != nil {
+		event.ErrorCode = e.Error.Code
+	}
+	return event
+}
+
+func doneSubject(tenant, id string, status api.JobStatus) string {
+	return donePrefix + orAny(tenant) + "." + id + "." + orAny(string(status))
+}
+
+func readOutcome(msg stored) (*Outcome, error) {
+	outcome := &Outcome{Seq: msg.Seq, StoredAt: msg.Time}
+	if _, err := decode(msg.Data, outcome); err != nil {
+		return nil, err
+	}
+	return outcome, nil
+}
+
+// Conclude stores a job's outcome unless it has one, and returns the one that holds.
+func (b *Bus) Conclude(ctx context.Context, outcome *Outcome) (*Outcome, error) {
+	header := expecting(0)
+	header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, doneSubject(outcome.Tenant, outcome.ID, ""))
+	for {
+		seq, err := b.outcomes.publish(ctx, doneSubject(outcome.Tenant, outcome.ID, outcome.Status), encode(outcome, nil), header)
+		if err == nil {
+			outcome.Seq = seq
+			return outcome, nil
+		}
+		if !errors.Is(err, ErrConflict) {
+			return nil, fmt.Errorf("store the outcome of %s: %w", outcome.ID, err)
+		}
+		// In a cluster the write that came first may still be on its way, or may yet fail.
+		if first, err := b.Outcome(ctx, outcome.ID, outcome.Tenant); !errors.Is(err, ErrNotFound) {
+			return first, err
+		}
+		if err := pause(ctx, 5*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// Outcome reads a job's outcome. An empty tenant matches any.
+func (b *Bus) Outcome(ctx context.Context, id, tenant string) (*Outcome, error) {
+	msg, err := b.outcomes.last(ctx, doneSubject(tenant, id, ""))
+	if err != nil {
+		return nil, err
+	}
+	return readOutcome(msg)
+}
+
+// OutcomesOf reads the outcomes of up to 1,024 jobs by their ids, for a list.
+func (b *Bus) OutcomesOf(ctx context.Context, records []*Record) (map[string]*Outcome, error) {
+	filters := make([]string, len(records))
+	for i, record := range records {
+		filters[i] = doneSubject(record.Tenant, record.ID, "")
+	}
+	messages, err := b.outcomes.lastOfEach(ctx, filters)
+	outcomes := make(map[string]*Outcome, len(messages))
+	for _, outcome := range decodeAll(messages, readOutcome) {
+		outcomes[outcome.ID] = outcome
+	}
+	return outcomes, err
+}
+
+// NextOutcome reads a tenant's first outcome after a sequence. It never misses one.
+func (b *Bus) NextOutcome(ctx context.Context, tenant string, after uint64) (*Outcome, error) {
+	msg, err := b.outcomes.next(ctx, doneSubject(tenant, "*", ""), after)
+	if err != nil {
+		return nil, err
+	}
+	return readOutcome(msg)
+}
+
+// OutcomeRange returns the sequences of the oldest and the newest outcome.
+func (b *Bus) OutcomeRange(ctx context.Context) (first, last uint64, err error) {
+	state, err := b.outcomes.info(ctx, "")
+	return state.FirstSeq, state.LastSeq, err
+}
+
+// NewestOutcomes yields pages of outcomes before a sequence (zero: all), newest first.
+func (b *Bus) NewestOutcomes(ctx context.Context, tenant string, status api.JobStatus, before uint64) iter.Seq2[[]*Outcome, error] {
+	return decodedPages(b.outcomes.backward(ctx, doneSubject(tenant, "*", status), before), readOutcome)
+}
+
+// OnOutcome calls fn as each outcome is stored, until stop is called. A signal can be lost.
+// The outcome is decoded only if fn asks for it.
+func (b *Bus) OnOutcome(fn func(id, tenant string, outcome func() (*Outcome, error))) (stop func(), err error) {
+	return b.listen(doneBell+">", "", func(msg *nats.Msg) {
+		if tenant, id, ok := parseDoneBell(msg.Subject); ok {
+			fn(id, tenant, func() (*Outcome, error) { return readOutcome(stored{Data: msg.Data}) })
+		}
+	})
+}
+
+func parseDoneBell(subject string) (tenant, id string, ok bool) {
+	tenant, rest, _ := strings.Cut(strings.TrimPrefix(subject, doneBell), ".")
+	id, _, ok = strings.Cut(rest, ".")
+	return unescape(tenant), id, ok
+}
+
+func (b *Bus) keeperOutcomes() durable {
+	return durable{store: b.outcomes, name: "keeper", filter: donePrefix + ">"}
+}
+
+// FollowOutcomes passes every outcome to handle, in batches, until it succeeds once.
+// All workers share the work. It returns when ctx ends.
+func (b *Bus) FollowOutcomes(ctx context.Context, handle func(context.Context, []*Outcome) error) {
+	b.keeperOutcomes().follow(ctx, func(ctx context.Context, batch []stored) []error {
+		failures := make([]error, len(batch))
+		var outcomes []*Outcome
+		for i, msg := range batch {
+			var outcome *Outcome
+			if outcome, failures[i] = readOutcome(msg); failures[i] == nil {
+				outcomes = append(outcomes, outcome)
+			}
+		}
+		err := handle(ctx, outcomes)
+		for i := range failures {
+			if failures[i] == nil {
+				failures[i] = err
+			}
+		}
+		return failures
+	})
+}

@@ -1,0 +1,98 @@
+package subjects
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Lane is one tenant's line at one quota and priority. As a filter, an empty field matches all.
+type Lane struct {
+	Quota    string `json:"quota"`
+	Priority string `json:"priority"`
+	Tenant   string `json:"tenant"`
+}
+
+func (l Lane) subject() string {
+	return queuePrefix + orAny(l.Quota) + "." + orAny(l.Priority) + "." + orAny(l.Tenant)
+}
+
+func parseLane(tokens string) (Lane, bool) {
+	quota, rest, _ := strings.Cut(tokens, ".")
+	priority, tenant, ok := strings.Cut(rest, ".")
+	lane := Lane{Quota: unescape(quota), Priority: unescape(priority), Tenant: unescape(tenant)}
+	return lane, ok && lane.subject() == queuePrefix+tokens
+}
+
+// Enqueue puts a job in the queue of its current target, and returns the message's sequence.
+// Its body must have been through Stow.
+func (b *Bus) Enqueue(ctx context.Context, job *Job) (uint64, error) {
+	header := nats.Header{jetstream.MsgIDHeader: {job.ID + "." + strconv.Itoa(job.Leg)}}
+	seq, err := b.queue.publish(ctx, job.Lane().subject(), encode(job, job.Body), header)
+	if err != nil {
+		return 0, fmt.Errorf("queue %s: %w", job.ID, err)
+	}
+	return seq, nil
+}
+
+// Dequeue removes a queue message, if it is still there.
+func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.remove(ctx, seq) }
+
+// Queued is a job as it stands in the queue.
+type Queued struct {
+	*Job
+	Seq uint64
+}
+
+func readQueued(msg stored) (Queued, error) {
+	job, err := decodeJob(msg.Data)
+	return Queued{Job: job, Seq: msg.Seq}, err
+}
+
+// QueuedAt reads a queue message without taking it.
+func (b *Bus) QueuedAt(ctx context.Context, seq uint64) (Queued, error) {
+	msg, err := b.queue.at(ctx, seq)
+	if err != nil {
+		return Queued{}, err
+	}
+	return readQueued(msg)
+}
+
+// ScanQueue reads the queue messages after a sequence, in order, without taking them.
+func (b *Bus) ScanQueue(ctx context.Context, filter Lane, after uint64) iter.Seq2[Queued, error] {
+	return decoded(b.queue.forward(ctx, filter.subject(), after), readQueued)
+}
+
+// Behind counts the messages of a lane that come after a sequence.
+func (b *Bus) Behind(ctx context.Context, lane Lane, seq uint64) (int, error) {
+	return b.queue.countAfter(ctx, lane.subject(), seq)
+}
+
+// Census counts the queue's messages: the jobs that wait, and those that a worker has taken.
+type Census struct {
+	Total int
+	Lanes map[Lane]int
+	// Now is the NATS server's clock, which every process can share.
+	Now time.Time
+}
+
+// Census counts the queue.
+func (b *Bus) Census(ctx context.Context) (Census, error) {
+	state, err := b.queue.info(ctx, queuePrefix+">")
+	if err != nil {
+		return Census{}, err
+	}
+	census := Census{Total: int(state.Messages), Lanes: make(map[Lane]int, len(state.Subjects)), Now: state.Now}
+	for subject, count := range state.Subjects {
+		if lane, ok := parseLane(strings.TrimPrefix(subject, queuePrefix)); ok {
+			census.Lanes[lane] = int(count)
+		}
+	}
+	return census, nil
+}

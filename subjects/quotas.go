@@ -1,0 +1,151 @@
+package subjects
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+var quotasPrefix = bucketPrefix(quotasBucket)
+
+// Quota is the state of one quota, which all workers change by compare-and-set.
+// Its times are by the NATS server's clock.
+type Quota struct {
+	// Clock is the latest time that any writer has seen. It never runs backwards.
+	Clock time.Time `json:"clock,omitzero"`
+	Meter
+	// Shares meter the priorities that have a max_share.
+	Shares map[string]*Meter `json:"shares,omitempty"`
+
+	CooldownUntil time.Time `json:"cooldown_until,omitzero"`
+	// Throttles counts the cool-downs that followed closely on one another.
+	Throttles int `json:"throttles,omitempty"`
+	// Pace, if set, is the part of the limits in use at the cool-down's end. It climbs back to all.
+	Pace float64 `json:"pace,omitempty"`
+	// Heard is set once the provider has answered, and Learned is what its headers said.
+	Heard   bool       `json:"heard,omitempty"`
+	Learned api.Limits `json:"learned,omitzero"`
+	// GuessedRPM stands in after a 429 from a provider that names no limit. It climbs too.
+	GuessedRPM float64 `json:"guessed_rpm,omitempty"`
+
+	// Revision is zero for a quota that has no state yet.
+	Revision uint64 `json:"-"`
+}
+
+// Meter is what has been taken of a set of limits.
+type Meter struct {
+	// At is the start of the latest permit, which may be in the future. Spent is what each token
+	// bucket lacks at that time, and Last is that permit's own part of it.
+	At    time.Time `json:"at,omitzero"`
+	Spent Amount    `json:"spent,omitzero"`
+	Last  Amount    `json:"last,omitzero"`
+	// Lent is what calls took beyond their permits without waiting. It is made up for at LentUntil.
+	Lent      Amount    `json:"lent,omitzero"`
+	LentUntil time.Time `json:"lent_until,omitzero"`
+	// Hours counts the requests of the last day, by Unix hour, where there is a daily limit.
+	Hours map[int64]int `json:"hours,omitempty"`
+	// Slots are the open calls, by worker.
+	Slots map[string]Slots `json:"slots,omitempty"`
+}
+
+// Amount is a quantity in each of the rates that a quota can limit.
+type Amount struct {
+	Requests float64 `json:"requests,omitempty"`
+	Tokens   float64 `json:"tokens,omitempty"`
+	Input    float64 `json:"input,omitempty"`
+	Output   float64 `json:"output,omitempty"`
+}
+
+// Slots are one worker's, until its lease ends.
+type Slots struct {
+	Count int       `json:"count"`
+	Until time.Time `json:"until"`
+}
+
+func quotaKey(name string) string { return quotasPrefix + "quota." + Escape(name) }
+
+// Quota reads a quota's state, which is the zero Quota if it has none.
+func (b *Bus) Quota(ctx context.Context, name string) (Quota, error) {
+	quota, revision, err := load[Quota](ctx, b.quotas, quotaKey(name))
+	quota.Revision = revision
+	return quota, unlessMissing(err)
+}
+
+// Quotas reads the state of every quota that has one.
+func (b *Bus) Quotas(ctx context.Context) (map[string]Quota, error) {
+	quotas := map[string]Quota{}
+	for msg, err := range b.quotas.forward(ctx, quotasPrefix+"quota.*", 0) {
+		if err != nil {
+			return nil, err
+		}
+		applyAs(msg.Subject, quotasPrefix+"quota.", msg, func(name string, quota Quota) { quotas[name] = quota })
+	}
+	return quotas, nil
+}
+
+// SwapQuota stores the state if its Revision is still the current one, and advances the Revision.
+// A lifetime above zero lets the state lapse unless it is written again.
+func (b *Bus) SwapQuota(ctx context.Context, name string, quota *Quota, lifetime time.Duration) error {
+	header := expecting(quota.Revision)
+	if lifetime > 0 {
+		header.Set(jetstream.MsgTTLHeader, strconv.Itoa(int(lifetime.Seconds())))
+	}
+	revision, err := b.quotas.publish(ctx, quotaKey(name), encode(quota, nil), header)
+	if err == nil {
+		quota.Revision = revision
+	}
+	return err
+}
+
+// Health is what all workers know of one provider.
+type Health struct {
+	// Faults counts the provider's own failures in a row, and Jobs names up to three of their jobs.
+	Faults int      `json:"faults,omitempty"`
+	Jobs   []string `json:"jobs,omitempty"`
+	// DownSince is set while the provider is down. Reason is an error code.
+	DownSince time.Time `json:"down_since,omitzero"`
+	Reason    string    `json:"reason,omitempty"`
+	// NextProbe is when one call may try it again. While a Prober is at it, that is its lease's end.
+	NextProbe time.Time `json:"next_probe,omitzero"`
+	Prober    string    `json:"prober,omitempty"`
+	Probes    int       `json:"probes,omitempty"`
+}
+
+// Down reports whether the provider is down.
+func (h Health) Down() bool { return !h.DownSince.IsZero() }
+
+// UpdateHealth changes a provider's health, unless change returns false. It may be called repeatedly.
+func (b *Bus) UpdateHealth(ctx context.Context, provider string, change func(*Health) bool) (Health, error) {
+	return update(ctx, b.quotas, quotasPrefix+"health."+Escape(provider), change)
+}
+
+// UpdateOverride changes the limits that an operator has set for a quota at run time.
+func (b *Bus) UpdateOverride(ctx context.Context, quota string, change func(*api.Limits) bool) (api.Limits, error) {
+	return update(ctx, b.quotas, quotasPrefix+"limits."+Escape(quota), change)
+}
+
+// UpdatePauses changes the pauses.
+func (b *Bus) UpdatePauses(ctx context.Context, change func(*api.Pauses) bool) (api.Pauses, error) {
+	return update(ctx, b.quotas, quotasPrefix+"pauses", change)
+}
+
+// Lead takes or renews the lease that lets one keeper do the work that needs no second,
+// and reports whether this worker has it. A length of zero gives it up.
+func (b *Bus) Lead(ctx context.Context, worker string, now time.Time, length time.Duration) (bool, error) {
+	type lease struct {
+		Worker string    `json:"worker"`
+		Until  time.Time `json:"until"`
+	}
+	held, err := update(ctx, b.quotas, quotasPrefix+"keeper", func(l *lease) bool {
+		if l.Worker != worker && l.Until.After(now) {
+			return false
+		}
+		*l = lease{worker, now.Add(length)}
+		return true
+	})
+	return err == nil && held.Worker == worker, err
+}

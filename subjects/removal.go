@@ -1,0 +1,203 @@
+package subjects
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Withdraw removes an ended job's queue messages and timers.
+func (b *Bus) Withdraw(ctx context.Context, job *Label) error {
+	record, err := b.Record(ctx, job.ID, job.Tenant)
+	if unlessMissing(err) != nil {
+		return err
+	}
+	state, err := b.State(ctx, job.ID)
+	if err != nil {
+		return err
+	}
+	if record != nil && record.Seq != state.Seq {
+		err = b.Dequeue(ctx, record.Seq)
+	}
+	return errors.Join(err, b.Dequeue(ctx, state.Seq), b.ClearTimers(ctx, job))
+}
+
+// Erase removes an ended job's prompt, inputs, answer and streamed frames. Its outcome stays.
+func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
+	record, err := b.Record(ctx, outcome.ID, outcome.Tenant)
+	if unlessMissing(err) != nil {
+		return err
+	}
+	if err := errors.Join(b.Withdraw(ctx, &outcome.Label), b.removeTexts(ctx, outcome)); err != nil {
+		return err
+	}
+	state, err := b.State(ctx, outcome.ID)
+	if err != nil || record == nil {
+		return err
+	}
+	if err := errors.Join(b.DeleteBlob(ctx, record.Blob), b.DeleteBlob(ctx, state.Blob)); err != nil {
+		return err
+	}
+	if record.Erased {
+		return nil
+	}
+	record.Erased, record.Payload = true, Payload{}
+	// A conflict means that the record has been erased or removed meanwhile.
+	if _, err := b.jobs.swap(ctx, recordKey(record.ID, record.Tenant), encode(record, nil), record.Order); !errors.Is(err, ErrConflict) {
+		return err
+	}
+	return nil
+}
+
+func (b *Bus) removeTexts(ctx context.Context, outcome *Outcome) error {
+	err := errors.Join(b.removeKeys(ctx, inputKey(outcome.ID, "")), b.removeKeys(ctx, answerKey(outcome.ID, "")))
+	if outcome.Response != nil {
+		err = errors.Join(err, b.DeleteBlob(ctx, outcome.Response.Blob))
+	}
+	if outcome.Stream {
+		err = errors.Join(err, b.chunks.purge(ctx, chunksSubject(outcome.ID, ""), 0))
+	}
+	return err
+}
+
+// removeKeys removes the keys of the jobs bucket that match a filter, with the blobs that they name.
+func (b *Bus) removeKeys(ctx context.Context, filter string) error {
+	for {
+		msg, err := b.jobs.last(ctx, filter)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		if err := b.removeKey(ctx, msg); err != nil {
+			return err
+		}
+	}
+}
+
+func (b *Bus) removeKey(ctx context.Context, msg stored) error {
+	var payload Payload
+	if !strings.HasPrefix(msg.Subject, jobsPrefix+"answer.") { // an answer is the provider's bytes
+		if _, err := decode(msg.Data, &payload); errors.Is(err, ErrNewerFormat) {
+			return err
+		}
+	}
+	if err := b.DeleteBlob(ctx, payload.Blob); err != nil {
+		return err
+	}
+	return b.jobs.remove(ctx, msg.Seq)
+}
+
+// ForgetEnded removes all that is left of the jobs that ended before a time, and that the keeper has
+// dealt with. It returns how many, after at most a page of them.
+func (b *Bus) ForgetEnded(ctx context.Context, before time.Time) (int, error) {
+	oldest, err := b.outcomes.next(ctx, donePrefix+">", 0)
+	if err != nil || !oldest.Time.Before(before) {
+		return 0, unlessMissing(err)
+	}
+	booked, err := b.keeperOutcomes().handled(ctx)
+	if err != nil {
+		return 0, err
+	}
+	page, err := b.outcomes.page(ctx, donePrefix+">", 0, pageMessages)
+	if err != nil {
+		return 0, err
+	}
+	group, forgetting := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	count := 0
+	for _, msg := range page {
+		if msg.Seq > booked || !msg.Time.Before(before) {
+			break
+		}
+		count++
+		group.Go(func() error { return b.forget(forgetting, msg) })
+	}
+	if err := group.Wait(); err != nil || count == 0 {
+		return 0, err
+	}
+	// The outcomes go last: they are the list of what there is to remove.
+	return count, b.outcomes.purge(ctx, "", page[count-1].Seq+1)
+}
+
+func (b *Bus) forget(ctx context.Context, msg stored) error {
+	outcome, err := readOutcome(msg)
+	if errors.Is(err, ErrMalformed) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	// A message whose ack was lost must not outlive the outcome that turns it away.
+	if err := errors.Join(b.Withdraw(ctx, &outcome.Label), b.removeTexts(ctx, outcome)); err != nil {
+		return err
+	}
+	if outcome.Idempotency != "" {
+		if err := b.removeClaim(ctx, outcome.Idempotency, outcome.ID); err != nil {
+			return err
+		}
+	}
+	return errors.Join(b.removeKeys(ctx, stateKey(outcome.ID)), b.removeKeys(ctx, recordKey(outcome.ID, outcome.Tenant)))
+}
+
+// removeClaim leaves a claim that a later job has made under the same key.
+func (b *Bus) removeClaim(ctx context.Context, name, id string) error {
+	claim, revision, err := load[Claim](ctx, b.jobs, claimKey(name))
+	if err != nil || claim.Job != id {
+		return unlessMissing(err)
+	}
+	return b.jobs.remove(ctx, revision)
+}
+
+// SweepKeys removes the claims, states, inputs and answers stored before a time whose job is gone or
+// never came to be. A process that died between two writes leaves them.
+func (b *Bus) SweepKeys(ctx context.Context, before time.Time) error {
+	for _, kind := range []string{"claim.", "state.", "input.", "answer."} {
+		for msg, err := range b.jobs.forward(ctx, jobsPrefix+kind+">", 0) {
+			if err != nil {
+				return err
+			}
+			if !msg.Time.Before(before) {
+				break
+			}
+			id, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject, jobsPrefix+kind), ".")
+			if kind == "claim." {
+				var claim Claim
+				if _, err := decode(msg.Data, &claim); err != nil {
+					continue
+				}
+				id = claim.Job
+			}
+			exists, err := b.jobExists(ctx, id)
+			if err == nil && !exists {
+				err = b.removeKey(ctx, msg)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// jobExists reports whether a kept job has a record or an outcome.
+func (b *Bus) jobExists(ctx context.Context, id string) (bool, error) {
+	_, err := b.jobs.last(ctx, recordKey(id, ""))
+	if errors.Is(err, ErrNotFound) {
+		_, err = b.outcomes.last(ctx, doneSubject("", id, ""))
+	}
+	return err == nil, unlessMissing(err)
+}
+
+// OwnerExists reports whether the kept job, file or running batch that a blob goes with is still there.
+func (b *Bus) OwnerExists(ctx context.Context, id string) (bool, error) {
+	switch {
+	case IsID("file", id):
+		_, err := b.batches.last(ctx, fileKey(id, ""))
+		return err == nil, unlessMissing(err)
+	case IsID("batch", id):
+		return b.BatchIsOpen(ctx, id)
+	default:
+		return b.jobExists(ctx, id)
+	}
+}

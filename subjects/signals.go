@@ -1,0 +1,153 @@
+package subjects
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+// Notice is a message to one worker.
+type Notice struct {
+	// Booked lists calls whose usage their edge has booked.
+	Booked []string `json:"booked,omitempty"`
+	// Read says how many bytes of a Call's answer the caller has read.
+	Call string `json:"call,omitempty"`
+	Read int64  `json:"read,omitempty"`
+}
+
+// Notify sends a notice to a worker. It can be lost.
+func (b *Bus) Notify(worker string, notice Notice) {
+	_ = b.out.Publish(workerPrefix+worker, encode(&notice, nil))
+}
+
+// Runs asks a worker whether one of its calls is still going on. An error means that it is silent.
+func (b *Bus) Runs(ctx context.Context, worker, call string) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, min(tryTimeout, b.cfg.Jobs.Lease/3))
+	defer cancel()
+	reply, err := b.out.RequestWithContext(ctx, workerPrefix+worker, encode(&Notice{Call: call}, nil))
+	return err == nil && string(reply.Data) == "true", err
+}
+
+type abort struct {
+	Job string `json:"job"`
+	Leg int    `json:"leg"`
+}
+
+// Abort tells whichever worker runs a held job, at that leg or an earlier one, to stop.
+func (b *Bus) Abort(id string, leg int) {
+	_ = b.out.Publish(abortSubject, encode(&abort{id, leg}, nil))
+}
+
+// Worker hears a worker's signals, one at a time and in the order of their arrival, so an offer
+// never overtakes the bell of a job that was queued before it. No method may block.
+type Worker interface {
+	// Ring says that a job was queued. Every worker hears it, and then one of them hears Wake.
+	Ring(lane Lane)
+	Wake(lane Lane)
+	Offer(job *Job)
+	// Abort says that a job's calls up to that leg are no longer wanted.
+	Abort(id string, leg int)
+	Notice(Notice)
+	Runs(call string) bool
+	// Poll asks for a pulse.
+	Poll()
+}
+
+// Listener is a worker's set of subscriptions.
+type Listener struct {
+	// forWork are those through which a worker gets new work.
+	forWork, others []*nats.Subscription
+	done            chan struct{}
+	running         sync.WaitGroup
+}
+
+// ListenAsWorker passes a worker's signals to it.
+func (b *Bus) ListenAsWorker(id string, worker Worker) (*Listener, error) {
+	listener := &Listener{done: make(chan struct{})}
+	signals := make(chan *nats.Msg, 1<<16)
+	var failed error
+	subscribe := func(subject, group string) *nats.Subscription {
+		sub, err := b.in.ChanQueueSubscribe(subject, group, signals)
+		failed = errors.Join(failed, err)
+		return sub
+	}
+	listener.others = []*nats.Subscription{
+		subscribe(queueBell+">", ""), subscribe(workerPrefix+id, ""), subscribe(abortSubject, ""), subscribe(pollSubject, ""),
+		subscribe(doneBell+"*.*."+string(api.Cancelled), ""), subscribe(doneBell+"*.*."+string(api.Expired), ""),
+	}
+	listener.forWork = []*nats.Subscription{subscribe(queueBell+">", workersGroup), subscribe(offerSubject, workersGroup)}
+	listener.running.Go(func() {
+		for {
+			select {
+			case msg := <-signals:
+				b.signal(worker, msg)
+			case <-listener.done:
+				return
+			}
+		}
+	})
+	if failed != nil {
+		listener.Close()
+		return nil, failed
+	}
+	_ = b.in.FlushTimeout(tryTimeout)
+	return listener, nil
+}
+
+func (b *Bus) signal(worker Worker, msg *nats.Msg) {
+	switch subject := msg.Subject; {
+	case subject == offerSubject:
+		if job, err := decodeJob(msg.Data); err == nil {
+			worker.Offer(job)
+		} else if msg.Reply != "" {
+			_ = b.out.Publish(msg.Reply, nil) // the edge queues it, for a worker that can read it
+		}
+	case strings.HasPrefix(subject, queueBell):
+		if lane, ok := parseLane(subject[len(queueBell):]); ok && msg.Sub.Queue != "" {
+			worker.Wake(lane)
+		} else if ok {
+			worker.Ring(lane)
+		}
+	case strings.HasPrefix(subject, doneBell):
+		if _, id, ok := parseDoneBell(subject); ok {
+			worker.Abort(id, math.MaxInt)
+		}
+	case subject == abortSubject:
+		var order abort
+		if _, err := decode(msg.Data, &order); err == nil {
+			worker.Abort(order.Job, order.Leg)
+		}
+	case subject == pollSubject:
+		worker.Poll()
+	default:
+		var notice Notice
+		if _, err := decode(msg.Data, &notice); err == nil && msg.Reply != "" {
+			_ = b.out.Publish(msg.Reply, strconv.AppendBool(nil, worker.Runs(notice.Call)))
+		} else if err == nil {
+			worker.Notice(notice)
+		}
+	}
+}
+
+// StopWork leaves new work to the other workers. Offers that are on their way still arrive.
+func (l *Listener) StopWork() {
+	for _, sub := range l.forWork {
+		_ = sub.Drain()
+	}
+}
+
+// Close ends all signals.
+func (l *Listener) Close() {
+	for _, sub := range append(l.forWork, l.others...) {
+		_ = sub.Unsubscribe()
+	}
+	close(l.done)
+	l.running.Wait()
+}

@@ -1,0 +1,50 @@
+package subjects
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	storageCheck = time.Second
+	// storageReserve is left for the jobs that were accepted to finish in. Of a small store, a fifth is.
+	storageReserve = 256 << 20
+)
+
+// Space is the size of a store, and how much of it is free.
+type Space struct{ Size, Free uint64 }
+
+func (s Space) low() bool { return s.Size > 0 && s.Free < min(storageReserve, s.Size/5) }
+
+// StorageLow reports whether new work should be refused, so that accepted work can still be written.
+func (b *Bus) StorageLow() bool { return b.storageLow.Load() }
+
+// WatchStorage keeps StorageLow up to date until ctx ends. It reads the account's limit, and asks disk
+// too if that is not nil: only an embedded server's disk can be seen from here.
+func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
+	check := func() {
+		low := b.accountSpace(ctx).low() || disk != nil && disk().low()
+		if was := b.storageLow.Swap(low); low && !was {
+			b.log.Warn("storage is nearly full, so new work is refused until there is room")
+		} else if was && !low {
+			b.log.Info("storage has room again")
+		}
+	}
+	check()
+	go func() {
+		for pause(ctx, storageCheck) == nil {
+			check()
+		}
+	}()
+}
+
+func (b *Bus) accountSpace(ctx context.Context) Space {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	account, err := b.jsOut.AccountInfo(ctx)
+	if err != nil || account.Limits.MaxStore <= 0 {
+		return Space{}
+	}
+	size := uint64(account.Limits.MaxStore)
+	return Space{Size: size, Free: size - min(size, account.Store)}
+}

@@ -1,0 +1,93 @@
+package subjects
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// watchCheck is how often a watch compares notes with the bucket's leader.
+const watchCheck = time.Second
+
+// watch passes a bucket's entries to apply, each key's in order: first all that exist, before it
+// returns, then each change until ctx ends. Changes come from the bucket's bell, which is quick but
+// can be lost, and from a look at its leader every second, which cannot.
+func (b *Bus) watch(ctx context.Context, s *store, apply func(key string, msg stored)) (*watcher, error) {
+	bucket := strings.TrimPrefix(s.name, "KV_")
+	w := &watcher{store: s, prefix: bucketPrefix(bucket), apply: apply}
+	stop, err := b.listen(bucketBell(bucket)+">", "", func(msg *nats.Msg) {
+		seq, _ := strconv.ParseUint(msg.Header.Get(jetstream.SequenceHeader), 10, 64)
+		w.heard(ctx, stored{Subject: msg.Header.Get(jetstream.SubjectHeader), Seq: seq, Data: msg.Data})
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := w.catchUp(ctx); err != nil {
+		stop()
+		return nil, fmt.Errorf("read %s: %w", bucket, err)
+	}
+	go func() {
+		defer stop()
+		for pause(ctx, watchCheck) == nil {
+			_ = w.catchUp(ctx) // the next one tries again
+		}
+	}()
+	return w, nil
+}
+
+type watcher struct {
+	store  *store
+	prefix string
+	apply  func(key string, msg stored)
+
+	mu sync.Mutex
+	// seen is the sequence up to which nothing was missed.
+	seen uint64
+}
+
+func (w *watcher) heard(ctx context.Context, msg stored) {
+	w.mu.Lock()
+	missed := msg.Seq > w.seen+1
+	if msg.Seq == w.seen+1 {
+		w.take(msg)
+	}
+	w.mu.Unlock()
+	if missed {
+		_ = w.catchUp(ctx)
+	}
+}
+
+func (w *watcher) catchUp(ctx context.Context) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for {
+		msg, err := w.store.next(ctx, w.prefix+">", w.seen)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		w.take(msg)
+	}
+}
+
+func (w *watcher) take(msg stored) {
+	w.seen = msg.Seq
+	w.apply(strings.TrimPrefix(msg.Subject, w.prefix), msg)
+}
+
+// applyAs decodes an entry for fn, if its key is of that kind. The name is what follows the kind.
+func applyAs[T any](key, kind string, msg stored, fn func(name string, value T)) {
+	name, ok := strings.CutPrefix(key, kind)
+	if !ok || fn == nil {
+		return
+	}
+	var value T
+	if _, err := decode(msg.Data, &value); err == nil {
+		fn(unescape(name), value)
+	}
+}
