@@ -1,0 +1,105 @@
+package persistence
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"strings"
+	"text/template"
+
+	"github.com/uptrace/bun"
+	"github.com/uptrace/bun/migrate"
+)
+
+const migrationsTable = "sluice_migrations"
+
+// ErrNewerSchema means that a later version of Sluice has changed the database.
+var ErrNewerSchema = errors.New("the ledger's schema is newer than this version of Sluice")
+
+//go:embed migrations/*.sql
+var migrationFiles embed.FS
+
+// schemaWords are the parts of a migration that the databases spell differently.
+type schemaWords struct {
+	// Text is a text type that compares byte by byte.
+	Text string
+	// InKeyOrder follows a table that is best stored in the order of its primary key.
+	InKeyOrder string
+}
+
+// migrate brings the schema up to date. It takes no lock that could outlive its process.
+func (l *Ledger) migrate(ctx context.Context) error {
+	if err := l.engine.create(); err != nil {
+		return err
+	}
+	migrator, err := l.newMigrator()
+	if err != nil {
+		return err
+	}
+
+	unknown, err := migrator.MissingMigrations(ctx)
+	if err != nil && !l.engine.isMissingTable(err) {
+		return err
+	}
+	if len(unknown) > 0 {
+		return fmt.Errorf("%w: it has migration %s; upgrade Sluice, or use another database", ErrNewerSchema, unknown[0].Name)
+	}
+	if known, err := migrator.MigrationsWithStatus(ctx); err == nil && len(known.Unapplied()) == 0 {
+		return nil
+	}
+
+	if err := l.engine.exclusively(ctx, l.writer, migrator.Init); err != nil {
+		return err
+	}
+	_, err = migrator.Migrate(ctx)
+	return err
+}
+
+func (l *Ledger) newMigrator() (*migrate.Migrator, error) {
+	files, err := migrationFiles.ReadDir("migrations")
+	if err != nil {
+		return nil, err
+	}
+	migrations := migrate.NewMigrations()
+	for _, file := range files {
+		number, _, _ := strings.Cut(file.Name(), "_")
+		migrations.Add(migrate.Migration{
+			Name: number,
+			Up: func(ctx context.Context, _ *migrate.Migrator, m *migrate.Migration) error {
+				return l.apply(ctx, m, "migrations/"+file.Name())
+			},
+		})
+	}
+	return migrate.NewMigrator(l.writer, migrations,
+		migrate.WithTableName(migrationsTable),
+		migrate.WithLocksTableName("sluice_migration_locks"),
+		migrate.WithMarkAppliedOnSuccess(true),
+		migrate.WithUpsert(true),
+	), nil
+}
+
+// apply marks a migration in the transaction that runs it. bun marks it in a step of its own, and
+// a kill between the two, or a second process, would run it twice.
+func (l *Ledger) apply(ctx context.Context, m *migrate.Migration, file string) error {
+	source, err := template.ParseFS(migrationFiles, file)
+	if err != nil {
+		return err
+	}
+	var statements strings.Builder
+	if err := source.Execute(&statements, l.engine.schemaWords()); err != nil {
+		return err
+	}
+	return l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		marked, err := tx.ExecContext(ctx, "INSERT INTO ? (name, group_id) VALUES (?, ?) ON CONFLICT (name) DO NOTHING",
+			bun.Ident(migrationsTable), m.Name, m.GroupID)
+		if err != nil {
+			return err
+		}
+		if n, err := marked.RowsAffected(); err != nil || n == 0 {
+			return err
+		}
+		_, err = tx.Tx.ExecContext(ctx, statements.String())
+		return err
+	})
+}

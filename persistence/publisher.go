@@ -1,0 +1,66 @@
+package persistence
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// A round at most every totalsInterval, of at most totalsPerRound tenants, bounds the writes to
+	// NATS at 400 a second however many tenants are busy.
+	totalsInterval = 500 * time.Millisecond
+	totalsPerRound = 200
+	// totalsPoll finds the work that a dead recorder left, and notices an idle database's outage.
+	totalsPoll = 10 * time.Second
+	// totalsTimeout bounds a round's writes while NATS is away.
+	totalsTimeout = 5 * time.Second
+)
+
+// publishTotals keeps the tenants' totals on NATS in step with the ledger, until ctx ends.
+func (r *Recorder) publishTotals(ctx context.Context) error {
+	for ctx.Err() == nil {
+		var worked bool
+		err := r.untilDatabaseAnswers(ctx, ctx, func(ctx context.Context) (err error) {
+			worked, err = r.publishRound(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if worked {
+			pause(ctx, totalsInterval)
+			continue
+		}
+		select {
+		case <-ctx.Done():
+		case <-r.touched:
+		case <-time.After(totalsPoll):
+		}
+	}
+	return ctx.Err()
+}
+
+// publishRound serves the tenants that have waited longest. Its errors are the database's: totals
+// that NATS did not take stay marked for a later round.
+func (r *Recorder) publishRound(ctx context.Context) (worked bool, err error) {
+	marks, err := r.ledger.staleTenants(ctx, totalsPerRound)
+	if err != nil || len(marks) == 0 {
+		return false, err
+	}
+	totals, err := r.ledger.totals(ctx, marks, time.Now())
+	if err != nil {
+		return false, err
+	}
+
+	publishing, cancel := context.WithTimeout(ctx, totalsTimeout)
+	defer cancel()
+	published := map[string]bool{}
+	for _, t := range totals {
+		if err := r.bus.PutTotals(publishing, t); err == nil {
+			published[t.Tenant] = true
+		} else if ctx.Err() == nil {
+			r.streamAway.say("cannot publish a tenant's totals; trying again", "error", err)
+		}
+	}
+	return true, r.ledger.settle(ctx, marks, published)
+}

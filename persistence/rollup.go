@@ -1,0 +1,111 @@
+package persistence
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+)
+
+const (
+	jobsTable = "usage_jobs"
+
+	hour = int64(time.Hour)
+	day  = 24 * hour
+)
+
+// rollup is a table of sums over one period, a UTC hour or day, in nanoseconds.
+type rollup struct {
+	table  string
+	period int64
+	// tenantOnly sums over all other labels, so that its size depends on the tenants alone.
+	tenantOnly bool
+}
+
+var (
+	hours      = rollup{table: "usage_hours", period: hour}
+	days       = rollup{table: "usage_days", period: day}
+	tenantDays = rollup{table: "usage_tenant_days", period: day, tenantOnly: true}
+)
+
+// sumColumns are added up in every rollup.
+var sumColumns = append([]string{"requests"}, amountColumns...)
+
+// sumRow is a row of a rollup, or of a report.
+type sumRow struct {
+	At int64
+	labels
+	Requests int64
+	amounts
+}
+
+// add counts newly inserted jobs.
+func (r rollup) add(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
+	key := []string{"at", "tenant"}
+	if !r.tenantOnly {
+		key = append([]string{"at"}, labelColumns...)
+	}
+	sums := r.sum(jobs)
+	upsert := tx.NewInsert().Model(&sums).ModelTableExpr(r.table).
+		Column(slices.Concat(key, sumColumns)...).
+		On("CONFLICT (" + strings.Join(key, ", ") + ") DO UPDATE")
+	for _, column := range sumColumns {
+		upsert.Set("?0 = ?1.?0 + EXCLUDED.?0", bun.Ident(column), bun.Ident(r.table))
+	}
+	if _, err := upsert.Exec(ctx); err != nil {
+		return fmt.Errorf("add to %s: %w", r.table, err)
+	}
+	return nil
+}
+
+func (r rollup) sum(jobs []jobRow) []sumRow {
+	type key struct {
+		at int64
+		labels
+	}
+	var sums []sumRow
+	place := map[key]int{}
+	for _, job := range jobs {
+		k := key{roundDown(job.At, r.period), job.labels}
+		if r.tenantOnly {
+			k.labels = labels{Tenant: job.Tenant}
+		}
+		i, ok := place[k]
+		if !ok {
+			i = len(sums)
+			place[k] = i
+			sums = append(sums, sumRow{At: k.at, labels: k.labels})
+		}
+		sums[i].Requests++
+		sums[i].add(job.amounts)
+	}
+	return sums
+}
+
+// span is the rows of one table in [from, to).
+type span struct {
+	table    string
+	from, to int64
+}
+
+// cover splits [from, to) into whole periods of the rollups, coarsest first, and single jobs for
+// what is left at its ends.
+func cover(from, to int64, rollups []rollup) []span {
+	if from >= to {
+		return nil
+	}
+	if len(rollups) == 0 {
+		return []span{{jobsTable, from, to}}
+	}
+	r, finer := rollups[0], rollups[1:]
+	first, last := roundDown(from+r.period-1, r.period), roundDown(to, r.period)
+	if first >= last {
+		return cover(from, to, finer)
+	}
+	return slices.Concat(cover(from, first, finer), []span{{r.table, first, last}}, cover(last, to, finer))
+}
+
+func roundDown(at, period int64) int64 { return at - at%period }

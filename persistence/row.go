@@ -1,0 +1,128 @@
+package persistence
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/uptrace/bun"
+
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// maxLabelBytes keeps seven labels within the 2,704 bytes of a PostgreSQL index entry.
+	maxLabelBytes = 256
+	// A provider may report any number. These bounds on one job keep sums from overflowing.
+	maxCount   = 1 << 32
+	maxCostUSD = 100_000
+
+	nanoPerUSD = 1e9
+)
+
+// The ledger's times lie in [firstInstant, lastInstant), which Unix nanoseconds can hold.
+var (
+	firstInstant = time.Unix(0, 0)
+	lastInstant  = time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC)
+)
+
+// jobRow is one job in the ledger.
+type jobRow struct {
+	bun.BaseModel `bun:"usage_jobs"`
+
+	JobID string
+	At    int64
+	labels
+	ErrorCode string
+	amounts
+}
+
+// labels are what a report can group by, apart from time.
+type labels struct {
+	Tenant, Feature, Endpoint, Provider, Model, Priority, Status string
+}
+
+var labelColumns = []string{"tenant", "feature", "endpoint", "provider", "model", "priority", "status"}
+
+// amounts are what a report adds up, apart from the number of requests.
+type amounts struct {
+	Attempts          int64
+	InputTokens       int64
+	OutputTokens      int64
+	CacheReadTokens   int64
+	CacheWriteTokens  int64
+	RequestChars      int64
+	ResponseChars     int64
+	CostNanoUSD       int64 `bun:"cost_nano_usd"`
+	UnpricedRequests  int64
+	EstimatedRequests int64
+}
+
+var amountColumns = []string{
+	"attempts", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens",
+	"request_chars", "response_chars", "cost_nano_usd", "unpriced_requests", "estimated_requests",
+}
+
+func (a *amounts) add(b amounts) {
+	a.Attempts += b.Attempts
+	a.InputTokens += b.InputTokens
+	a.OutputTokens += b.OutputTokens
+	a.CacheReadTokens += b.CacheReadTokens
+	a.CacheWriteTokens += b.CacheWriteTokens
+	a.RequestChars += b.RequestChars
+	a.ResponseChars += b.ResponseChars
+	a.CostNanoUSD += b.CostNanoUSD
+	a.UnpricedRequests += b.UnpricedRequests
+	a.EstimatedRequests += b.EstimatedRequests
+}
+
+// newJobRow makes of any event a row that both databases take. An event whose own time is missing
+// or absurd is dated at booked.
+func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
+	if e.At.Before(firstInstant) || !e.At.Before(lastInstant) {
+		e.At = booked
+	}
+	row := jobRow{
+		JobID:     storable(e.JobID),
+		At:        e.At.UnixNano(),
+		ErrorCode: storable(e.ErrorCode),
+		labels: labels{
+			Tenant:   storable(e.Tenant),
+			Feature:  storable(e.Feature),
+			Endpoint: storable(e.Endpoint),
+			Provider: storable(e.Provider),
+			Model:    storable(e.Model),
+			Priority: storable(e.Priority),
+			Status:   storable(e.Status),
+		},
+		amounts: amounts{
+			Attempts:         plausible(int64(e.Attempts)),
+			InputTokens:      plausible(e.InputTokens),
+			OutputTokens:     plausible(e.OutputTokens),
+			CacheReadTokens:  plausible(e.CacheReadTokens),
+			CacheWriteTokens: plausible(e.CacheWriteTokens),
+			RequestChars:     plausible(e.RequestChars),
+			ResponseChars:    plausible(e.ResponseChars),
+		},
+	}
+	if e.CostUSD != nil {
+		row.CostNanoUSD = int64(math.Round(min(max(*e.CostUSD, 0), maxCostUSD) * nanoPerUSD))
+	} else if row.InputTokens+row.OutputTokens > 0 {
+		row.UnpricedRequests = 1
+	}
+	if e.Estimated {
+		row.EstimatedRequests = 1
+	}
+	return row
+}
+
+func plausible(count int64) int64 { return min(max(count, 0), maxCount) }
+
+// storable replaces what PostgreSQL's text cannot hold, and cuts what its indexes cannot.
+func storable(text string) string {
+	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	if len(text) > maxLabelBytes {
+		return strings.ToValidUTF8(text[:maxLabelBytes], "")
+	}
+	return text
+}
