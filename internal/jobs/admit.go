@@ -1,0 +1,106 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const maxIdempotencyKey = 255
+
+// Admit stores a kept job and returns its record. A request whose ID or idempotency key has been
+// admitted before gets that job, whatever the state of the queue or the budget.
+func (d *Desk) Admit(ctx context.Context, request *Request) (*subjects.Record, error) {
+	record, err := d.Prepare(request)
+	if err != nil {
+		return nil, err
+	}
+	if request.IdempotencyKey != "" {
+		err = d.claim(ctx, request, record)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if request.ID != "" || request.IdempotencyKey != "" {
+		if before, err := d.bus.Record(ctx, record.ID, record.Tenant); !errors.Is(err, subjects.ErrNotFound) {
+			return before, err
+		}
+	}
+	if err := d.Allow(record.Tenant); err != nil {
+		return nil, err
+	}
+	return record, d.store(ctx, record)
+}
+
+// Allow refuses new work of a tenant that is over its budget, and all new work on a full disk.
+func (d *Desk) Allow(tenant string) error {
+	if d.bus.StorageLow() {
+		return subjects.ErrFull
+	}
+	return d.Plans.CheckBudget(tenant)
+}
+
+// claim gives the record the id that its idempotency key stands for. If the first request died before
+// it stored the job, this one finishes the work under the same id.
+func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Record) error {
+	if len(request.IdempotencyKey) > maxIdempotencyKey {
+		return api.InvalidRequest.Refuse("%s must be at most %d bytes", api.HeaderIdempotencyKey, maxIdempotencyKey)
+	}
+	record.Idempotency = subjects.DerivedID("key", request.Tenant, request.IdempotencyKey)
+	mine := subjects.Claim{Job: record.ID, Request: subjects.DerivedID("request",
+		request.Endpoint, string(request.Body), string(request.Metadata), strings.Join(request.Inputs, " "))}
+	claim, err := d.bus.Claim(ctx, record.Idempotency)
+	if errors.Is(err, subjects.ErrNotFound) {
+		// A request that is refused should not use up its key.
+		if err = errors.Join(d.Allow(record.Tenant), d.room(ctx, record.Tenant, 0)); err == nil {
+			claim, err = d.bus.StakeClaim(ctx, record.Idempotency, mine)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if claim.Request != mine.Request {
+		return api.KeyReused.Refuse("this %s was used for another request", api.HeaderIdempotencyKey)
+	}
+	record.ID = claim.Job
+	return nil
+}
+
+// store queues the job first and writes its record last. The record then names the queue message in
+// one write, and a job that has a record lacks nothing. If the process dies in between, the job runs
+// although its caller got no answer, as it may after any lost reply.
+func (d *Desk) store(ctx context.Context, record *subjects.Record) error {
+	err := d.bus.Stow(ctx, subjects.Owner{ID: record.ID}, &record.Payload)
+	if err == nil && len(record.Inputs) > 0 {
+		err = d.room(ctx, record.Tenant, 0)
+	} else if err == nil {
+		record.Seq, err = d.Enqueue(ctx, &record.Job)
+	}
+	if _, refused := errors.AsType[*api.Refusal](err); refused {
+		_ = d.bus.DeleteBlob(ctx, record.Blob) // if this fails, the keeper finds it
+	}
+	if err != nil {
+		return err
+	}
+	if record.Timed {
+		err = d.bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
+	}
+	if err == nil && record.Seq != 0 {
+		err = d.TimeMaxWait(ctx, &record.Job)
+	}
+	if err == nil {
+		err = d.bus.CreateRecord(ctx, record)
+	}
+	return err
+}
+
+// TimeMaxWait has the keeper look at a job when it has waited as long as it may for its target.
+func (d *Desk) TimeMaxWait(ctx context.Context, job *subjects.Job) error {
+	if job.MaxWaitEnds().IsZero() {
+		return nil
+	}
+	return d.bus.SetTimer(ctx, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: job.MaxWaitEnds()})
+}

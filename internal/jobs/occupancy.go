@@ -1,0 +1,94 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// A count is trusted for countLife to admit a job, but only for recountAfter to refuse one.
+	countLife    = 500 * time.Millisecond
+	recountAfter = 10 * time.Millisecond
+)
+
+// occupancy is the last count of the queue, plus what this process has added since.
+type occupancy struct {
+	mu        sync.Mutex
+	countedAt time.Time
+	total     int
+	byTenant  map[string]int
+	// adding are the jobs that were let in and are not stored yet, which a new count would miss.
+	adding map[string]int
+}
+
+// Enqueue puts a new job in the queue, unless the queue or its tenant's part of it is full.
+// The job's body must have been through Stow.
+func (d *Desk) Enqueue(ctx context.Context, job *subjects.Job) (uint64, error) {
+	if err := d.room(ctx, job.Tenant, 1); err != nil {
+		return 0, err
+	}
+	defer d.occupancy.added(job.Tenant)
+	return d.bus.Enqueue(ctx, job)
+}
+
+// room checks that one more job of the tenant fits, and counts as many as it is told to take.
+func (d *Desk) room(ctx context.Context, tenant string, take int) error {
+	o := &d.occupancy
+	asked := time.Now()
+	tenantCap := cmp.Or(d.Plans.Of(tenant).MaxQueued, d.cfg.Jobs.MaxQueuedPerTenant)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	full := o.total >= d.cfg.Jobs.MaxQueued || o.byTenant[tenant] >= tenantCap
+	if age := asked.Sub(o.countedAt); age > countLife || full && age > recountAfter {
+		if waited := time.Since(asked); waited > countLife {
+			return subjects.ErrUnavailable // the count ahead of this one failed
+		}
+		if err := o.recount(ctx, d.bus); err != nil {
+			return err
+		}
+	}
+	if o.total >= d.cfg.Jobs.MaxQueued {
+		return api.QueueFull.Refuse("the queue holds jobs.max_queued jobs, %d; try again later", d.cfg.Jobs.MaxQueued)
+	}
+	if o.byTenant[tenant] >= tenantCap {
+		return api.TenantQueueFull.Refuse("the tenant has as many jobs queued as it may, %d; try again later", tenantCap)
+	}
+	if take > 0 {
+		o.total += take
+		o.byTenant[tenant] += take
+		o.adding[tenant] += take
+	}
+	return nil
+}
+
+func (o *occupancy) recount(ctx context.Context, bus *subjects.Bus) error {
+	census, err := bus.Census(ctx)
+	if err != nil {
+		return err
+	}
+	if o.adding == nil {
+		o.adding = map[string]int{}
+	}
+	o.countedAt, o.total, o.byTenant = time.Now(), census.Total, map[string]int{}
+	for lane, count := range census.Lanes {
+		o.byTenant[lane.Tenant] += count
+	}
+	for tenant, count := range o.adding {
+		o.total += count
+		o.byTenant[tenant] += count
+	}
+	return nil
+}
+
+func (o *occupancy) added(tenant string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.adding[tenant]--; o.adding[tenant] == 0 {
+		delete(o.adding, tenant)
+	}
+}

@@ -1,0 +1,46 @@
+package jobs
+
+import (
+	"maps"
+	"sync"
+	"time"
+)
+
+const (
+	maxPatternQuotas = 128
+	// PatternQuotaIdle is how long a quota that a pattern brought into being outlives its last job.
+	PatternQuotaIdle = 10 * time.Minute
+)
+
+// OverflowQuota is the quota that a provider's models share once there are too many of their own.
+func OverflowQuota(provider string) string { return provider + "/*" }
+
+// patternQuotas bounds the quotas that callers can bring into being by inventing model names.
+type patternQuotas struct {
+	mu       sync.Mutex
+	lastUsed map[string]time.Time
+}
+
+func (d *Desk) quota(provider, model string) string {
+	name, fixed := d.cfg.Quota(provider, model)
+	if fixed || d.patternQuotas.admit(name, time.Now()) {
+		return name
+	}
+	return OverflowQuota(provider)
+}
+
+func (p *patternQuotas) admit(name string, now time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, known := p.lastUsed[name]; !known && len(p.lastUsed) >= maxPatternQuotas {
+		maps.DeleteFunc(p.lastUsed, func(_ string, used time.Time) bool { return now.Sub(used) > PatternQuotaIdle })
+		if len(p.lastUsed) >= maxPatternQuotas {
+			return false
+		}
+	}
+	if p.lastUsed == nil {
+		p.lastUsed = map[string]time.Time{}
+	}
+	p.lastUsed[name] = now
+	return true
+}

@@ -1,0 +1,94 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// Plans knows each tenant's plan and what it has spent, without asking the database.
+type Plans struct {
+	cfg *config.Config
+
+	mu       sync.RWMutex
+	enrolled map[string]string
+	totals   map[string]subjects.Totals
+}
+
+func watchPlans(ctx context.Context, cfg *config.Config, bus *subjects.Bus) (*Plans, error) {
+	p := &Plans{cfg: cfg, enrolled: map[string]string{}, totals: map[string]subjects.Totals{}}
+	if len(cfg.Plans) == 0 {
+		return p, nil
+	}
+	return p, bus.WatchTenants(ctx, p.noteTotals, p.NoteEnrolment)
+}
+
+func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.totals[tenant] = totals
+}
+
+// NoteEnrolment takes in a change of plan.
+func (p *Plans) NoteEnrolment(tenant string, enrolment subjects.Enrolment) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.enrolled[tenant] = enrolment.Plan
+}
+
+// Name is the name of the tenant's plan, or empty if it has none.
+func (p *Plans) Name(tenant string) string {
+	p.mu.RLock()
+	enrolled := p.enrolled[tenant]
+	p.mu.RUnlock()
+	if _, exists := p.cfg.Plans[enrolled]; exists {
+		return enrolled
+	}
+	return cmp.Or(p.cfg.Tenants[tenant].Plan, p.cfg.DefaultPlan)
+}
+
+// Of returns the tenant's plan, which is the zero Plan if it has none.
+func (p *Plans) Of(tenant string) config.Plan { return p.cfg.Plans[p.Name(tenant)] }
+
+// Spent is the part of the totals that belongs to the present UTC day and month.
+func Spent(totals subjects.Totals, now time.Time) api.Spend {
+	var spent api.Spend
+	today := now.UTC().Format(time.DateOnly)
+	if totals.Day == today {
+		spent.DailyTokens, spent.DailyUSD = totals.DailyTokens, totals.DailyUSD
+	}
+	if month := len("2006-01"); len(totals.Day) > month && totals.Day[:month] == today[:month] {
+		spent.MonthlyTokens, spent.MonthlyUSD = totals.MonthlyTokens, totals.MonthlyUSD
+	}
+	return spent
+}
+
+// CheckBudget refuses a tenant that has used up a budget.
+func (p *Plans) CheckBudget(tenant string) error {
+	budget := p.Of(tenant).Budget
+	if budget == (config.Budget{}) {
+		return nil
+	}
+	p.mu.RLock()
+	spent := Spent(p.totals[tenant], time.Now())
+	p.mu.RUnlock()
+	for _, check := range []struct {
+		name         string
+		limit, spent float64
+	}{
+		{"daily_tokens", float64(budget.DailyTokens), float64(spent.DailyTokens)},
+		{"monthly_tokens", float64(budget.MonthlyTokens), float64(spent.MonthlyTokens)},
+		{"daily_usd", budget.DailyUSD, spent.DailyUSD},
+		{"monthly_usd", budget.MonthlyUSD, spent.MonthlyUSD},
+	} {
+		if check.limit > 0 && check.spent >= check.limit {
+			return api.OverBudget.Refuse("the tenant has used up the %s budget of its plan %q", check.name, p.Name(tenant))
+		}
+	}
+	return nil
+}

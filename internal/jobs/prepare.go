@@ -1,0 +1,187 @@
+package jobs
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// The limits on what labels a job.
+const (
+	MaxName     = 128
+	maxModel    = 512
+	maxMetadata = 16 << 10
+	maxInputs   = 64
+)
+
+var inputName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
+
+// Request is a job as it is asked for. Whoever fills it in has checked the caller's rights.
+type Request struct {
+	// ID is set where a repeated step must make the same job. It is random otherwise.
+	ID string
+	// Priority is the tenant's plan's, or the default, if empty.
+	Tenant, Feature, Priority string
+	Endpoint                  string
+	Body                      []byte
+	Query                     string
+	Header                    map[string]string
+
+	MaxWait, ExpiresIn time.Duration
+	NoFallback         bool
+
+	Metadata       json.RawMessage
+	Inputs         []string
+	IdempotencyKey string
+	RetryOf        string
+	Line           *subjects.Line
+}
+
+// CheckName refuses a tenant or feature that is too long or is not text.
+func CheckName(param, name string) error {
+	if len(name) > MaxName || !utf8.ValidString(name) {
+		return api.InvalidRequest.Refuse("%s must be UTF-8 text of at most %d bytes", param, MaxName).About(param)
+	}
+	return nil
+}
+
+// Prepare checks a request and resolves its model. It stores nothing. A mistake is an *api.Refusal.
+func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
+	endpoint, ok := wire.ParseEndpoint(request.Endpoint)
+	if !ok {
+		return nil, UnknownEndpoint("url")
+	}
+	if request.Tenant == "" { // in a look-up it would match every tenant
+		return nil, api.InvalidRequest.Refuse("tenant cannot be empty").About("tenant")
+	}
+	if err := checkLabels(request); err != nil {
+		return nil, err
+	}
+	priority := cmp.Or(request.Priority, d.Plans.Of(request.Tenant).Priority, d.cfg.DefaultPriority)
+	if err := d.CheckPriority(priority); err != nil {
+		return nil, err
+	}
+	now := time.Now().UTC()
+	record := &subjects.Record{NoFallback: request.NoFallback, Inputs: request.Inputs, Job: subjects.Job{
+		Label: subjects.Label{
+			ID: request.ID, Tenant: request.Tenant, Feature: request.Feature, Priority: priority, Endpoint: string(endpoint),
+			CreatedAt: now.Truncate(time.Millisecond), Metadata: request.Metadata, RetryOf: request.RetryOf, Line: request.Line,
+			Timed: request.MaxWait > 0 || request.ExpiresIn > 0,
+		},
+		Query: request.Query, Header: request.Header, MaxWait: request.MaxWait,
+		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, d.cfg.Jobs.ExpiresIn), d.cfg.Jobs.ExpiresIn)),
+		Progress:  subjects.Progress{QueuedAt: now},
+	}}
+	if record.ID == "" {
+		record.ID = subjects.NewID("job")
+	}
+	summary, err := d.measure(&record.Job, request.Body)
+	if err != nil {
+		return nil, err
+	}
+	record.Model = summary.Model
+	record.Targets, err = d.targets(record, summary.Pinned)
+	return record, err
+}
+
+// UnknownEndpoint is the refusal of a field that names no route which a job can call.
+func UnknownEndpoint(param string) error {
+	return api.InvalidRequest.Refuse("%s must be one of %s, %s, %s, %s and %s",
+		param, wire.Chat, wire.Completions, wire.Embeddings, wire.Responses, wire.Messages).About(param)
+}
+
+// CheckPriority refuses a priority that the configuration does not have.
+func (d *Desk) CheckPriority(name string) error {
+	if _, known := d.cfg.Rank(name); known {
+		return nil
+	}
+	var names []string
+	for _, priority := range d.cfg.Priorities {
+		names = append(names, priority.Name)
+	}
+	return api.UnknownPriority.Refuse("unknown priority %.64q; the priorities are %q", name, names).About("priority")
+}
+
+func checkLabels(request *Request) error {
+	if err := cmp.Or(CheckName("tenant", request.Tenant), CheckName("feature", request.Feature)); err != nil {
+		return err
+	}
+	if string(request.Metadata) == "null" {
+		request.Metadata = nil
+	}
+	if m := request.Metadata; len(m) > 0 && (len(m) > maxMetadata || !utf8.Valid(m) || !gjson.ParseBytes(m).IsObject()) {
+		return api.InvalidRequest.Refuse("metadata must be a JSON object of at most %d bytes", maxMetadata).About("metadata")
+	}
+	if len(request.Inputs) > maxInputs {
+		return api.InvalidRequest.Refuse("a job can have at most %d inputs", maxInputs).About("inputs")
+	}
+	for i, name := range request.Inputs {
+		if !inputName.MatchString(name) {
+			return api.InvalidRequest.Refuse("the input name %.80q must be 1 to 64 letters, digits, dots, dashes or underscores", name).About("inputs")
+		}
+		if slices.Contains(request.Inputs[:i], name) {
+			return api.InvalidRequest.Refuse("the input %q is declared twice", name).About("inputs")
+		}
+	}
+	return nil
+}
+
+// measure gives the job its body, and notes what that asks for.
+func (d *Desk) measure(job *subjects.Job, body []byte) (wire.Summary, error) {
+	if int64(len(body)) > int64(d.cfg.Jobs.MaxBody) {
+		return wire.Summary{}, d.TooLarge()
+	}
+	summary, err := wire.Inspect(wire.Endpoint(job.Endpoint), body)
+	if err != nil {
+		return summary, asRefusal(err)
+	}
+	job.Payload, job.RequestChars = subjects.Payload{Body: body}, int64(utf8.RuneCount(body))
+	job.Stream, job.InputTokens, job.MaxOutputTokens = summary.Stream, summary.InputTokens, summary.MaxOutputTokens
+	return summary, nil
+}
+
+// TooLarge is the refusal of a body above max_body.
+func (d *Desk) TooLarge() *api.Refusal {
+	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", d.cfg.Jobs.MaxBody)
+}
+
+// targets lists the model's targets that can take the request whole.
+func (d *Desk) targets(record *subjects.Record, pinned bool) ([]subjects.Target, error) {
+	if len(record.Model) > maxModel {
+		return nil, api.InvalidRequest.Refuse("model must be at most %d bytes", maxModel).About("model")
+	}
+	configured := d.cfg.Targets(record.Model, record.Priority)
+	if len(configured) == 0 && d.cfg.Serves(record.Model) {
+		return nil, api.UnknownModel.Refuse("the model %q has no target for the priority %q", record.Model, record.Priority).About("model")
+	} else if len(configured) == 0 {
+		return nil, api.UnknownModel.Refuse("unknown model %q; GET /v1/models lists those that are served", record.Model).About("model")
+	}
+	if record.NoFallback {
+		configured = configured[:1]
+	}
+	var targets []subjects.Target
+	var unfit error
+	for _, target := range configured {
+		if err := wire.Carries(wire.API(d.cfg.Providers[target.Provider].API), wire.Endpoint(record.Endpoint), record.Body); err != nil {
+			unfit = cmp.Or(unfit, err)
+			continue
+		}
+		targets = append(targets, subjects.Target{Provider: target.Provider, Model: target.Model, Quota: d.quota(target.Provider, target.Model)})
+		if pinned {
+			break // the response that it continues is stored there and nowhere else
+		}
+	}
+	if len(targets) == 0 {
+		return nil, asRefusal(unfit)
+	}
+	return targets, nil
+}

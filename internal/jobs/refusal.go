@@ -1,0 +1,37 @@
+package jobs
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// Explain puts any error into words for a caller. Only a refusal's own text gets through.
+func Explain(err error) *api.Refusal {
+	if refusal, ok := errors.AsType[*api.Refusal](asRefusal(err)); ok {
+		return refusal
+	}
+	switch {
+	case errors.Is(err, subjects.ErrFull):
+		return api.StorageFull.Refuse("Sluice's storage is full, so it takes no new work; accepted work is safe")
+	case errors.Is(err, subjects.ErrNewerFormat):
+		return api.NewerFormat.Refuse("this was stored by a newer release of Sluice than the one that answered")
+	case errors.Is(err, subjects.ErrNoWorkers):
+		return api.NoWorkers.Refuse("no worker is running")
+	case errors.Is(err, subjects.ErrUnavailable):
+		return api.NATSUnavailable.Refuse("Sluice cannot reach its queue; try again shortly")
+	default:
+		return api.Internal.Refuse("something went wrong in Sluice; its log says what")
+	}
+}
+
+// asRefusal turns a mistake that package wire found into a refusal.
+func asRefusal(err error) error {
+	if mistake, ok := errors.AsType[*wire.RequestError](err); ok {
+		return api.Code{Name: mistake.Code, Status: http.StatusBadRequest}.Refuse("%s", mistake.Message).About(mistake.Param)
+	}
+	return err
+}
