@@ -1,0 +1,259 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/upstream"
+)
+
+// courier is where a job's answer goes, and who has the last word on whether the job may run:
+// its edge if it is held, storage if it is kept.
+type courier interface {
+	upstream.Sink
+	// check claims the job for this call.
+	check() (subjects.Ruling, error)
+	// beat returns errUnwanted if the job no longer is this call's, and another error if it cannot tell.
+	beat() error
+	// end and again each see to the queue message too.
+	end(ending subjects.Ending, body []byte)
+	again(next subjects.Progress, delay time.Duration)
+}
+
+var errLeaseLost = errors.New("the call's lease could not be renewed")
+
+// call is one worker's attempt at one job.
+type call struct {
+	*dispatcher
+	id      string
+	job     *subjects.Job
+	leg     int
+	courier courier
+	// delivery is nil for a job that was offered.
+	delivery *subjects.Delivery
+	lane     subjects.Lane
+	// permit is nil once it is closed.
+	permit *permit
+
+	ctx   context.Context
+	abort context.CancelCauseFunc
+	lease *time.Timer
+	// These are what the lease's renewal reads.
+	claimed, probing, closed atomic.Bool
+
+	startedAt time.Time
+	streamed  bool
+}
+
+var callCount atomic.Uint64
+
+func (d *dispatcher) newCall(job *subjects.Job, delivery *subjects.Delivery, lane subjects.Lane) *call {
+	c := &call{dispatcher: d, job: job, leg: job.Leg, delivery: delivery, lane: lane}
+	c.id = d.w.id[len(d.w.id)-12:] + strconv.FormatUint(callCount.Add(1), 36)
+	c.ctx, c.abort = context.WithCancelCause(d.w.calling)
+	if c.courier = (&keptCourier{call: c}); job.Edge != "" {
+		c.courier = newHeldCourier(c)
+	}
+	d.w.calls.add(c)
+	return c
+}
+
+func (c *call) close() {
+	c.closed.Store(true)
+	c.abort(nil)
+	c.w.calls.remove(c)
+}
+
+func (c *call) run() {
+	defer c.close()
+	defer c.keepLease()()
+	defer c.passOnPermit()
+	// A permit that is far off is not worth holding up a stop for.
+	if wait := c.permit.start.Sub(c.w.clock.now()); wait > 0 && !c.waitForTurn(wait) {
+		c.handBack(0)
+		return
+	}
+	if !c.claim() || !c.fitToRun() {
+		return
+	}
+	body, err := c.w.Bus.Unstow(c.ctx, c.job.Payload)
+	if errors.Is(err, subjects.ErrNotFound) {
+		c.endFor(api.Internal.Refuse("the job's body is no longer stored"))
+		return
+	}
+	cleared := false
+	if err == nil {
+		cleared, err = c.gate.await(c.ctx, c.permit)
+	}
+	if cleared = cleared && c.ctx.Err() == nil && c.w.clearToCall(c.provider, c.permit); !cleared {
+		c.w.warn("prepare a call", err)
+		c.passOnPermit()
+		c.interrupted(nil)
+		return
+	}
+	c.conclude(c.send(body))
+}
+
+func (c *call) waitForTurn(wait time.Duration) bool {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	defer context.AfterFunc(c.w.working, cancel)()
+	return sleep(ctx, wait)
+}
+
+// claim asks whether the job is still to be run, and by this call.
+func (c *call) claim() bool {
+	ruling, err := c.courier.check()
+	if err == nil && ruling.Verdict == subjects.Proceed {
+		c.job.Progress = ruling.Progress
+		c.claimed.Store(true)
+		return true
+	}
+	c.passOnPermit()
+	switch {
+	case err != nil:
+		c.w.warn("check a job", err)
+		c.handBack(busyTick)
+	case ruling.Verdict == subjects.Gone:
+		c.done()
+	default:
+		c.handBack(ruling.Delay)
+	}
+	return false
+}
+
+// fitToRun deals with a job whose time is up, or whose place the configuration has changed.
+func (c *call) fitToRun() bool {
+	now, maxWait := time.Now(), c.job.MaxWaitEnds()
+	switch {
+	case now.After(c.job.ExpiresAt):
+		c.endFor(jobs.Expired())
+	case c.job.Edge == "" && !maxWait.IsZero() && now.After(maxWait) && !c.delivery.Again: // an edge times its own
+		c.moveOrEnd(jobs.WaitedTooLong())
+	case c.w.providers[c.provider] == nil:
+		c.moveOrEnd(api.ProviderRemoved.Refuse("the provider %q is no longer configured", c.provider))
+	case c.job.Edge == "" && c.w.quotaOf(c.job.Current()) != c.quota:
+		c.passOnPermit()
+		next := c.job.Progress
+		next.Leg++
+		c.courier.again(next, 0)
+	default:
+		return true
+	}
+	return false
+}
+
+// quotaOf is the quota that a target has under this worker's configuration.
+func (w *Worker) quotaOf(target subjects.Target) string {
+	name, fixed := w.Config.Quota(target.Provider, target.Model)
+	if w.providers[target.Provider] == nil || !fixed && target.Quota == jobs.OverflowQuota(target.Provider) {
+		return target.Quota
+	}
+	return name
+}
+
+func (c *call) send(body []byte) upstream.Result {
+	c.startedAt = c.w.clock.now()
+	c.probing.Store(c.permit.probe)
+	c.w.Metrics.QueueWait.WithLabelValues(c.w.Desk.RunsAt(c.job.Priority)).Observe(time.Since(c.job.QueuedAt).Seconds())
+	header, endSpan := c.w.Tracer.Call(c.job)
+	var named wire.RateLimits
+	result := c.w.providers[c.provider].Do(c.ctx, upstream.Call{
+		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
+		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens,
+		OnHeaders: func(limits wire.RateLimits) {
+			named = limits
+			c.gate.learn(limits, false)
+		},
+	}, firstText{c, &named})
+	if result.Verdict == upstream.Answered && !c.streamed {
+		c.gate.learn(named, true)
+	}
+	endSpan(result.Usage, result.Code)
+	c.w.Metrics.Calls.WithLabelValues(c.provider, result.Verdict.String()).Inc()
+	c.w.Metrics.CallDuration.WithLabelValues(c.provider).Observe(c.w.clock.now().Sub(c.startedAt).Seconds())
+	return result
+}
+
+// firstText is the courier's sink, and notes the start of the stream.
+type firstText struct {
+	*call
+	named *wire.RateLimits
+}
+
+func (f firstText) Events(sse []byte) error { return f.courier.Events(sse) }
+
+func (f firstText) Start(header map[string]string) error {
+	f.streamed = true
+	f.w.Metrics.FirstToken.WithLabelValues(f.provider).Observe(f.w.clock.now().Sub(f.startedAt).Seconds())
+	f.gate.learn(*f.named, true)
+	// A probe has its answer now. The others should not wait for the end of its stream.
+	if f.permit.probe {
+		f.w.noteAlive(f.provider)
+	}
+	return f.courier.Start(header)
+}
+
+// keepLease renews the call's lease until stop is called. A call that cannot for a whole lease stops,
+// since its job and its slot are another worker's by then.
+func (c *call) keepLease() (stop func()) {
+	length, renewed := c.w.Config.Jobs.Lease, time.Now()
+	ready := make(chan struct{})
+	c.lease = time.AfterFunc(length/3, func() {
+		<-ready
+		began := time.Now()
+		if c.delivery != nil && !c.closed.Load() {
+			c.delivery.Renew()
+		}
+		if c.probing.Load() {
+			c.w.holdProbe(c.provider, length)
+		}
+		var err error
+		if c.claimed.Load() {
+			err = c.courier.beat()
+		}
+		switch {
+		case err == nil:
+			renewed = began
+		case errors.Is(err, errUnwanted):
+			c.abort(err)
+		case time.Since(renewed) >= length:
+			c.abort(errLeaseLost)
+		}
+		if !c.closed.Load() {
+			c.lease.Reset(max(0, length/3-time.Since(began)))
+		}
+	})
+	close(ready)
+	return func() {
+		c.closed.Store(true)
+		c.lease.Stop()
+	}
+}
+
+func (c *call) passOnPermit() {
+	if c.permit != nil {
+		c.passOn(c.permit)
+		c.permit = nil
+	}
+}
+
+func (c *call) done() {
+	if c.delivery != nil {
+		c.dispatcher.done(c.lane, c.delivery)
+	}
+}
+
+func (c *call) handBack(delay time.Duration) {
+	c.closed.Store(true) // a renewal would undo the delay
+	if c.delivery != nil {
+		c.dispatcher.handBack(c.lane, c.delivery, delay)
+	}
+}

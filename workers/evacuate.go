@@ -1,0 +1,130 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// A quota that grants no permits pulls nothing. So its queue is read by sequence, without taking
+// anything, for the jobs that should not wait there.
+
+// requeue finishes a move whose state is written.
+func (w *Worker) requeue(ctx context.Context, job subjects.Job, state subjects.State) error {
+	if state.Target >= len(job.Targets) {
+		return subjects.ErrMalformed
+	}
+	job.Targets = slices.Clone(job.Targets)
+	job.Targets[state.Target].Quota = w.quotaOf(job.Targets[state.Target])
+	return w.Desk.Requeue(ctx, job, state)
+}
+
+// moveQueued sends a kept job that no worker has taken on to its next target.
+func (w *Worker) moveQueued(ctx context.Context, queued subjects.Queued) error {
+	state, err := w.Bus.State(ctx, queued.ID)
+	if err != nil {
+		return err
+	}
+	if state.Leg <= queued.Leg {
+		if state.Worker != "" && !w.hasLeft(state.Worker) {
+			return nil // its call decides
+		}
+		if state.Revision == 0 {
+			state.Progress, state.Blob = queued.Progress, queued.Blob
+		}
+		state.Progress, state.Seq, state.Worker, state.NotBefore = state.Moved(time.Now().UTC()), 0, "", time.Time{}
+		if err := w.Bus.SwapState(ctx, queued.ID, &state); errors.Is(err, subjects.ErrConflict) {
+			return w.moveQueued(ctx, queued)
+		} else if err != nil {
+			return err
+		}
+		w.countFallback(queued.Current().Provider)
+	}
+	if err := w.requeue(ctx, *queued.Job, state); err != nil {
+		return err
+	}
+	return w.Bus.Dequeue(ctx, queued.Seq)
+}
+
+func (w *Worker) hasLeft(worker string) bool {
+	return time.Since(w.startedAt) > 2*subjects.PulseInterval &&
+		!slices.ContainsFunc(w.roster.Pulses(), func(p subjects.Pulse) bool { return p.Worker == worker })
+}
+
+// obstacle says why jobs should leave a quota: outage is set if its provider is down, and closed if it
+// is or if the quota is closed for long. While a probe is due they stay, since it needs one of them.
+func (d *dispatcher) obstacle() (outage *api.Refusal, closed bool) {
+	if d.w.untilProbe(d.provider) > 0 {
+		return api.ProviderDown.Refuse("the provider %q is down (%s)", d.provider, d.w.health(d.provider).Reason), true
+	}
+	return nil, d.gate.closedFor() > d.w.Config.Retry.FallbackAfter
+}
+
+// blockedFrame tells a held job's edge to move it on or fail it, and is nil if it is to wait.
+func (d *dispatcher) blockedFrame(job *subjects.Job) *subjects.Frame {
+	outage, closed := d.obstacle()
+	if !closed || outage == nil && !job.HasNext() || d.w.controls.Current().Paused(job.Lane()) {
+		return nil
+	}
+	frame := &subjects.Frame{Kind: subjects.Blocked, Job: job.ID, Leg: job.Leg}
+	if outage != nil {
+		frame.Ending = &subjects.Ending{Error: outage.JobError()}
+	}
+	return frame
+}
+
+// evacuation is how far the keeper has read a closed quota's queue.
+type evacuation struct {
+	after uint64
+	began time.Time
+}
+
+// evacuate reads on in every closed quota, for a short time each. Now and then it starts over, for the
+// jobs that were running or paused when it passed them.
+func (w *Worker) evacuate(ctx context.Context, progress map[string]evacuation) error {
+	var failed error
+	for _, d := range w.allDispatchers() {
+		if !d.gate.isLoaded() {
+			failed = errors.Join(failed, d.gate.load(ctx))
+		}
+		if _, closed := d.obstacle(); !closed {
+			if !w.health(d.provider).Down() {
+				delete(progress, d.quota)
+			}
+			continue
+		}
+		reached := progress[d.quota]
+		finished, err := d.evacuate(ctx, &reached.after)
+		if reached.began.IsZero() {
+			reached.began = time.Now()
+		} else if finished && time.Since(reached.began) > w.Config.Jobs.Lease {
+			reached = evacuation{}
+		}
+		progress[d.quota], failed = reached, errors.Join(failed, err)
+	}
+	return failed
+}
+
+func (d *dispatcher) evacuate(ctx context.Context, after *uint64) (finished bool, err error) {
+	deadline := time.Now().Add(busyTick)
+	for queued, err := range d.w.Bus.ScanQueue(ctx, subjects.Lane{Quota: d.quota}, *after) {
+		if _, closed := d.obstacle(); err != nil || !closed || time.Now().After(deadline) {
+			return false, err
+		}
+		switch frame := d.blockedFrame(queued.Job); {
+		case frame != nil && queued.Edge != "":
+			err = d.w.Bus.SendFrame(queued.Edge, frame)
+		case frame != nil && queued.HasNext():
+			err = d.w.moveQueued(ctx, queued)
+		}
+		if err != nil {
+			return false, err
+		}
+		*after = queued.Seq
+	}
+	return true, nil
+}

@@ -1,0 +1,139 @@
+package batches
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// finish gives every line a result, and writes the results out in the order of the lines.
+func (r *Runner) finish(ctx context.Context, batch *subjects.Batch, state subjects.BatchState) error {
+	if state.Ending != api.BatchCompleted {
+		if err := r.endJobs(ctx, batch, state); err != nil {
+			return err
+		}
+	}
+	results, err := r.Bus.Results(ctx, batch.ID)
+	if err != nil {
+		return err
+	}
+	final := state
+	final.Completed = 0
+	for _, kind := range results {
+		if kind == subjects.Output {
+			final.Completed++
+		}
+	}
+	final.Failed, final.EndedAt = batch.Lines()-final.Completed, time.Now().UTC()
+	files := output{Runner: r, batch: batch, results: results, unstarted: stopReason(state.Ending).JobError()}
+	if final.Completed > 0 {
+		final.OutputFile, err = files.store(ctx, subjects.Output)
+	}
+	if final.Failed > 0 && err == nil {
+		final.ErrorFile, err = files.store(ctx, subjects.Errors)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = r.Bus.UpdateBatchState(ctx, batch.ID, func(state *subjects.BatchState) bool {
+		first := state.EndedAt.IsZero()
+		*state = final
+		return first
+	})
+	return err
+}
+
+func stopReason(ending api.BatchStatus) *api.Refusal {
+	if ending == api.BatchCancelled {
+		return api.LineCancelled.Refuse("the batch was cancelled before this line was finished")
+	}
+	return api.LineExpired.Refuse("the batch expired before this line was finished")
+}
+
+// endJobs ends the batch's unfinished jobs. It looks to the end of the part that was being started,
+// since a step that was cut short has not noted how far it came.
+func (r *Runner) endJobs(ctx context.Context, batch *subjects.Batch, state subjects.BatchState) error {
+	results, err := r.Bus.Results(ctx, batch.ID)
+	part, first := partAt(batch, state.Started)
+	// The last go first, so that the queue does not start the jobs that are about to be ended.
+	for index := first + part.Lines - 1; index >= 0 && err == nil; index-- {
+		if results[index] == "" {
+			err = r.endJob(ctx, batch.JobID(index), stopReason(state.Ending))
+		}
+	}
+	return err
+}
+
+func (r *Runner) endJob(ctx context.Context, id string, why *api.Refusal) error {
+	record, err := r.Bus.Record(ctx, id, "")
+	if errors.Is(err, subjects.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	outcome, err := r.Desk.End(ctx, record.Job, why)
+	if err != nil {
+		return err
+	}
+	return r.collect(ctx, outcome)
+}
+
+// output writes a batch's files.
+type output struct {
+	*Runner
+	batch   *subjects.Batch
+	results map[int]subjects.ResultKind
+	// unstarted is the error of a line that never became a job.
+	unstarted *api.JobError
+}
+
+func (o output) store(ctx context.Context, kind subjects.ResultKind) (id string, err error) {
+	life := o.Config.Batches.Retention
+	if asked := o.batch.OutputExpiresAfter; asked != nil && asked.Seconds < int64(life.Seconds()) {
+		life = time.Duration(asked.Seconds) * time.Second
+	}
+	file := &subjects.File{
+		ID: subjects.DerivedID("file", o.batch.JobID(0), string(kind)), Tenant: o.batch.Tenant,
+		Name: o.batch.ID + "_" + string(kind) + ".jsonl", Purpose: api.PurposeBatchOutput,
+	}
+	content, sink := io.Pipe()
+	defer content.Close()
+	go func() { sink.CloseWithError(o.write(ctx, sink, kind)) }()
+	if file.Blob, file.Bytes, err = o.Bus.PutBlob(ctx, subjects.Owner{ID: file.ID}, content); err != nil {
+		return "", err
+	}
+	file.CreatedAt = time.Now().UTC()
+	file.ExpiresAt = file.CreatedAt.Add(life)
+	return file.ID, o.Bus.CreateFile(ctx, file)
+}
+
+func (o output) write(ctx context.Context, to io.Writer, kind subjects.ResultKind) (err error) {
+	index := 0
+	for _, part := range o.batch.Parts {
+		var lines []subjects.BatchLine
+		for i := range part.Lines {
+			var text []byte
+			if o.results[index] == kind {
+				text, err = o.Bus.Result(ctx, o.batch.ID, kind, index)
+			} else if o.results[index] == "" && kind == subjects.Errors {
+				if lines == nil {
+					lines, err = o.Bus.PartLines(ctx, part)
+				}
+				if err == nil {
+					text, err = encodeResult(newResult(o.batch.JobID(index), lines[i].CustomID, o.unstarted))
+				}
+			}
+			if index++; err == nil && text != nil {
+				_, err = to.Write(text)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

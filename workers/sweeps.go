@@ -1,0 +1,134 @@
+package workers
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// leadLease bounds the lease of the sweeps. They are safe to run twice, so it can be short.
+	leadLease = 6 * time.Second
+	// orphanAge is how old a leftover must be before it is taken for one and not for a write under way.
+	orphanAge = time.Hour
+)
+
+// lead runs the sweeps whenever this worker has their lease.
+func (w *Worker) lead() {
+	length := min(leadLease, w.Config.Jobs.Lease)
+	var stop func()
+	for ; w.working.Err() == nil; sleep(w.working, length/3) {
+		leads, err := w.Bus.Lead(w.working, w.id, w.clock.now(), length)
+		w.warn("renew the keeper's lease", err)
+		if leads && stop == nil {
+			stop = w.startSweeps()
+		} else if !leads && stop != nil {
+			stop()
+			stop = nil
+		}
+	}
+	if stop != nil {
+		stop()
+		_, _ = w.Bus.Lead(w.calling, w.id, w.clock.now(), 0) // else it runs out
+	}
+}
+
+func (w *Worker) startSweeps() (stop func()) {
+	ctx, cancel := context.WithCancel(w.working)
+	var sweeps sync.WaitGroup
+	every := func(interval time.Duration, step string, sweep func() error) {
+		sweeps.Go(func() {
+			for sleep(ctx, interval) {
+				if err := sweep(); ctx.Err() == nil {
+					w.warn(step, err)
+				}
+			}
+		})
+	}
+	// A long period needs no prompt end, and an idle process should stay idle.
+	pace := func(period time.Duration) time.Duration { return min(max(period/10, busyTick), 10*time.Second) }
+	evacuations, expired := map[string]evacuation{}, uint64(0)
+	every(busyTick, "move jobs out of closed quotas", func() error { return w.evacuate(ctx, evacuations) })
+	every(pace(w.Config.Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
+	every(pace(w.Config.Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })
+	every(w.Config.Jobs.Lease/2, "book the calls of dead edges", func() error {
+		// A worker that has one of those calls knows more of it, so it gets to book first.
+		return w.Bus.SettleJournals(ctx, 2*w.Config.Jobs.Lease, w.Desk.Book)
+	})
+	every(busyTick, "move batches on", func() error { return w.batches.Advance(ctx) })
+	every(min(max(w.Config.Batches.Retention/10, busyTick), orphanAge/4), "remove old files and batches", func() error { return w.forgetFiles(ctx) })
+	every(orphanAge/4, "remove leftovers", func() error { return w.removeOrphans(ctx) })
+	return func() {
+		cancel()
+		sweeps.Wait()
+		w.batches.Wait()
+	}
+}
+
+// expire ends the jobs that are older than jobs.expires_in. They are the oldest records, so it reads
+// on from where it stopped. A job that asked for less has a timer.
+func (w *Worker) expire(ctx context.Context, after *uint64) error {
+	for record, err := range w.Bus.OldestRecords(ctx, *after) {
+		if err != nil || time.Since(record.CreatedAt) < w.Config.Jobs.ExpiresIn {
+			return err
+		}
+		_, err = w.Bus.Outcome(ctx, record.ID, record.Tenant)
+		if errors.Is(err, subjects.ErrNotFound) {
+			err = w.expireIfStored(ctx, record)
+		}
+		if err != nil {
+			return err
+		}
+		*after = record.Order
+	}
+	return nil
+}
+
+// expireIfStored makes sure that the outcome is missing because the job has not ended, and not because
+// all of the job was removed after its record was read.
+func (w *Worker) expireIfStored(ctx context.Context, record *subjects.Record) error {
+	_, err := w.Bus.Record(ctx, record.ID, record.Tenant)
+	if errors.Is(err, subjects.ErrNotFound) {
+		return nil
+	} else if err == nil {
+		_, err = w.Desk.End(ctx, record.Job, jobs.Expired())
+	}
+	return err
+}
+
+func (w *Worker) forgetEnded(ctx context.Context) error {
+	for {
+		if count, err := w.Bus.ForgetEnded(ctx, w.clock.now().Add(-w.Config.Jobs.Retention)); count == 0 || err != nil {
+			return err
+		}
+	}
+}
+
+func (w *Worker) forgetFiles(ctx context.Context) error {
+	for file, err := range w.Bus.OldestFiles(ctx, "", 0) {
+		if err == nil && time.Now().After(file.ExpiresAt) {
+			err = w.Bus.DeleteFile(ctx, file)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Bus.ForgetBatches(ctx, w.clock.now().Add(-w.Config.Batches.Retention))
+}
+
+func (w *Worker) removeOrphans(ctx context.Context) error {
+	before := w.clock.now().Add(-orphanAge)
+	return errors.Join(w.Bus.SweepKeys(ctx, before), w.Bus.SweepBlobs(ctx, before, w.ownerExists))
+}
+
+func (w *Worker) ownerExists(ctx context.Context, owner subjects.Owner) (bool, error) {
+	if owner.Edge != "" {
+		ruling, err := w.edges.ask(w, owner.Edge, &subjects.Frame{Kind: subjects.Probe, Job: owner.ID})
+		return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected(), nil
+	}
+	return w.Bus.OwnerExists(ctx, owner.ID)
+}
