@@ -1,0 +1,150 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// newRequest reads what a request's headers ask of its job.
+func (e *Edge) newRequest(c *fiber.Ctx, who caller) (*jobs.Request, error) {
+	if e.admitting.Err() != nil {
+		return nil, errShuttingDown
+	}
+	priority, err := e.priorityFor(who, c.Get(api.HeaderPriority))
+	if err != nil {
+		return nil, err
+	}
+	q := query{c: c}
+	deadline := func(name string) time.Duration {
+		if text := c.Get(name); text != "" {
+			return atLeastAnInstant(q.seconds(name, text))
+		}
+		return 0
+	}
+	request := &jobs.Request{
+		Tenant: who.tenant(), Feature: c.Get(api.HeaderFeature), Priority: priority,
+		Header: forwardedHeaders(c), IdempotencyKey: c.Get(api.HeaderIdempotencyKey),
+		MaxWait: deadline(api.HeaderMaxWait), ExpiresIn: deadline(api.HeaderExpiresIn),
+		NoFallback: strings.EqualFold(c.Get(api.HeaderFallback), "none"),
+	}
+	if !request.NoFallback && c.Get(api.HeaderFallback) != "" {
+		q.refuse(api.HeaderFallback, `can only be "none"`)
+	}
+	return request, q.err
+}
+
+// atLeastAnInstant gives "0 seconds" the time that it takes a free worker to pick a job up.
+func atLeastAnInstant(d time.Duration) time.Duration { return max(d, 50*time.Millisecond) }
+
+func forwardedHeaders(c *fiber.Ctx) map[string]string {
+	var forwarded map[string]string
+	for key, value := range c.Request().Header.All() {
+		name := strings.ToLower(string(key))
+		if !wire.Forwarded(name) && name != "traceparent" && name != "tracestate" {
+			continue
+		}
+		if forwarded == nil {
+			forwarded = map[string]string{}
+		}
+		if earlier, repeated := forwarded[name]; repeated {
+			forwarded[name] = earlier + "," + string(value)
+		} else {
+			forwarded[name] = string(value)
+		}
+	}
+	return forwarded
+}
+
+func (e *Edge) submitJob(c *fiber.Ctx, who caller) error {
+	request, err := e.newRequest(c, who)
+	if err != nil {
+		return err
+	}
+	body, err := e.readPrompt(c, envelopeRoom)
+	if err != nil {
+		return err
+	}
+	var submission api.Submission
+	if err := decodeStrictly(body, &submission); err != nil {
+		return err
+	}
+	fillFrom(request, submission)
+	var endSpan func(int)
+	request.Header, endSpan = e.Tracer.Request("/v1/jobs", request.Header)
+	record, err := e.Desk.Admit(e.living, request)
+	if err != nil {
+		endSpan(jobs.Explain(err).Code.Status)
+		return err
+	}
+	endSpan(fiber.StatusAccepted)
+	return e.replyAccepted(c, record)
+}
+
+func fillFrom(request *jobs.Request, submission api.Submission) {
+	request.Endpoint, request.Query, _ = strings.Cut(submission.URL, "?")
+	request.Body, request.Metadata, request.Inputs = submission.Body, submission.Metadata, submission.Inputs
+}
+
+func (e *Edge) replyAccepted(c *fiber.Ctx, record *subjects.Record) error {
+	job := entry{record: record}.view()
+	if record.Order != 0 { // it was read, not made just now, so it may have come further
+		found, err := e.lookUp(record.ID, record.Tenant)
+		if err == nil {
+			job, err = e.describe(found)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	job.Token = e.keys.token(job.ID)
+	c.Set(api.HeaderJobID, job.ID)
+	c.Location("/v1/jobs/" + job.ID)
+	return c.Status(fiber.StatusAccepted).JSON(job)
+}
+
+// parcel is a job as a service publishes it on NATS: a submission, with what HTTP has headers for.
+type parcel struct {
+	api.Submission
+	Feature        string  `json:"feature"`
+	Priority       string  `json:"priority"`
+	IdempotencyKey string  `json:"idempotency_key"`
+	MaxWait        float64 `json:"max_wait"`
+	ExpiresIn      float64 `json:"expires_in"`
+	Fallback       string  `json:"fallback"`
+}
+
+// admitParcel admits a job from the intake. A refusal becomes its failed outcome; other errors pass,
+// and the parcel comes again.
+func (e *Edge) admitParcel(ctx context.Context, in subjects.Parcel) error {
+	var p parcel
+	err := decodeStrictly(withoutBOM(in.Data), &p)
+	seconds := func(s float64) time.Duration { return time.Duration(min(s, maxSeconds) * float64(time.Second)) }
+	request := &jobs.Request{
+		ID: in.JobID, Tenant: in.Tenant, Feature: p.Feature, Priority: p.Priority, IdempotencyKey: p.IdempotencyKey,
+		MaxWait: seconds(p.MaxWait), ExpiresIn: seconds(p.ExpiresIn), NoFallback: p.Fallback == "none",
+	}
+	fillFrom(request, p.Submission)
+	if err == nil && (p.MaxWait < 0 || p.ExpiresIn < 0 || p.Fallback != "" && p.Fallback != "none") {
+		err = api.InvalidRequest.Refuse(`max_wait and expires_in cannot be negative, and fallback can only be "none"`)
+	}
+	if err == nil {
+		_, err = e.Desk.Admit(ctx, request)
+	}
+	why, refused := errors.AsType[*api.Refusal](err)
+	if !refused {
+		return err
+	}
+	if jobs.CheckName("tenant", in.Tenant) != nil || in.Tenant == "" {
+		request.Tenant = defaultTenant
+	}
+	return e.Desk.Refuse(ctx, request, why)
+}

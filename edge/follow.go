@@ -1,0 +1,224 @@
+package edge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/edge/internal/held"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// lastEventID is the id of the error event that ends a stream which did not succeed.
+const lastEventID = "end"
+
+// eventID names an event by the chunk in which it starts, and its place among those that start there.
+type eventID struct {
+	chunk uint64
+	index int
+}
+
+type followOptions struct {
+	// until ends the following.
+	until context.Context
+	// numbered gives each event its id, and after skips the events up to that one.
+	numbered bool
+	after    eventID
+}
+
+// follower is the source of a kept job's answer.
+type follower struct {
+	followOptions
+	edge   *Edge
+	job    *subjects.Label
+	waiter *waiter
+	stops  []func()
+
+	// call is the one whose stream is read. Once some of it has gone out, committed forbids another.
+	call      string
+	committed bool
+	opening   *subjects.Ending
+	seq       uint64
+	frame     int
+	// partial holds the chunks that do not end on an event's end yet, from the one at partialSeq.
+	partial    []byte
+	partialSeq uint64
+}
+
+func (e *Edge) follow(job *subjects.Label, options followOptions) (*follower, error) {
+	w, err := e.waiters.add(job.ID)
+	if err != nil {
+		return nil, err
+	}
+	f := &follower{followOptions: options, edge: e, job: job, waiter: w}
+	stopWaking := context.AfterFunc(options.until, w.wake)
+	f.stops = []func(){w.remove, func() { stopWaking() }}
+	if job.Stream {
+		stop, err := e.Bus.OnChunk(job.ID, w.wake)
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+		f.stops = append(f.stops, stop)
+	}
+	return f, nil
+}
+
+func (f *follower) Changed() <-chan struct{} { return f.waiter.woken }
+
+func (f *follower) Close() {
+	for _, stop := range f.stops {
+		stop()
+	}
+}
+
+func (f *follower) Poll() (held.Update, error) {
+	if f.until.Err() != nil {
+		return held.Update{}, errShuttingDown
+	}
+	if f.committed {
+		if update, err := f.readEvents(); err != nil || len(update.Data) > 0 {
+			return update, err
+		}
+	}
+	// The job is read before its chunks: once it has ended or moved on, no more of them can come.
+	outcome, current, err := f.readJob()
+	if err != nil {
+		return held.Update{}, err
+	}
+	if !f.committed && f.call != current {
+		f.call, f.opening, f.seq, f.frame, f.partial = current, nil, 0, 0, nil
+	}
+	update, err := f.readEvents()
+	switch {
+	case err != nil || len(update.Data) > 0:
+	case f.call != current:
+		restarted := api.StreamInterrupted.Refuse("the job's worker was lost and its answer was begun anew; read it again from the start")
+		update.Ending = &subjects.Ending{Status: api.Failed, Error: restarted.JobError()}
+	case outcome == nil:
+	case f.committed || outcome.Response == nil:
+		update.Ending = &outcome.Ending
+	case f.job.Stream && outcome.Error == nil:
+		err = errErased
+	default:
+		update.Ending = &outcome.Ending
+		update.Data, err = f.edge.answerOf(outcome)
+	}
+	return update, err
+}
+
+// readJob returns the job's outcome if it has one, and its valid call.
+func (f *follower) readJob() (*subjects.Outcome, string, error) {
+	outcome, err := f.edge.outcomeFor(f.waiter, f.job)
+	if outcome != nil {
+		return outcome, outcome.Call, nil
+	} else if err != nil || !f.job.Stream {
+		return nil, "", err
+	}
+	state, err := f.edge.Bus.State(f.edge.living, f.job.ID)
+	return nil, state.Call, err
+}
+
+// readEvents reads chunks up to the next that ends on an event's end.
+func (f *follower) readEvents() (held.Update, error) {
+	var events []byte
+	for f.job.Stream && f.call != "" && len(events) == 0 {
+		chunk, err := f.edge.Bus.NextChunk(f.edge.living, f.job.ID, f.call, f.seq)
+		if errors.Is(err, subjects.ErrNotFound) {
+			break
+		} else if err != nil {
+			return held.Update{}, err
+		}
+		events = f.takeIn(chunk)
+	}
+	if f.committed = f.committed || len(events) > 0; !f.committed {
+		return held.Update{}, nil
+	}
+	return held.Update{Opening: cmp.Or(f.opening, &subjects.Ending{}), Data: events}, nil
+}
+
+func (f *follower) takeIn(chunk subjects.Chunk) (events []byte) {
+	if f.seq = chunk.Seq; chunk.N <= f.frame {
+		return nil // a write that was repeated
+	}
+	if f.frame = chunk.N; chunk.Kind == subjects.Start {
+		f.opening = chunk.Ending
+	}
+	if len(f.partial) == 0 {
+		f.partialSeq = chunk.Seq
+	}
+	if f.partial = append(f.partial, chunk.Data...); chunk.More {
+		return nil
+	}
+	events, f.partial = f.partial, nil
+	if !f.numbered {
+		return events
+	}
+	var numbered []byte
+	for i, event := range wire.SplitEvents(events) {
+		if f.partialSeq != f.after.chunk || i > f.after.index {
+			numbered = append(fmt.Appendf(numbered, "id: %d-%d\n", f.partialSeq, i), event...)
+		}
+	}
+	return numbered
+}
+
+// resume goes back to the chunk in which the reader's last event started.
+func (f *follower) resume() error {
+	chunk, err := f.edge.Bus.NextChunk(f.edge.living, f.job.ID, "", f.after.chunk-1)
+	if errors.Is(err, subjects.ErrNotFound) || err == nil && chunk.Seq != f.after.chunk {
+		return errBadEventID
+	}
+	f.call, f.committed, f.seq = chunk.Call, true, chunk.Seq-1
+	return err
+}
+
+var errBadEventID = api.InvalidCursor.Refuse("Last-Event-ID is not the id of one of this job's events").About("Last-Event-ID")
+
+func (e *Edge) streamJob(c *fiber.Ctx, who caller) error {
+	found, err := e.lookUp(c.Params("id"), who.scope)
+	if err != nil {
+		return err
+	}
+	options, lastID := followOptions{until: e.admitting, numbered: true}, c.Get("Last-Event-ID")
+	switch {
+	case !found.label().Stream:
+		return api.WrongState.Refuse(`the job's body has no "stream": true; read its result instead`)
+	case found.record != nil && found.record.Erased:
+		return errErased
+	case lastID == lastEventID:
+		return c.SendStatus(fiber.StatusNoContent) // this stops an EventSource
+	case lastID != "":
+		if _, err := fmt.Sscanf(lastID, "%d-%d", &options.after.chunk, &options.after.index); err != nil || options.after.chunk == 0 {
+			return errBadEventID
+		}
+	}
+	f, err := e.follow(found.label(), options)
+	if err != nil {
+		return err
+	}
+	if lastID != "" {
+		err = f.resume()
+	}
+	var first held.Update
+	if err == nil {
+		first, err = f.Poll()
+	}
+	if err != nil {
+		f.Close()
+		return err
+	}
+	if lastID != "" && len(first.Data) == 0 && first.Ending != nil && first.Ending.Error == nil {
+		f.Close()
+		return c.SendStatus(fiber.StatusNoContent)
+	}
+	r := e.newRelay(c, found.label(), f, func(int) {})
+	r.resumable = true
+	r.stream(c, first)
+	return nil
+}

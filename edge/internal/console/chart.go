@@ -1,0 +1,133 @@
+package console
+
+import (
+	"math"
+	"slices"
+
+	"github.com/go-analyze/charts"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+const (
+	maxSeries = 16
+	maxPoints = 200
+	maxLabel  = 32
+	minSide   = 100
+	maxSide   = 4000
+	maxValue  = 1e18
+
+	gridLines     = 4
+	pixelsPerTick = 130
+)
+
+// Chart is a picture that the page asks for. It holds no names: the page writes its own legend, so
+// what users call their tenants and features never reaches the SVG.
+type Chart struct {
+	// Kind is "lines", or "areas" or "bars", which are stacked.
+	Kind string `json:"kind"`
+	// Unit is "count", "seconds" or "usd".
+	Unit   string `json:"unit"`
+	Width  int    `json:"width"`
+	Height int    `json:"height"`
+	// Ink is the colour of the axes. The background stays clear.
+	Ink string `json:"ink"`
+	// Labels are the times along the bottom, one for each value of a series.
+	Labels []string `json:"labels"`
+	Series []Series `json:"series"`
+}
+
+// Series is one line, or one layer of a stack.
+type Series struct {
+	Color  string    `json:"color"`
+	Values []float64 `json:"values"`
+}
+
+func (c Chart) check() error {
+	refuse := api.InvalidRequest.Refuse
+	switch _, known := units[c.Unit]; {
+	case c.Kind != "lines" && c.Kind != "areas" && c.Kind != "bars":
+		return refuse("kind must be lines, areas or bars").About("kind")
+	case !known:
+		return refuse("unit must be count, seconds or usd").About("unit")
+	case min(c.Width, c.Height) < minSide || max(c.Width, c.Height) > maxSide:
+		return refuse("width and height must be from %d to %d", minSide, maxSide).About("width")
+	case len(c.Labels) < 2 || len(c.Labels) > maxPoints || slices.ContainsFunc(c.Labels, func(l string) bool { return len(l) > maxLabel }):
+		return refuse("a chart has 2 to %d labels of up to %d bytes", maxPoints, maxLabel).About("labels")
+	case len(c.Series) == 0 || len(c.Series) > maxSeries:
+		return refuse("a chart has 1 to %d series", maxSeries).About("series")
+	}
+	for _, series := range c.Series {
+		if len(series.Values) != len(c.Labels) || slices.Min(series.Values) < 0 || slices.Max(series.Values) > maxValue {
+			return refuse("a series has one value from 0 to %g for each label", maxValue).About("series")
+		}
+	}
+	return nil
+}
+
+// SVG draws the chart.
+func (c Chart) SVG() ([]byte, error) {
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	var values [][]float64
+	for _, series := range c.Series {
+		values = append(values, series.Values)
+	}
+	theme, font := c.theme(), charts.FontStyle{FontSize: 8.5, FontColor: charts.ParseColor(c.Ink)}
+	padding := charts.NewBox(2, 10, 6, 2)
+	bottom := charts.XAxisOption{
+		Labels: c.Labels, LabelFontStyle: font, BoundaryGap: new(c.Kind == "bars"),
+		LabelCount: min(len(c.Labels), max(2, c.Width/pixelsPerTick)),
+	}
+	side := []charts.YAxisOption{{
+		Min: new(0.0), Max: new(gridLines * units[c.Unit].step(c.peak()/gridLines)), LabelCount: gridLines + 1,
+		LabelFontStyle: font, ValueFormatter: units[c.Unit].format,
+	}}
+
+	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: c.Height, Theme: theme})
+	var err error
+	if c.Kind == "bars" {
+		err = painter.BarChart(charts.BarChartOption{
+			Theme: theme, Padding: padding, CategoryAxis: bottom, ValueAxis: side,
+			SeriesList: charts.NewSeriesListBar(values), StackSeries: new(true),
+		})
+	} else {
+		err = painter.LineChart(charts.LineChartOption{
+			Theme: theme, Padding: padding, XAxis: bottom, YAxis: side,
+			SeriesList: charts.NewSeriesListLine(values), StackSeries: new(c.Kind == "areas"),
+			Symbol: charts.Symbol{Shape: charts.SymbolNone}, LineStrokeWidth: 1.75, FillOpacity: 90,
+		})
+	}
+	if err != nil {
+		return nil, api.InvalidRequest.Refuse("the chart cannot be drawn: %.200s", err.Error())
+	}
+	return painter.Bytes()
+}
+
+func (c Chart) theme() charts.ColorPalette {
+	ink := charts.ParseColor(c.Ink)
+	option := charts.ThemeOption{
+		BackgroundColor: charts.ColorTransparent, TextColor: ink,
+		AxisStrokeColor: ink.WithAlpha(90), AxisSplitLineColor: ink.WithAlpha(36),
+	}
+	for _, series := range c.Series {
+		option.SeriesColors = append(option.SeriesColors, charts.ParseColor(series.Color))
+	}
+	return charts.MakeTheme(option)
+}
+
+// peak is the height of the highest line or stack.
+func (c Chart) peak() (peak float64) {
+	for i := range c.Labels {
+		stack := 0.0
+		for _, series := range c.Series {
+			if c.Kind == "lines" {
+				stack = 0
+			}
+			stack += series.Values[i]
+			peak = math.Max(peak, stack)
+		}
+	}
+	return peak
+}

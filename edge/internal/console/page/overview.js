@@ -1,0 +1,86 @@
+// @ts-check
+// What is happening now, and why a queue is growing.
+
+import { draw } from "./chart.js";
+import { byId, h, render } from "./dom.js";
+import { between, compact, count, counted, duration, sum } from "./format.js";
+import { byPriority, longestWait, priorityColor, trend } from "./history.js";
+import { figures, notice, swatch, table } from "./parts.js";
+import { pauseNotice } from "./pauses.js";
+import { linkTo } from "./place.js";
+import { depthOf, diagnose, quotaTable } from "./quotas.js";
+
+/** @typedef {import("./api.js").Status} Status */
+
+// A few messages are always on their way to the database.
+const worryingBacklog = 100;
+
+/** @type {Record<string, string>} */
+const outageCauses = {
+  provider_auth: "It refuses Sluice's credentials: check its api_key.",
+  provider_no_credit: "Its account is out of credit.",
+  provider_unreachable: "It cannot be reached.",
+  provider_timeout: "Its calls time out.",
+  provider_error: "It answers with server errors.",
+  provider_bad_reply: "Its replies are not its API's: check its base_url.",
+};
+
+/** @param {Status} status */
+function headline(status) {
+  const waiting = sum(status.quotas, depthOf);
+  if (waiting > 0) {
+    const deepest = status.quotas.reduce((a, b) => (depthOf(b) > depthOf(a) ? b : a));
+    const share = depthOf(deepest) === waiting ? "All" : `${count(depthOf(deepest))} of them`;
+    return [
+      h("h1", {}, `${counted(waiting, "job")} waiting`),
+      h("p", { class: "dim" }, `${share} for `, h("strong", {}, deepest.name), `, which ${diagnose(deepest, status).reason}.`),
+    ];
+  }
+  if (status.quotas.some(({ use }) => use.rpm || use.concurrency)) {
+    return [h("h1", {}, "Nothing is waiting"), h("p", { class: "dim" }, "Every call has gone on to its provider.")];
+  }
+  return [
+    h("h1", {}, "All quiet"),
+    h("p", { class: "dim" }, "No call in the last minute. ", h("a", { href: "#prompt" }, "Try a prompt"),
+      ", or set an SDK's base URL to ", h("code", {}, new URL("v1", location.href).href), "."),
+  ];
+}
+
+/** @param {Status} status */
+function notices(status) {
+  const outages = new Map(status.quotas.flatMap(({ provider, outage }) => (outage ? [[provider, outage]] : [])));
+  return [
+    status.workers === 0 && notice("bad", "No worker is running.", "Jobs wait until one starts: sluice serve --roles worker."),
+    ...[...outages].map(([provider, { since, reason }]) => notice(
+      "bad", `${provider} has been down for ${between(since, status.at)}.`,
+      `${outageCauses[reason] ?? `The last error was ${reason}.`} Jobs use their fallback or wait, while one call at a time probes it.`,
+      h("a", { class: "button", href: linkTo("jobs", { provider, status: "queued" }) }, "Its queued jobs"))),
+    ...status.pauses.map(pauseNotice),
+    status.usage_backlog >= worryingBacklog && notice("warn", "The ledger is behind.",
+      `${counted(status.usage_backlog, "usage message")} wait for the recorder or its database. Calls go on; reports and budgets lag.`),
+  ];
+}
+
+/** @param {Status} status */
+export async function showOverview(status) {
+  const queues = byPriority(status);
+  const waiting = sum(queues, (queue) => queue.depth);
+  render(byId("headline"), ...headline(status));
+  render(byId("notices"), ...notices(status));
+  render(byId("figures"), ...figures([
+    ["Waiting", count(waiting)],
+    ["Longest wait", waiting > 0 ? duration(longestWait(queues)) : "–"],
+    ["Running", count(sum(status.quotas, ({ use }) => use.concurrency))],
+    ["Requests, last minute", compact(sum(status.quotas, ({ use }) => use.rpm))],
+    ["Tokens, last minute", compact(sum(status.quotas, ({ use }) => use.tpm))],
+    ["Workers", count(status.workers)],
+  ]));
+  render(byId("priorities"), table(["Priority", "Waiting", "Longest wait"], 1, queues.map(({ priority, depth, oldest_seconds }, rank) => [
+    h("span", {}, swatch(priorityColor(rank)), priority), count(depth), depth > 0 ? duration(oldest_seconds) : "–",
+  ])));
+  render(byId("quotas"), quotaTable(status));
+  await Promise.all([
+    draw("depth-chart", { kind: "areas", unit: "count", ...trend("depth") }),
+    draw("wait-chart", { kind: "lines", unit: "seconds", ...trend("oldest_seconds") }),
+  ]);
+}

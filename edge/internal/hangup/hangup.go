@@ -1,0 +1,102 @@
+// Package hangup tells a handler that its client has left, which fasthttp does not.
+// It reads from the connection while the handler waits, so it works on every system.
+package hangup
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// watchAfter spares a quick request the cost of being watched.
+	watchAfter = 20 * time.Millisecond
+	lingerFor  = 2 * time.Second
+)
+
+// Listener returns a listener whose connections are each a *Conn.
+func Listener(inner net.Listener) net.Listener { return listener{inner} }
+
+type listener struct{ net.Listener }
+
+func (l listener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &Conn{Conn: conn}, nil
+}
+
+// Conn is a connection that can be watched.
+type Conn struct {
+	net.Conn
+	// early is the start of the client's next request, if a watch has read it.
+	early   [1]byte
+	isEarly bool
+	linger  atomic.Bool
+}
+
+func (c *Conn) Read(p []byte) (int, error) {
+	if c.isEarly && len(p) > 0 {
+		c.isEarly = false
+		return copy(p, c.early[:]), nil
+	}
+	return c.Conn.Read(p)
+}
+
+// Watch closes gone if the client leaves. stop must return before the connection is read again.
+func (c *Conn) Watch() (gone <-chan struct{}, stop func()) {
+	left := make(chan struct{})
+	var mu sync.Mutex
+	var reading sync.WaitGroup
+	stopped := false
+	reading.Add(1)
+	timer := time.AfterFunc(watchAfter, func() {
+		defer reading.Done()
+		mu.Lock()
+		if stopped || c.isEarly {
+			mu.Unlock()
+			return
+		}
+		_ = c.SetReadDeadline(time.Time{})
+		mu.Unlock()
+		n, err := c.Conn.Read(c.early[:])
+		if c.isEarly = n > 0; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			close(left)
+		}
+	})
+	return left, sync.OnceFunc(func() {
+		if timer.Stop() {
+			return
+		}
+		mu.Lock()
+		stopped = true
+		_ = c.SetReadDeadline(time.Unix(1, 0))
+		mu.Unlock()
+		reading.Wait()
+		_ = c.SetReadDeadline(time.Time{})
+	})
+}
+
+// Linger makes Close read on for a moment. Closing while a refused body is still arriving would reset
+// the connection, and the client would never see why it was refused.
+func (c *Conn) Linger() { c.linger.Store(true) }
+
+// Close closes the connection.
+func (c *Conn) Close() error {
+	tcp, ok := c.Conn.(*net.TCPConn)
+	if !ok || !c.linger.Load() {
+		return c.Conn.Close()
+	}
+	go func() {
+		defer tcp.Close()
+		_ = tcp.CloseWrite()
+		_ = tcp.SetReadDeadline(time.Now().Add(lingerFor))
+		_, _ = io.Copy(io.Discard, tcp)
+	}()
+	return nil
+}

@@ -1,0 +1,101 @@
+package held
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// bookingLinger lets the calls that end at about the same time share one write.
+	bookingLinger = 10 * time.Millisecond
+	bookingRetry  = 250 * time.Millisecond
+)
+
+// booker books ended calls, and only then lets go of what else could: the worker and the queue message.
+type booker struct {
+	hub  *Hub
+	wake chan struct{}
+
+	mu      sync.Mutex
+	pending []*Call
+}
+
+func (b *booker) add(c *Call) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending = append(b.pending, c)
+	nudge(b.wake)
+}
+
+func (b *booker) run() {
+	for b.hub.wait(b.wake) && b.hub.sleep(bookingLinger) {
+		b.mu.Lock()
+		calls := b.pending
+		b.pending = nil
+		b.mu.Unlock()
+
+		// An ended call no longer changes, but for what its caller has read.
+		events := make([]subjects.UsageEvent, 0, len(calls))
+		for _, c := range calls {
+			if !c.refused {
+				events = append(events, c.ending.Event(&c.job.Label))
+			}
+		}
+		for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
+			if !b.hub.sleep(bookingRetry) {
+				return
+			}
+		}
+		b.release(calls)
+	}
+}
+
+func (b *booker) release(calls []*Call) {
+	booked := map[string][]string{}
+	for _, c := range calls {
+		if !c.refused {
+			b.hub.Desk.Ended(&c.job.Label, c.ending)
+		}
+		if c.attempt.finished {
+			booked[c.attempt.worker] = append(booked[c.attempt.worker], c.attempt.call)
+		}
+		if seq := c.seq; c.job.Blob == "" && (c.attempt.finished || seq == 0) {
+			b.hub.forget(c.job.ID)
+			continue
+		}
+		go func() {
+			// What stays after a failure here is turned away by the check, or swept by the keeper.
+			if !c.attempt.finished {
+				_ = b.hub.Bus.Dequeue(b.hub.ctx, c.seq)
+			}
+			_ = b.hub.Bus.DeleteBlob(b.hub.ctx, c.job.Blob)
+			b.hub.forget(c.job.ID)
+		}()
+	}
+	for worker, ids := range booked {
+		for some := range slices.Chunk(ids, 10_000) {
+			b.hub.Bus.Notify(worker, subjects.Notice{Booked: some})
+		}
+	}
+}
+
+func (h *Hub) wait(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
+	case <-h.ctx.Done():
+		return false
+	}
+}
+
+func (h *Hub) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-h.ctx.Done():
+		return false
+	}
+}

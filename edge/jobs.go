@@ -1,0 +1,162 @@
+package edge
+
+import (
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+func (e *Edge) getJob(c *fiber.Ctx, who caller) error {
+	found, err := e.lookUp(c.Params("id"), who.scope)
+	if err != nil {
+		return err
+	}
+	return e.replyWithJob(c, found)
+}
+
+func (e *Edge) replyWithJob(c *fiber.Ctx, found entry) error {
+	job, err := e.describe(found)
+	if err != nil {
+		return err
+	}
+	return c.JSON(job)
+}
+
+func (e *Edge) getResult(c *fiber.Ctx, who caller) error {
+	found, err := e.lookUpEnd(c.Params("id"), who.scope)
+	if err == nil && found.outcome == nil {
+		found.state, err = e.Bus.State(e.living, found.record.ID)
+	}
+	if err != nil {
+		return err
+	}
+	c.Set(api.HeaderJobID, found.label().ID)
+	switch outcome := found.outcome; {
+	case outcome == nil:
+		return c.Status(fiber.StatusAccepted).JSON(found.view())
+	case outcome.Response == nil:
+		return api.NoResult.Refuse("the job is %s and has no answer: %s", outcome.Status, failureOf(&outcome.Ending).Message)
+	}
+	body, err := e.answerOf(found.outcome)
+	if err != nil {
+		return err
+	}
+	return sendWhole(c, &found.outcome.Ending, body)
+}
+
+// cancelJob answers with the job as it ended, which may have been before.
+func (e *Edge) cancelJob(c *fiber.Ctx, who caller) error {
+	found, err := e.end(c.Params("id"), who)
+	if err != nil {
+		return err
+	}
+	return e.replyWithJob(c, found)
+}
+
+func (e *Edge) end(id string, who caller) (entry, error) {
+	found, err := e.lookUp(id, who.scope)
+	if err == nil && found.outcome == nil {
+		found.outcome, err = e.Desk.End(e.living, found.record.Job, jobs.Cancelled())
+	}
+	return found, err
+}
+
+// eraseJob cancels a job that has not ended, since it cannot run without its prompt.
+func (e *Edge) eraseJob(c *fiber.Ctx, who caller) error {
+	found, err := e.end(c.Params("id"), who)
+	if err == nil {
+		err = e.Bus.Erase(e.living, found.outcome)
+	}
+	if err != nil {
+		return err
+	}
+	job := found.view()
+	job.Erased = true
+	return c.JSON(job)
+}
+
+func (e *Edge) retryJob(c *fiber.Ctx, who caller) error {
+	found, err := e.lookUp(c.Params("id"), who.scope)
+	if err != nil {
+		return err
+	}
+	record, err := e.retry(found, who)
+	if err != nil {
+		return err
+	}
+	return e.replyAccepted(c, record)
+}
+
+// retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
+func (e *Edge) retry(found entry, who caller) (*subjects.Record, error) {
+	switch status := found.status(); {
+	case e.admitting.Err() != nil:
+		return nil, errShuttingDown
+	case !status.Ended() || status == api.Succeeded:
+		return nil, api.WrongState.Refuse("the job is %s; only one that is failed, expired or cancelled can be retried", status)
+	case found.record == nil:
+		return nil, api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
+	}
+	if _, err := e.priorityFor(who, e.Desk.RunsAt(found.record.Priority)); err != nil {
+		return nil, err
+	}
+	return e.Desk.Retry(e.living, found.record, subjects.DerivedID("job", "retry", found.record.ID))
+}
+
+// declaredInput finds the job and the input that the path names.
+func (e *Edge) declaredInput(c *fiber.Ctx, who caller) (entry, string, error) {
+	found, err := e.lookUp(c.Params("id"), who.scope)
+	name := segment(c, "name")
+	if err == nil && (found.record == nil || !slices.Contains(found.record.Inputs, name)) {
+		err = api.UnknownInput.Refuse("the job declares no input named %.80q", name).About(name[:min(len(name), 80)])
+	}
+	return found, name, err
+}
+
+func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
+	found, name, err := e.declaredInput(c, who)
+	if err != nil {
+		return err
+	}
+	text, err := readBody(c, int64(e.Config.Jobs.MaxBody), e.Desk.TooLarge)
+	switch {
+	case err != nil:
+		return err
+	case !utf8.Valid(text):
+		return api.InvalidRequest.Refuse("the input %q is not UTF-8 text", name).About(name)
+	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):
+		return api.WrongState.Refuse("the job is %s and takes no more inputs", found.status())
+	}
+	if err := e.Bus.StoreInput(e.living, found.record.ID, name, text); errors.Is(err, subjects.ErrConflict) {
+		return api.InputConflict.Refuse("the input %q is already stored, with another text", name).About(name)
+	} else if err != nil {
+		return err
+	}
+	missing, err := e.Desk.Release(e.living, found.record)
+	if err != nil {
+		return err
+	}
+	return c.JSON(api.InputsMissing{Missing: missing})
+}
+
+func (e *Edge) getInput(c *fiber.Ctx, who caller) error {
+	found, name, err := e.declaredInput(c, who)
+	if err != nil {
+		return err
+	}
+	text, err := e.Bus.Input(e.living, found.record.ID, name)
+	if errors.Is(err, subjects.ErrNotFound) {
+		return api.NotFound.Refuse("the input %q is not stored", name)
+	} else if err != nil {
+		return err
+	}
+	c.Set(fiber.HeaderContentType, fiber.MIMETextPlainCharsetUTF8)
+	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
+	return c.Send(text)
+}

@@ -1,0 +1,47 @@
+package edge
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+func (e *Edge) getTenant(c *fiber.Ctx, who caller) error {
+	who, err := who.narrow(segment(c, "tenant"))
+	if err != nil {
+		return err
+	}
+	totals, err := e.Bus.Totals(e.living, who.scope)
+	if err != nil && !errors.Is(err, subjects.ErrNotFound) {
+		return err
+	}
+	return c.JSON(api.Tenant{
+		Tenant: who.scope, Plan: e.Desk.Plans.Name(who.scope),
+		Budget: api.Spend(e.Desk.Plans.Of(who.scope).Budget), Spent: jobs.Spent(totals, time.Now()),
+	})
+}
+
+func (e *Edge) putTenant(c *fiber.Ctx, who caller) error {
+	var change api.PlanChange
+	who, err := who.narrow(segment(c, "tenant"))
+	if err = cmp.Or(err, readJSON(c, &change)); err != nil {
+		return err
+	}
+	if _, known := e.Config.Plans[change.Plan]; !known && change.Plan != "" {
+		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", change.Plan, slices.Sorted(maps.Keys(e.Config.Plans))).About("plan")
+	}
+	enrolment := subjects.Enrolment{Plan: change.Plan}
+	if err := e.Bus.Enrol(e.living, who.scope, enrolment); err != nil {
+		return err
+	}
+	e.Desk.Plans.NoteEnrolment(who.scope, enrolment)
+	return e.getTenant(c, who)
+}
