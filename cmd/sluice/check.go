@@ -1,0 +1,37 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-llm/sluice/internal/config"
+)
+
+func checkCommand() *cobra.Command {
+	var file, roleList string
+	cmd := &cobra.Command{
+		Use:   "check --config FILE",
+		Short: "Check a configuration",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			var roles config.Roles
+			var err error
+			if roleList != "" {
+				if roles, err = config.ParseRoles(roleList); err != nil {
+					return err
+				}
+			}
+			cfg, err := config.Load(file, roles)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (providers: %d, model names: %d)\n", file, len(cfg.Providers), len(cfg.Models))
+			return err
+		},
+	}
+	cmd.Flags().StringVarP(&file, "config", "c", "", "the configuration `file`")
+	cmd.Flags().StringVar(&roleList, "roles", "", "also check that the secrets of these `roles` are set")
+	_ = cmd.MarkFlagRequired("config") // the flag exists
+	return cmd
+}

@@ -1,0 +1,89 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const probeTimeout = 2 * time.Second
+
+// operations serves /healthz, /readyz and /metrics, for every role.
+type operations struct {
+	http.ServeMux
+	registry *prometheus.Registry
+	// check is nil while the process is starting or stopping.
+	check atomic.Pointer[func(context.Context) error]
+}
+
+func newOperations(log *slog.Logger) *operations {
+	o := &operations{registry: prometheus.NewRegistry()}
+	o.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	o.Handle("GET /metrics", promhttp.HandlerFor(o.registry, promhttp.HandlerOpts{}))
+	o.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	o.HandleFunc("GET /readyz", o.ready)
+	o.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "this process is starting, or runs no edge", http.StatusServiceUnavailable)
+	})
+	serveProfiles(log)
+	return o
+}
+
+func (o *operations) setReady(check func(context.Context) error) { o.check.Store(&check) }
+
+func (o *operations) ready(w http.ResponseWriter, _ *http.Request) {
+	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	defer cancel()
+	switch check := o.check.Load(); {
+	case check == nil || *check == nil:
+		http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
+	case (*check)(ctx) != nil:
+		http.Error(w, "NATS, or the recorder's database, does not answer", http.StatusServiceUnavailable)
+	default:
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+// serveEarly answers on the listener until stop is called, and leaves it open for the edge.
+func (o *operations) serveEarly(listener net.Listener) (stop func()) {
+	server := &http.Server{Handler: o, ReadHeaderTimeout: 10 * time.Second}
+	server.SetKeepAlivesEnabled(false) // or a client would stay with it after the edge has taken over
+	lent := lentListener{listener.(*net.TCPListener)}
+	go server.Serve(lent) //nolint:errcheck // it ends with stop
+	return sync.OnceFunc(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+		defer cancel()
+		_ = server.Shutdown(ctx) // this waits for Serve to return
+		_ = lent.SetDeadline(time.Time{})
+	})
+}
+
+// lentListener's Close only interrupts Accept.
+type lentListener struct{ *net.TCPListener }
+
+func (l lentListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
+
+// serveProfiles serves Go's profiles at the address in SLUICE_PPROF, if that is set.
+func serveProfiles(log *slog.Logger) {
+	address := os.Getenv("SLUICE_PPROF")
+	if address == "" {
+		return
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	server := &http.Server{Addr: address, Handler: mux, ReadHeaderTimeout: 10 * time.Second}
+	go func() { log.Warn("profiles are not served", "error", server.ListenAndServe()) }()
+}

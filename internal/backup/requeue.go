@@ -1,0 +1,67 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/metrics"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// requeueAll rebuilds the queue and the timers from the records, in the order of admission.
+func requeueAll(ctx context.Context, cfg *config.Config, bus *subjects.Bus, log *slog.Logger) (count int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	desk, err := jobs.NewDesk(ctx, cfg, bus, log, metrics.New(prometheus.NewRegistry(), cfg))
+	if err != nil {
+		return 0, err
+	}
+	err = bus.Unfinished(ctx, func(record *subjects.Record) error {
+		err := subjects.ErrNotFound
+		if !record.Erased {
+			err = requeue(ctx, desk, bus, record)
+		}
+		if errors.Is(err, subjects.ErrNotFound) { // it ended and lost its prompt while the backup was taken
+			_, err = desk.End(ctx, record.Job, jobs.Cancelled())
+			return err
+		} else if err != nil {
+			return fmt.Errorf("queue %s again: %w", record.ID, err)
+		}
+		count++
+		return nil
+	})
+	return count, err
+}
+
+// requeue starts a job over at its first target. Its saved state names a queue message and a worker
+// that are gone.
+func requeue(ctx context.Context, desk *jobs.Desk, bus *subjects.Bus, record *subjects.Record) error {
+	state, err := bus.State(ctx, record.ID)
+	if err == nil && record.Timed {
+		err = bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
+	}
+	if err != nil {
+		return err
+	}
+	state.Progress, state.Seq = subjects.Progress{QueuedAt: record.QueuedAt}, 0
+	state.Worker, state.NotBefore = "", time.Time{}
+	if len(record.Inputs) == 0 {
+		state.Blob = record.Blob
+		return desk.Requeue(ctx, record.Job, state)
+	}
+	if state.Revision != 0 {
+		state.QueuedAt = state.ReadyAt
+		if err := bus.SwapState(ctx, record.ID, &state); err != nil {
+			return err
+		}
+	}
+	_, err = desk.Release(ctx, record)
+	return err
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sluice-llm/sluice/internal/api"
+)
+
+func statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show each quota's limits, their use, and what waits",
+		Args:  cobra.NoArgs,
+		RunE: run(func(v *invocation) error {
+			status, err := v.sluice.Status(v.ctx)
+			if err != nil {
+				return err
+			}
+			return v.show(status, func() { v.printStatus(status) })
+		}),
+	}
+}
+
+func (p printer) printStatus(status api.Status) {
+	p.say("Workers: %d", status.Workers)
+	if status.Workers == 0 {
+		p.say("Nothing runs until a process has the worker role.")
+	}
+	if status.UsageBacklog > 0 {
+		p.say("Usage messages waiting for the database: %s", number(status.UsageBacklog))
+	}
+	p.say("")
+	p.printLimits(status.At, status.Quotas...)
+	p.say("")
+	p.printQueues(status.Quotas)
+	if len(status.Pauses) > 0 {
+		p.say("")
+		p.printPauses(status.Pauses)
+	}
+}
+
+func (p printer) printLimits(now time.Time, quotas ...api.QuotaStatus) {
+	if len(quotas) == 0 {
+		p.say("No quota is in use yet.")
+		return
+	}
+	rows := [][]string{{"QUOTA", "LIMIT", "USED", "ALLOWED", "SHARE", "SOURCE", "STATE"}}
+	for _, q := range quotas {
+		for _, row := range limitRows(q) {
+			rows = append(rows, append(row, quotaState(q, now)))
+		}
+	}
+	p.table(rows)
+}
+
+func limitRows(q api.QuotaStatus) (rows [][]string) {
+	for _, l := range []struct {
+		name          string
+		used, allowed float64
+	}{
+		{"rpm", q.Use.RPM, q.Limits.RPM},
+		{"tpm", q.Use.TPM, q.Limits.TPM},
+		{"input_tpm", q.Use.InputTPM, q.Limits.InputTPM},
+		{"output_tpm", q.Use.OutputTPM, q.Limits.OutputTPM},
+		{"rpd", float64(q.Use.RPD), float64(q.Limits.RPD)},
+		{"concurrency", float64(q.Use.Concurrency), float64(q.Limits.Concurrency)},
+	} {
+		if l.allowed > 0 {
+			share := fmt.Sprintf("%.0f%%", 100*l.used/l.allowed)
+			rows = append(rows, []string{q.Name, l.name, number(l.used), number(l.allowed), share, q.Sources[l.name]})
+		}
+	}
+	if len(rows) == 0 {
+		rows = append(rows, []string{q.Name, "rpm", number(q.Use.RPM), "any", "", ""})
+	}
+	if burst := q.Limits.BurstSeconds; burst > 0 && burst != 1 {
+		source := cmp.Or(q.Sources["burst"], q.Sources["burst_seconds"])
+		rows = append(rows, []string{q.Name, "burst", "", time.Duration(burst * float64(time.Second)).String(), "", source})
+	}
+	return rows
+}
+
+func quotaState(q api.QuotaStatus, now time.Time) string {
+	var states []string
+	if q.Paused {
+		states = append(states, "paused")
+	}
+	if q.Outage != nil {
+		states = append(states, fmt.Sprintf("down for %s (%s)", seconds(now.Sub(q.Outage.Since).Seconds()), q.Outage.Reason))
+	}
+	if q.CooldownUntil != nil && q.CooldownUntil.After(now) {
+		states = append(states, "cooling down, "+seconds(q.CooldownUntil.Sub(now).Seconds())+" left")
+	}
+	return cmp.Or(strings.Join(states, "; "), "ok")
+}
+
+func (p printer) printQueues(quotas []api.QuotaStatus) {
+	rows := [][]string{{"QUOTA", "PRIORITY", "DEPTH", "OLDEST"}}
+	for _, q := range quotas {
+		for _, queue := range q.Queues {
+			if queue.Depth > 0 {
+				rows = append(rows, []string{q.Name, queue.Priority, number(queue.Depth), seconds(queue.OldestSeconds)})
+			}
+		}
+	}
+	if len(rows) == 1 {
+		p.say("Nothing is queued.")
+		return
+	}
+	p.table(rows)
+}
