@@ -1,0 +1,125 @@
+# Alert rules for a Prometheus that scrapes every Sluice process under the job name "sluice".
+# Every edge reports the same cluster-wide gauges, so those are combined with max, never sum.
+groups:
+  - name: sluice
+    rules:
+      - alert: SluiceEdgeAbsent
+        expr: absent(sluice_workers{job="sluice"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No Sluice edge reports.
+          description: No call can be admitted, or no edge is scraped. Look at the edges' /readyz and at NATS.
+
+      - alert: SluiceNoWorkers
+        expr: max by (namespace) (sluice_workers{job="sluice"}) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Sluice has no worker.
+          description: Jobs are accepted, but none runs. Look at the workers' logs.
+
+      - alert: SluiceProviderDown
+        expr: max by (namespace, provider) (sluice_provider_up{job="sluice"}) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The provider {{ $labels.provider }} is down.
+          description: Its jobs move to their next target, or wait. `sluice status` says whether the cause is errors, credentials or credit.
+
+      - alert: SluiceQueueFull
+        expr: sum by (namespace) (rate(sluice_refusals_total{job="sluice", code="queue_full"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Sluice refuses new jobs because its queue is full.
+          description: Cancel the backlog with `sluice jobs cancel`, raise the quota, or raise jobs.max_queued.
+
+      - alert: SluiceServerErrors
+        expr: >-
+          sum by (namespace) (rate(sluice_http_requests_total{job="sluice", status=~"5.."}[5m]))
+          / sum by (namespace) (rate(sluice_http_requests_total{job="sluice"}[5m])) > 0.05
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of Sluice's replies are 5xx."
+          description: If no provider is failing, look at NATS and the room on its disks.
+
+      - alert: SluiceUrgentJobsWait
+        expr: max by (namespace, quota, priority) (sluice_queue_oldest_seconds{job="sluice", priority=~"urgent|high"}) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A job of priority {{ $labels.priority }} has waited {{ $value | humanizeDuration }} for {{ $labels.quota }}.
+          description: This priority alone needs more than its share of the quota, or the quota is paused or cooling down.
+
+      - alert: SluiceQueueStalled
+        expr: >-
+          max by (namespace) (sluice_queue_depth{job="sluice"}) > 0
+          unless sum by (namespace) (rate(sluice_provider_calls_total{job="sluice"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs are queued, and no call has ended for 15 minutes.
+          description: "`sluice status` shows a forgotten pause, a cool-down or a daily limit that is used up."
+
+      - alert: SluiceLongCooldown
+        expr: max by (namespace, quota) (sluice_quota_cooldown_seconds{job="sluice"}) > 300
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.quota }} may not be called for {{ $value | humanizeDuration }}."
+          description: The provider asked for this wait. Jobs with no next target stay queued.
+
+      - alert: SluiceThrottled
+        expr: >-
+          sum by (namespace, provider) (rate(sluice_throttled_total{job="sluice"}[5m]))
+          / sum by (namespace, provider) (rate(sluice_provider_calls_total{job="sluice"}[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.provider }} answers {{ $value | humanizePercentage }} of calls with 429."
+          description: The limit is set too high, or another program shares the key. Lower it with `sluice limits`.
+
+      - alert: SluiceJobsFailing
+        expr: >-
+          sum by (namespace) (rate(sluice_outcomes_total{job="sluice", status=~"failed|expired"}[5m]))
+          / sum by (namespace) (rate(sluice_outcomes_total{job="sluice"}[5m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of jobs fail or expire."
+          description: "`sluice usage --group-by status,tenant,provider` shows whose they are."
+
+      - alert: SluiceWorkersFull
+        expr: >-
+          sum by (namespace) (sluice_worker_calls{job="sluice"})
+          / sum by (namespace) (sluice_worker_max_calls{job="sluice"}) > 0.9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The workers have {{ $value | humanizePercentage }} of their slots in use.
+          description: Slots, not quota, hold jobs back. Add workers, or raise worker.max_calls.
+
+      - alert: SluiceDatabaseDown
+        expr: max by (namespace) (sluice_recorder_database_up{job="sluice"}) == 0 or absent(sluice_recorder_database_up{job="sluice"})
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No recorder can reach the database.
+          description: Calls go on and usage waits in NATS, up to usage.max_buffer. Budgets stand still meanwhile.
+
+      - alert: SluiceRecorderLagging
+        expr: max by (namespace) (sluice_recorder_lag_seconds{job="sluice"}) > 300
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The ledger is {{ $value | humanizeDuration }} behind.
+          description: Reports are late, and tenants can overshoot their budgets. Look at the database's load.
+
+      - alert: SluiceUsageDropped
+        expr: sum by (namespace) (increase(sluice_usage_dropped_total{job="sluice"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Usage events are being lost.
+          description: The usage stream is full. Bring back the database or the recorder, or raise usage.max_buffer.

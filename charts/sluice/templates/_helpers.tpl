@@ -1,0 +1,67 @@
+{{/* Short enough for the longest suffix, "-dashboard", within 63 characters. */}}
+{{- define "sluice.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-sluice" .Release.Name) (contains "sluice" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "sluice.selector" -}}
+app.kubernetes.io/name: sluice
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "sluice.labels" -}}
+{{ include "sluice.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* Takes the root, a suffix for the name, and further labels. */}}
+{{- define "sluice.metadata" -}}
+name: {{ include "sluice.name" .root }}{{ with .suffix }}-{{ . }}{{ end }}
+namespace: {{ .root.Release.Namespace | quote }}
+labels:
+  {{- merge (include "sluice.labels" .root | fromYaml) (.labels | default dict) | toYaml | nindent 2 }}
+{{- end }}
+
+{{/* The labels that Prometheus gives this release's series, by way of the ServiceMonitor. */}}
+{{- define "sluice.series" -}}
+job="{{ include "sluice.name" . }}-metrics", namespace="{{ .Release.Namespace }}"
+{{- end }}
+
+{{/* Takes a value's name and the root. */}}
+{{- define "sluice.needsMonitor" -}}
+{{- if not .root.Values.serviceMonitor.enabled }}
+{{- fail (printf "%s reads the series that the ServiceMonitor collects: set serviceMonitor.enabled" .name) }}
+{{- end }}
+{{- end }}
+
+{{/* config.timeouts.shutdown in whole seconds, rounded up. Only the date functions can parse a duration. */}}
+{{- define "sluice.shutdownSeconds" -}}
+{{- $start := toDate "2006" "2000" -}}
+{{- $end := $start | mustDateModify (dig "timeouts" "shutdown" "25s" .Values.config) | mustDateModify "999ms" -}}
+{{- sub (unixEpoch $end) (unixEpoch $start) -}}
+{{- end }}
+
+{{/* One file serves all roles, because a role expands only the variables that it uses. */}}
+{{- define "sluice.config" -}}
+{{- $nats := dict "url" .Values.nats.url "replicas" .Values.nats.replicas -}}
+{{- if eq .Values.nats.auth "password" -}}
+{{- $nats = merge $nats (dict "user" "${NATS_USER}" "password" "${NATS_PASSWORD}") -}}
+{{- else if eq .Values.nats.auth "token" -}}
+{{- $nats = set $nats "token" "${NATS_TOKEN}" -}}
+{{- else if eq .Values.nats.auth "creds" -}}
+{{- $nats = set $nats "creds_file" "/run/sluice/nats/nats.creds" -}}
+{{- end -}}
+{{- if .Values.nats.tls.caSecretName -}}
+{{- $nats = merge $nats (dict "tls" (dict "ca_file" "/run/sluice/nats-ca/ca.crt")) -}}
+{{- end -}}
+{{- if .Values.nats.tls.clientSecretName -}}
+{{- $nats = merge $nats (dict "tls" (dict "cert_file" "/run/sluice/nats-client/tls.crt" "key_file" "/run/sluice/nats-client/tls.key")) -}}
+{{- end -}}
+{{- $config := dict "listen" "0.0.0.0:8080" "data_dir" "/tmp/sluice" "nats" $nats "database" (dict "url" "${DATABASE_URL}") "admin_key" "${SLUICE_ADMIN_KEY}" -}}
+{{- if not .Values.config.providers -}}
+{{- $config = set $config "providers" (dict "openai" (dict "api_key" "${OPENAI_API_KEY}")) -}}
+{{- end -}}
+{{- merge $config .Values.config | toYaml -}}
+{{- end }}

@@ -1,0 +1,15 @@
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "sluice.metadata" (dict "root" . "labels" (dict "app.kubernetes.io/component" "edge")) | nindent 2 }}
+  {{- with .Values.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.service.type }}
+  selector:
+    {{- include "sluice.selector" . | nindent 4 }}
+    app.kubernetes.io/component: edge
+  ports:
+    - {name: http, port: {{ .Values.service.port }}, targetPort: http}

@@ -1,0 +1,74 @@
+# For promtool. Each case lists every alert that fires after half an hour of its series.
+rule_files: [../sluice/files/alerts.yaml]
+tests:
+  - name: a deep queue of low jobs that moves is healthy
+    interval: 1m
+    input_series:
+      - {series: 'sluice_workers{job="sluice"}', values: 2x30}
+      - {series: 'sluice_recorder_database_up{job="sluice"}', values: 1x30}
+      - {series: 'sluice_provider_up{job="sluice", provider="main"}', values: 1x30}
+      - {series: 'sluice_queue_depth{job="sluice", quota="main", priority="low"}', values: 50000x30}
+      - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="low"}', values: 0+60x30}
+      - {series: 'sluice_provider_calls_total{job="sluice", provider="main"}', values: 0+500x30}
+      - {series: 'sluice_throttled_total{job="sluice", provider="main"}', values: 0+5x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
+  - name: nothing is scraped
+    interval: 1m
+    promql_expr_test:
+      - expr: &firing count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SluiceEdgeAbsent"}', value: 1}
+          - {labels: '{alertname="SluiceDatabaseDown"}', value: 1}
+
+  - name: with no workers there is no count of calls, and two edges raise each alert once
+    interval: 1m
+    input_series:
+      - {series: 'sluice_workers{job="sluice", pod="a"}', values: 0x30}
+      - {series: 'sluice_workers{job="sluice", pod="b"}', values: 0x30}
+      - {series: 'sluice_queue_depth{job="sluice", pod="a"}', values: 3x30}
+      - {series: 'sluice_queue_depth{job="sluice", pod="b"}', values: 3x30}
+      - {series: 'sluice_recorder_database_up{job="sluice"}', values: 1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SluiceNoWorkers"}', value: 1}
+          - {labels: '{alertname="SluiceQueueStalled"}', value: 1}
+
+  - name: everything else goes wrong
+    interval: 1m
+    input_series:
+      - {series: 'sluice_workers{job="sluice"}', values: 2x30}
+      - {series: 'sluice_provider_up{job="sluice", provider="spare"}', values: 0x30}
+      - {series: 'sluice_refusals_total{job="sluice", code="queue_full"}', values: 0+1x30}
+      - {series: 'sluice_http_requests_total{job="sluice", status="200"}', values: 0+90x30}
+      - {series: 'sluice_http_requests_total{job="sluice", status="503"}', values: 0+10x30}
+      - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="urgent"}', values: 90x30}
+      - {series: 'sluice_quota_cooldown_seconds{job="sluice", quota="main"}', values: 3600-60x30}
+      - {series: 'sluice_provider_calls_total{job="sluice", provider="main"}', values: 0+100x30}
+      - {series: 'sluice_throttled_total{job="sluice", provider="main"}', values: 0+10x30}
+      - {series: 'sluice_outcomes_total{job="sluice", status="succeeded"}', values: 0+90x30}
+      - {series: 'sluice_outcomes_total{job="sluice", status="failed"}', values: 0+10x30}
+      - {series: 'sluice_worker_calls{job="sluice"}', values: 4000x30}
+      - {series: 'sluice_worker_max_calls{job="sluice"}', values: 4096x30}
+      - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
+      - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
+      - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="SluiceProviderDown"}', value: 1}
+          - {labels: '{alertname="SluiceQueueFull"}', value: 1}
+          - {labels: '{alertname="SluiceServerErrors"}', value: 1}
+          - {labels: '{alertname="SluiceUrgentJobsWait"}', value: 1}
+          - {labels: '{alertname="SluiceLongCooldown"}', value: 1}
+          - {labels: '{alertname="SluiceThrottled"}', value: 1}
+          - {labels: '{alertname="SluiceJobsFailing"}', value: 1}
+          - {labels: '{alertname="SluiceWorkersFull"}', value: 1}
+          - {labels: '{alertname="SluiceDatabaseDown"}', value: 1}
+          - {labels: '{alertname="SluiceRecorderLagging"}', value: 1}
+          - {labels: '{alertname="SluiceUsageDropped"}', value: 1}
