@@ -1,0 +1,2 @@
+// Package batches tests files and batches on the built binary.
+package batches
