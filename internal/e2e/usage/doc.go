@@ -1,0 +1,2 @@
+// Package usage tests keys, plans, the ledger, metrics and traces on the built binary.
+package usage
