@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/testbed/need"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestPageGetsItsAnswerWithoutTheKey(t *testing.T) {
+	t.Parallel()
+	const key = "the-back-ends-key"
+	chromium := need.Program(t, "chromium", "apt-get install chromium")
+	provider, site := testbed.NewProvider(t), httptest.NewUnstartedServer(nil)
+	config, err := os.ReadFile("sluice.yaml")
+	testbed.Check(t, "read the configuration", err)
+	moved := strings.NewReplacer("http://127.0.0.1:8000", provider.URL, "127.0.0.1:3000", site.Listener.Addr().String())
+	backEnd := newSite(testbed.Serve(t, moved.Replace(string(config)), testbed.Env("SLUICE_KEY="+key)).URL, key)
+	site.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		backEnd.ServeHTTP(reply, r)
+		var whole bytes.Buffer
+		if err := reply.Header().Write(&whole); err != nil || strings.Contains(whole.String()+reply.Body.String(), key) {
+			t.Errorf("the reply to %s holds the key", r.URL)
+		}
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	})
+	site.Start()
+	defer site.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), 2*testbed.Patience)
+	defer cancel()
+	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(chromium), chromedp.NoSandbox, chromedp.WSURLReadTimeout(testbed.Patience),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	defer cancel()
+	ctx, cancel = chromedp.NewContext(ctx)
+	defer cancel()
+	expect := func(selector, want string) {
+		t.Helper()
+		got, err := chromedp.Run(ctx, chromedp.Poll[string]("document.querySelector('"+selector+"').textContent",
+			chromedp.WithPollingMutation(), chromedp.WithPollingTimeout(testbed.Patience)))
+		if err != nil || got != want {
+			t.Fatalf("%s shows %q (%v), want %q", selector, got, err, want)
+		}
+	}
+
+	testbed.Check(t, "fill in the page", chromedp.Do(ctx,
+		chromedp.Navigate(site.URL),
+		chromedp.SendKeys(chromedp.CSS("[name=web]"), `"Win" {{security}}`),
+		chromedp.SendKeys(chromedp.CSS("[name=security]"), "no TLS"),
+		chromedp.Click(chromedp.CSS("button"))))
+	call := provider.Next()
+	if want := "Is this page safe?\nIts text: \"Win\" {{security}}\nIts security report: no TLS"; call.Prompt != want {
+		t.Errorf("the prompt is %q, want %q", call.Prompt, want)
+	}
+	expect("ol", "CORE_READY")
+	call.Reply("<b>No.</b>")
+	expect("output", "<b>No.</b>")
+	expect("ol", "CORE_READYAI_READY")
+}
