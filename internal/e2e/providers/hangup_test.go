@@ -75,3 +75,26 @@ func TestIdempotencyKeyOutlivesAHangUp(t *testing.T) {
 	want(t, "answer", client.Chat("hello").Want(http.StatusOK).Text(), "kept")
 	want(t, "calls", len(r.main.Seen()), 1)
 }
+
+func TestHangUpBeforeARetryEndsTheJob(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	client := testbed.Serve(t, testbed.OneProvider(provider.URL, "")+"retry: {cap: 1h}").Client()
+	pending := client.BeginChat("leaves")
+	provider.Next().Status(http.StatusServiceUnavailable, map[string]string{"Retry-After": "3600"}, overloaded)
+	testbed.Eventually(t, "the retry to be planned", func() bool { return client.Metrics().Sum("sluice_retries_total") == 1 })
+	pending.HangUp()
+	want(t, "status", client.Usage(1, "status")[0].Group("status"), "cancelled")
+	want(t, "calls", len(provider.Seen()), 1)
+}
+
+func TestExpiryClosesARunningCall(t *testing.T) {
+	heldAndKept(t, func(t *testing.T, ask asker) {
+		r := start(t)
+		ended := ask(r.With(api.HeaderExpiresIn, "3"), "too slow")
+		testbed.Receive(t, "the provider's call to be closed", r.main.Next().Done)
+		want(t, "code", ended().Code, api.JobExpired.Name)
+		want(t, "ledger", r.booked(1, "status"), "map[expired:1]")
+		want(t, "calls to backup", len(r.backup.Seen()), 0)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/testbed"
@@ -107,4 +108,54 @@ func TestCallersMistakesDoNotTakeAProviderDown(t *testing.T) {
 	want(t, "calls to main", len(r.main.Seen()), 15)
 	want(t, "calls to backup", len(r.backup.Seen()), 0)
 	want(t, "down", isDown(r.Client), false)
+}
+
+// With a lease of an hour, only the hang-up itself can pass the right to probe on.
+func TestProbeWhoseCallerHangsUpMakesWayForAnother(t *testing.T) {
+	t.Parallel()
+	r := start(t, "jobs: {lease: 1h}")
+	client := r.Model("gpt")
+	first := client.BeginChat("first")
+	badKey(r.main.Next())
+	first.Reply().Want(http.StatusUnauthorized)
+	testbed.Eventually(t, "a held call to become the probe", func() bool {
+		pending := client.BeginChat("probes")
+		defer pending.HangUp()
+		select {
+		case <-r.main.Calls:
+			return true
+		case <-pending.Done:
+			return false
+		}
+	})
+	r.main.Handle(answerWith("back"))
+	want(t, "answer", kept(client, "later")().Text, "back")
+}
+
+func TestSpentCreditMovesQueuedJobsOn(t *testing.T) {
+	heldAndKept(t, func(t *testing.T, ask asker) {
+		r := start(t)
+		r.backup.Handle(answerWith("saved"))
+		ends := []func() outcome{ask(r.Client, "running")}
+		call := r.main.Next()
+		for range 20 {
+			ends = append(ends, ask(r.Client, "queued"))
+		}
+		r.awaitDepth(t, 20)
+		noCredit := func(c *testbed.Call) {
+			c.Status(http.StatusTooManyRequests, nil, `{"error":{"message":"No credit","code":"insufficient_quota"}}`)
+		}
+		r.main.Handle(noCredit)
+		noCredit(call)
+		for _, ended := range ends {
+			want(t, "answer", ended().Text, "saved")
+		}
+		want(t, "calls to backup", len(r.backup.Seen()), len(ends))
+		// A call to main is a probe, and probes are at least half a second apart.
+		for calls := r.main.Seen()[1:]; len(calls) > 1; calls = calls[1:] {
+			if gap := calls[1].At.Sub(calls[0].At); gap < 500*time.Millisecond {
+				t.Errorf("main was called again after %s", gap)
+			}
+		}
+	})
 }

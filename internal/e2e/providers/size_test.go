@@ -86,3 +86,11 @@ func TestStalledReaderSlowsTheProvider(t *testing.T) {
 	got := testbed.Text(stream.Rest())
 	want(t, "bytes of text", int64(len(got)), sent.Load()+int64(len("end")))
 }
+
+func TestAnswerAboveMaxBodyFailsAtOnce(t *testing.T) {
+	heldAndKept(t, func(t *testing.T, ask asker) {
+		r := start(t, "jobs: {max_body: 64KiB}")
+		r.main.Handle(answerWith(prose(65 << 10)))
+		want(t, "outcome", ask(r.Client, "hello")(), outcome{Provider: "main", Attempts: 1, Code: "answer_too_large"})
+	})
+}
