@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/wire"
 )
 
 const probeTimeout = 2 * time.Second
@@ -33,11 +37,21 @@ func newOperations(log *slog.Logger) *operations {
 	o.Handle("GET /metrics", promhttp.HandlerFor(o.registry, promhttp.HandlerOpts{}))
 	o.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	o.HandleFunc("GET /readyz", o.ready)
-	o.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "this process is starting, or runs no edge", http.StatusServiceUnavailable)
-	})
+	o.HandleFunc("/", refuseWithoutEdge)
 	serveProfiles(log)
 	return o
+}
+
+// refuseWithoutEdge answers as the edge would, since a client that meets a restart acts on the code.
+func refuseWithoutEdge(w http.ResponseWriter, r *http.Request) {
+	shape, code := wire.Chat, api.NATSUnavailable
+	if strings.HasPrefix(r.URL.Path, string(wire.Messages)) {
+		shape = wire.Messages
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Retry-After", "1")
+	w.WriteHeader(code.Status)
+	_, _ = w.Write(wire.ErrorBody(shape, code.Status, code.Name, "this process is starting, or runs no edge", ""))
 }
 
 func (o *operations) setReady(check func(context.Context) error) { o.check.Store(&check) }
