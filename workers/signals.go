@@ -17,7 +17,10 @@ func (s signals) Ring(lane subjects.Lane) {
 
 func (s signals) Wake(lane subjects.Lane) { nudge(s.w.dispatcher(lane.Quota).woken) }
 
-func (s signals) Offer(job *subjects.Job) { s.w.dispatcher(job.Current().Quota).consider(job) }
+func (s signals) Offer(job *subjects.Job) {
+	s.w.edges.heard(job.Edge)
+	s.w.dispatcher(job.Current().Quota).consider(job)
+}
 
 func (s signals) Abort(id string, leg int) { s.w.calls.abort(id, leg) }
 

@@ -19,6 +19,13 @@ type silentEdges struct {
 
 type silence struct{ began, checked time.Time }
 
+// heard ends an edge's silence. Else two short ones, with nothing asked in between, would count as one.
+func (s *silentEdges) heard(edge string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.since, edge)
+}
+
 // ask returns errEdgeDead once the edge has been silent for a lease. An edge that did not answer just
 // now is not asked again for each of its jobs, since each would hold a permit until its time-out.
 func (s *silentEdges) ask(w *Worker, edge string, frame *subjects.Frame) (subjects.Ruling, error) {

@@ -110,7 +110,8 @@ func (c *Call) tick() {
 }
 
 // lookForMessage makes sure that a job of which nothing has been heard for a lease is still queued.
-// A worker removes its message if it takes this edge for dead.
+// A worker that takes this edge for dead books the job and removes its message. The job must not run
+// after that, since the ledger keeps the first row and would miss the call.
 func (c *Call) lookForMessage(seq uint64) {
 	if seq == 0 {
 		return // it is being published
@@ -121,7 +122,7 @@ func (c *Call) lookForMessage(seq uint64) {
 	switch {
 	case c.seq != seq || c.phase == ended || c.stopping != nil || c.streamed():
 	case errors.Is(err, subjects.ErrNotFound):
-		c.requeue(c.job.Progress, 0)
+		c.stop(jobs.Explain(subjects.ErrUnavailable))
 	case err != nil:
 		if c.unsure++; c.unsure > 1 {
 			c.stop(jobs.Explain(err))
