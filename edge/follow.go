@@ -48,6 +48,9 @@ type follower struct {
 	// partial holds the chunks that do not end on an event's end yet, from the one at partialSeq.
 	partial    []byte
 	partialSeq uint64
+	// closing holds the events that call the answer whole. They wait for its outcome, since until then
+	// the worker's death would give the job another answer.
+	closing []byte
 }
 
 func (e *Edge) follow(job *subjects.Label, options followOptions) (*follower, error) {
@@ -92,7 +95,7 @@ func (f *follower) Poll() (held.Update, error) {
 		return held.Update{}, err
 	}
 	if !f.committed && f.call != current {
-		f.call, f.opening, f.seq, f.frame, f.partial = current, nil, 0, 0, nil
+		f.call, f.opening, f.seq, f.frame, f.partial, f.closing = current, nil, 0, 0, nil, nil
 	}
 	update, err := f.readEvents()
 	switch {
@@ -101,6 +104,9 @@ func (f *follower) Poll() (held.Update, error) {
 		restarted := api.StreamInterrupted.Refuse("the job's worker was lost and its answer was begun anew; read it again from the start")
 		update.Ending = &subjects.Ending{Status: api.Failed, Error: restarted.JobError()}
 	case outcome == nil:
+	case len(f.closing) > 0 && !outcome.Outside:
+		update.Opening, update.Data = cmp.Or(f.opening, &subjects.Ending{}), f.closing
+		f.committed, f.closing = true, nil
 	case f.committed || outcome.Response == nil:
 		update.Ending = &outcome.Ending
 	case f.job.Stream && outcome.Error == nil:
@@ -156,6 +162,14 @@ func (f *follower) takeIn(chunk subjects.Chunk) (events []byte) {
 		return nil
 	}
 	events, f.partial = f.partial, nil
+	if wire.EndsStream(events) {
+		f.closing = f.number(events)
+		return nil
+	}
+	return f.number(events)
+}
+
+func (f *follower) number(events []byte) []byte {
 	if !f.numbered {
 		return events
 	}
