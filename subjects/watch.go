@@ -2,10 +2,12 @@ package subjects
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -46,7 +48,12 @@ type watcher struct {
 	prefix string
 	apply  func(key string, msg stored)
 
+	// looks counts the looks at the leader that have begun.
+	looks atomic.Uint64
+
 	mu sync.Mutex
+	// lastLook is the number of the last look that got to the end.
+	lastLook uint64
 	// seen is the sequence up to which nothing was missed.
 	seen uint64
 }
@@ -63,13 +70,21 @@ func (w *watcher) heard(ctx context.Context, msg stored) {
 	}
 }
 
+// catchUp takes in all that was stored before the call. Those who wait their turn share one look.
 func (w *watcher) catchUp(ctx context.Context) error {
+	begun := w.looks.Load()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for {
+	if w.lastLook > begun {
+		return nil
+	}
+	for look := w.looks.Add(1); ; {
 		msg, err := w.store.next(ctx, w.prefix+">", w.seen)
-		if err != nil {
-			return unlessMissing(err)
+		if errors.Is(err, ErrNotFound) {
+			w.lastLook = look
+			return nil
+		} else if err != nil {
+			return err
 		}
 		w.take(msg)
 	}

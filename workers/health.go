@@ -32,8 +32,16 @@ func (w *Worker) changeHealth(provider string, change func(*subjects.Health) boo
 
 // noteAlive records that the provider dealt with a call, if only to refuse it.
 func (w *Worker) noteAlive(provider string) {
-	if health := w.health(provider); health.Faults == 0 && !health.Down() {
+	health := w.health(provider)
+	if health.Faults == 0 && !health.Down() {
 		return
+	}
+	// One call is enough to say so. The others have answers to store, and must not queue up behind it.
+	if !health.Down() {
+		if _, busy := w.clearing.LoadOrStore(provider, nil); busy {
+			return
+		}
+		defer w.clearing.Delete(provider)
 	}
 	wasDown := false
 	_, _ = w.changeHealth(provider, func(h *subjects.Health) bool {

@@ -38,7 +38,9 @@ type Worker struct {
 	batches   *batches.Runner
 	clock     serverClock
 	edges     silentEdges
-	calls     openCalls
+	// clearing holds the providers whose count of faults is being reset.
+	clearing sync.Map
+	calls    openCalls
 	// busy counts the places taken of worker.max_calls.
 	busy atomic.Int64
 	// stirred asks the upkeep loop for a look at the queue soon.
