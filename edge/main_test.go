@@ -1,0 +1,9 @@
+package edge
+
+import (
+	"testing"
+
+	"github.com/sluice-llm/sluice/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }

@@ -1,0 +1,274 @@
+# This continues openapi.yaml.
+components:
+  securitySchemes:
+    key: {type: http, scheme: bearer, description: "A key. Where a job's token is taken, it may stand here too."}
+    keyHeader: {type: apiKey, in: header, name: x-api-key}
+    jobToken: {type: apiKey, in: query, name: token, description: "The token of the job in the path."}
+
+  parameters:
+    TenantHeader: {name: X-Sluice-Tenant, in: header, description: "The tenant, where the key may name one. Up to 128 bytes. On any other route it narrows what is seen.", schema: {type: string}}
+    PriorityHeader: {name: X-Sluice-Priority, in: header, description: "A priority's name, up to the key's maximum.", schema: {type: string}}
+    FeatureHeader: {name: X-Sluice-Feature, in: header, description: A label for usage reports. Up to 128 bytes., schema: {type: string}}
+    MaxWaitHeader: {name: X-Sluice-Max-Wait, in: header, description: "Seconds in a queue, after which the job goes to its next target or expires.", schema: {type: number, minimum: 0}}
+    ExpiresInHeader: {name: X-Sluice-Expires-In, in: header, description: Seconds after which an unfinished job expires., schema: {type: number, minimum: 0}}
+    FallbackHeader: {name: X-Sluice-Fallback, in: header, description: Use the first target only., schema: {type: string, enum: [none]}}
+    IdempotencyKey: {name: Idempotency-Key, in: header, description: "The same tenant, key and body give the same job.", schema: {type: string}}
+
+  responses:
+    Answer:
+      description: The provider's answer, in the form of the route's API. A stream that is slow to start has only the job's id.
+      headers:
+        X-Sluice-Job-Id: {required: true, schema: {type: string}}
+        X-Sluice-Provider: {schema: {type: string}}
+        X-Sluice-Model: {schema: {type: string}}
+        X-Sluice-Attempts: {schema: {type: integer}}
+        X-Sluice-Queue-Ms: {schema: {type: integer}}
+      content:
+        application/json: {schema: {type: object, additionalProperties: true}}
+        text/event-stream: {schema: {type: string}}
+    Error:
+      description: An error of Sluice's. A provider's own is passed on with its status and body.
+      headers:
+        Retry-After: {description: "Seconds, with 429 and 503.", schema: {type: string}}
+        X-Should-Retry: {description: It is false where another try would not help., schema: {type: string}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        type: {type: string, enum: [error], description: "Only on Anthropic's routes."}
+        error:
+          type: object
+          required: [message]
+          properties:
+            code: {type: string, nullable: true, description: Stable. docs/errors.md lists them all.}
+            message: &string {type: string}
+            type: *string
+            param: {type: string, nullable: true, description: The field or header at fault.}
+    TimeOrDate: {type: string, description: "An RFC 3339 time, or a date in UTC.", example: "2026-01-02"}
+
+    Call:
+      type: object
+      description: A request in the form of the route's API. Fields that Sluice does not know are passed on.
+      required: [model]
+      additionalProperties: true
+      properties: {model: *string, stream: &boolean {type: boolean}}
+    TokenCount: {type: object, required: [input_tokens], additionalProperties: true, properties: {input_tokens: &integer {type: integer, format: int64}}}
+    Model:
+      type: object
+      description: It has OpenAI's fields and Anthropic's.
+      required: [id, object, type]
+      properties: {id: *string, object: *string, created: *integer, owned_by: *string, type: *string, display_name: *string, created_at: &time {type: string, format: date-time}}
+    ModelList:
+      type: object
+      required: &pageFields [object, data, has_more, first_id, last_id]
+      properties: {object: *string, data: {type: array, items: {$ref: "#/components/schemas/Model"}}, has_more: *boolean, first_id: &stringOrNull {type: string, nullable: true}, last_id: *stringOrNull}
+
+    Submission:
+      type: object
+      required: [url, body]
+      properties:
+        url: {type: string, description: "The route of a call, with any query.", example: /v1/chat/completions}
+        body: {$ref: "#/components/schemas/Call"}
+        metadata: &metadata {type: object, additionalProperties: true, description: "The caller's own, up to 16 KiB."}
+        inputs:
+          description: "The job waits until each is stored. Every {{name}} in a string of the body then becomes its text."
+          type: array
+          maxItems: 64
+          items: {type: string, pattern: "^[A-Za-z0-9_.-]{1,64}$"}
+    JobStatus: {type: string, enum: [waiting, queued, running, succeeded, failed, cancelled, expired]}
+    Job:
+      type: object
+      required: [id, object, status, url, tenant, priority, metadata, created_at, provider, model, attempts, response, error]
+      properties:
+        id: *string
+        object: {type: string, enum: [job]}
+        status: {$ref: "#/components/schemas/JobStatus"}
+        url: *string
+        tenant: *string
+        feature: *string
+        priority: *string
+        metadata: *metadata
+        batch_id: *string
+        retry_of: *string
+        created_at: *time
+        expires_at: *time
+        ended_at: *time
+        provider: *string
+        model: *string
+        attempts: *integer
+        missing_inputs: &strings {type: array, items: {type: string}}
+        queue_position: {type: integer, description: On a queued job that is read by its id. 1 is next.}
+        estimated_start: *time
+        response:
+          type: object
+          nullable: true
+          description: Null until the job ends, in lists, and once it is erased.
+          required: [status_code, body]
+          properties: {status_code: *integer, body: {description: "The provider's JSON, or its text as a string."}}
+        error: {type: object, nullable: true, required: [code, message], properties: {code: *string, message: *string}}
+        usage: {type: object, required: [input_tokens, output_tokens], properties: {input_tokens: *integer, output_tokens: *integer, cost_usd: &number {type: number, format: double}}}
+        erased: *boolean
+        token: {type: string, description: "It stands in for the key on this job's reads and inputs."}
+    JobList: {type: object, required: [data, has_more], properties: {data: &jobs {type: array, items: {$ref: "#/components/schemas/Job"}}, has_more: *boolean, last_id: *string}}
+    Events: {type: object, required: [data, next], properties: {data: *jobs, next: *string}}
+    Signal:
+      type: object
+      required: [type, job_id, status, at]
+      properties: {type: {type: string, enum: [AI_READY, CORE_READY]}, job_id: *string, status: {$ref: "#/components/schemas/JobStatus"}, at: *time}
+    InputsMissing: {type: object, required: [missing], properties: {missing: *strings}}
+    Matched: {type: object, required: [matched], properties: {matched: *integer}}
+
+    Upload:
+      type: object
+      required: [purpose, file]
+      properties:
+        purpose: {type: string, enum: [batch]}
+        file: {type: string, format: binary, description: "JSON Lines, in OpenAI's batch form."}
+        "expires_after[seconds]": {type: integer, minimum: 1}
+    File:
+      type: object
+      description: Its times are Unix seconds.
+      required: [id, object, bytes, created_at, expires_at, filename, purpose, status]
+      properties: {id: *string, object: *string, bytes: *integer, created_at: *integer, expires_at: *integer, filename: *string, purpose: {type: string, enum: [batch, batch_output]}, status: *string}
+    FileList:
+      type: object
+      required: *pageFields
+      properties: {object: *string, data: {type: array, items: {$ref: "#/components/schemas/File"}}, has_more: *boolean, first_id: *stringOrNull, last_id: *stringOrNull}
+    Deleted: {type: object, required: [id, object, deleted], properties: {id: *string, object: *string, deleted: *boolean}}
+    BatchRequest:
+      type: object
+      required: [input_file_id, endpoint]
+      properties:
+        input_file_id: *string
+        endpoint: {type: string, enum: [/v1/chat/completions, /v1/completions, /v1/embeddings, /v1/responses, /v1/messages]}
+        completion_window: {type: string, description: "It is accepted, but only expiry ends a batch early."}
+        metadata: &labels {type: object, nullable: true, maxProperties: 16, additionalProperties: {type: string}}
+        output_expires_after: {type: object, required: [seconds], properties: {anchor: *string, seconds: {type: integer, minimum: 1}}}
+    Batch:
+      type: object
+      description: Its times are Unix seconds.
+      required: [id, object, endpoint, input_file_id, completion_window, status, request_counts, created_at, expires_at]
+      properties:
+        id: *string
+        object: *string
+        endpoint: *string
+        input_file_id: *string
+        completion_window: *string
+        status: {type: string, enum: [in_progress, finalizing, cancelling, completed, failed, expired, cancelled]}
+        output_file_id: *stringOrNull
+        error_file_id: *stringOrNull
+        errors:
+          type: object
+          nullable: true
+          description: The mistakes in the file of a batch that failed. None of its lines ran.
+          properties:
+            object: *string
+            data: {type: array, items: {type: object, required: [code, message], properties: {code: *string, message: *string, param: *string, line: *integer}}}
+        request_counts: {type: object, required: [total, completed, failed], properties: {total: *integer, completed: *integer, failed: *integer}}
+        metadata: *labels
+        created_at: *integer
+        expires_at: *integer
+        in_progress_at: &integerOrNull {type: integer, format: int64, nullable: true}
+        finalizing_at: *integerOrNull
+        cancelling_at: *integerOrNull
+        completed_at: *integerOrNull
+        failed_at: *integerOrNull
+        expired_at: *integerOrNull
+        cancelled_at: *integerOrNull
+    BatchList:
+      type: object
+      required: *pageFields
+      properties: {object: *string, data: {type: array, items: {$ref: "#/components/schemas/Batch"}}, has_more: *boolean, first_id: *stringOrNull, last_id: *stringOrNull}
+
+    UsageGroup: {type: string, enum: [tenant, feature, endpoint, provider, model, priority, status, month, day, hour]}
+    UsageRow:
+      type: object
+      description: Of the groups' fields, it has those that were asked for.
+      required: [requests, attempts, input_tokens, output_tokens, request_chars, response_chars, cost_usd, unpriced_requests]
+      properties:
+        tenant: *string
+        feature: *string
+        endpoint: *string
+        provider: *string
+        model: *string
+        priority: *string
+        status: *string
+        month: {type: string, example: "2026-01"}
+        day: {type: string, format: date}
+        hour: *time
+        requests: *integer
+        attempts: *integer
+        input_tokens: {type: integer, format: int64, description: With the cache tokens.}
+        output_tokens: *integer
+        cache_read_tokens: *integer
+        cache_write_tokens: *integer
+        request_chars: *integer
+        response_chars: *integer
+        cost_usd: *number
+        unpriced_requests: *integer
+        estimated_requests: {type: integer, format: int64, description: Those whose tokens the provider did not report.}
+    UsageReport: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}}}
+    Spend:
+      type: object
+      description: For the day and month in UTC. In a budget, zero means no bound.
+      required: [daily_tokens, monthly_tokens, daily_usd, monthly_usd]
+      properties: {daily_tokens: *integer, monthly_tokens: *integer, daily_usd: *number, monthly_usd: *number}
+    Tenant:
+      type: object
+      required: [tenant, plan, budget, spent]
+      properties: {tenant: *string, plan: *string, budget: {$ref: "#/components/schemas/Spend"}, spent: {$ref: "#/components/schemas/Spend"}}
+    PlanChange: {type: object, properties: {plan: {type: string, description: Empty returns to the configured plan.}}}
+
+    Limits:
+      type: object
+      description: What is zero is left out. As use, rpd covers the last day, concurrency this moment, and the rest the last minute.
+      properties: {rpm: *number, tpm: *number, input_tpm: *number, output_tpm: *number, rpd: *integer, concurrency: *integer, burst_seconds: *number}
+    LimitsChange:
+      type: object
+      description: A limit that is left out stays. Zero returns it to the configured value, and reset returns them all.
+      required: [quota]
+      properties: {quota: *string, reset: *boolean, rpm: *number, tpm: *number, input_tpm: *number, output_tpm: *number, rpd: *integer, concurrency: *integer, burst_seconds: *number}
+    QuotaStatus:
+      type: object
+      required: [name, provider, limits, sources, use, paused, queues]
+      properties:
+        name: {type: string, description: "A provider, or provider/model."}
+        provider: *string
+        limits: {$ref: "#/components/schemas/Limits"}
+        sources: {type: object, description: Where each limit comes from., additionalProperties: {type: string, enum: [config, override, learned, guessed]}}
+        use: {$ref: "#/components/schemas/Limits"}
+        cooldown_until: *time
+        outage: {type: object, required: [since, reason], properties: {since: *time, reason: {type: string, description: An error code.}}}
+        paused: *boolean
+        queues:
+          type: array
+          items: {type: object, required: [priority, depth, oldest_seconds], properties: {priority: *string, depth: *integer, oldest_seconds: *number}}
+    Status:
+      type: object
+      required: [at, workers, priorities, quotas, pauses, usage_backlog]
+      properties:
+        at: *time
+        workers: *integer
+        priorities: {type: array, description: Highest first., items: {type: string}}
+        quotas: {type: array, items: {$ref: "#/components/schemas/QuotaStatus"}}
+        pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
+        usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
+    Pause: {type: object, description: It covers the jobs that match all of its fields., properties: {provider: *string, tenant: *string, priority: *string}}
+    Pauses: {type: object, required: [data], properties: {data: *pauseList}}
+    Key:
+      type: object
+      properties:
+        id: {type: string, readOnly: true}
+        name: *string
+        tenant: {type: string, description: "A tenant, or * for a key that may name any."}
+        admin: *boolean
+        priority: *string
+        max_priority: *string
+        tenant_header: {type: string, description: A header that names the tenant.}
+        created_at: {type: string, format: date-time, readOnly: true}
+        revoked_at: {type: string, format: date-time, readOnly: true}
+        key: {type: string, readOnly: true, description: The secret.}
+    KeyList: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/Key"}}}}
