@@ -17,8 +17,8 @@ const (
 	maxSide   = 4000
 	maxValue  = 1e18
 
-	gridLines     = 4
-	pixelsPerTick = 130
+	gridLines      = 4
+	pixelsPerLabel = 70
 )
 
 // Chart is a picture that the page asks for. It holds no names: the page writes its own legend, so
@@ -76,10 +76,7 @@ func (c Chart) SVG() ([]byte, error) {
 	}
 	theme, font := c.theme(), charts.FontStyle{FontSize: 8.5, FontColor: charts.ParseColor(c.Ink)}
 	padding := charts.NewBox(2, 10, 6, 2)
-	bottom := charts.XAxisOption{
-		Labels: c.Labels, LabelFontStyle: font, BoundaryGap: new(c.Kind == "bars"),
-		LabelCount: min(len(c.Labels), max(2, c.Width/pixelsPerTick)),
-	}
+	bottom := charts.XAxisOption{Labels: c.Labels, LabelFontStyle: font, BoundaryGap: new(false), LabelCount: min(len(c.Labels), 3)}
 	side := []charts.YAxisOption{{
 		Min: new(0.0), Max: new(gridLines * units[c.Unit].step(c.peak()/gridLines)), LabelCount: gridLines + 1,
 		LabelFontStyle: font, ValueFormatter: units[c.Unit].format,
@@ -88,21 +85,35 @@ func (c Chart) SVG() ([]byte, error) {
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: c.Height, Theme: theme})
 	var err error
 	if c.Kind == "bars" {
+		bottom.Labels, bottom.LabelCount, bottom.BoundaryGap = c.barLabels(), len(c.Labels), new(true)
 		err = painter.BarChart(charts.BarChartOption{
 			Theme: theme, Padding: padding, CategoryAxis: bottom, ValueAxis: side,
 			SeriesList: charts.NewSeriesListBar(values), StackSeries: new(true),
 		})
 	} else {
+		stroke := 1.75
+		if c.Kind == "areas" {
+			stroke = 0.01 // an empty layer's outline would colour the top of the stack; zero means the default
+		}
 		err = painter.LineChart(charts.LineChartOption{
 			Theme: theme, Padding: padding, XAxis: bottom, YAxis: side,
 			SeriesList: charts.NewSeriesListLine(values), StackSeries: new(c.Kind == "areas"),
-			Symbol: charts.Symbol{Shape: charts.SymbolNone}, LineStrokeWidth: 1.75, FillOpacity: 90,
+			Symbol: charts.Symbol{Shape: charts.SymbolNone}, LineStrokeWidth: stroke, FillOpacity: 210,
 		})
 	}
 	if err != nil {
 		return nil, api.InvalidRequest.Refuse("the chart cannot be drawn: %.200s", err.Error())
 	}
 	return painter.Bytes()
+}
+
+// barLabels blanks labels at even steps, counting back from the latest, so that each stands under its own bar.
+func (c Chart) barLabels() []string {
+	labels, step := make([]string, len(c.Labels)), len(c.Labels)*pixelsPerLabel/c.Width+1
+	for i := len(labels) - 1; i >= 0; i -= step {
+		labels[i] = c.Labels[i]
+	}
+	return labels
 }
 
 func (c Chart) theme() charts.ColorPalette {

@@ -41,7 +41,7 @@ func clockStep(least float64) float64 {
 }
 
 func formatCount(n float64) string {
-	return strings.NewReplacer(" ", "", "G", "B").Replace(humanize.SIWithDigits(math.Round(n), 1, ""))
+	return strings.NewReplacer(" ", "", "k", "K", "G", "B").Replace(humanize.SIWithDigits(math.Round(n), 1, ""))
 }
 
 func formatDollars(usd float64) string {
@@ -59,7 +59,7 @@ func formatSeconds(seconds float64) string {
 	switch {
 	case seconds >= 3600:
 		return humanize.FtoaWithDigits(seconds/3600, 1) + "h"
-	case seconds > 60:
+	case seconds >= 120:
 		return humanize.FtoaWithDigits(seconds/60, 1) + "m"
 	default:
 		return humanize.Ftoa(seconds) + "s"

@@ -61,6 +61,7 @@ export function trend(figure) {
     color: priorityColor(rank),
     values: times.map((time) => valueAt(priority, time)),
   }));
-  const used = series.filter(({ values }) => values.some((value) => value > 0)).reverse();
+  const used = series.filter(({ values }) => values.some((value) => value > 0));
+  if (figure === "depth") used.reverse(); // the lowest priority lies at the bottom of the stack
   return { labels: times.map(clock), series: used.length > 0 ? used : [{ ...series[0], color: "grey" }] };
 }

@@ -16,8 +16,8 @@ const shownChars = 20_000;
 
 /** @type {HTMLDialogElement} */
 const panel = byId("job");
-/** The ended job that the panel shows. Its answer may be large, and need not be read again. */
-let settled = "";
+/** The id of the job in the panel. Once that has ended it is not read again, as its answer may be large. */
+let [shown, settled] = ["", false];
 
 /** @param {Job} job */
 export const statusPill = (job) => pill(tones[job.status] ?? "plain", job.status);
@@ -74,7 +74,7 @@ function details(job) {
  */
 export async function showJob(id) {
   if (!id) return panel.close();
-  if (panel.open && id === settled) return;
+  if (panel.open && id === shown && settled) return;
   const here = stillHere();
   /** @type {Job | Refusal} */
   const job = await call(pathOf(id)).catch((error) => {
@@ -87,12 +87,13 @@ export async function showJob(id) {
   } else {
     render(byId("job-details"), ...details(job));
   }
-  settled = job instanceof Refusal || job.ended_at ? id : "";
+  [shown, settled] = [id, job instanceof Refusal || Boolean(job.ended_at)];
   if (!panel.open) panel.showModal();
 }
 
 panel.addEventListener("close", () => {
-  if (place().params.job && !byId("views").hidden) location.hash = linkWith({ job: "" });
+  if (place().params.job === shown && !byId("views").hidden) location.hash = linkWith({ job: "" });
+  document.getElementById(shown)?.focus(); // its row, which a refresh may have moved
 });
 
 define("cancel-job", async (/** @type {string} */ id) => {

@@ -30,9 +30,9 @@ const currentView = () => (Object.hasOwn(views, place().view) ? place().view : "
 
 function switchView() {
   for (const view of Object.keys(views)) {
-    byId(view).hidden = view !== currentView();
+    byId(`${view}-view`).hidden = view !== currentView();
     const tab = document.querySelector(`#tabs a[href="#${view}"]`);
-    if (tab) tab.ariaCurrent = byId(view).hidden ? null : "page";
+    if (tab) tab.ariaCurrent = view === currentView() ? "page" : null;
   }
   if (currentView() !== "jobs") showJob(undefined);
 }

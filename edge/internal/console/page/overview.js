@@ -54,7 +54,7 @@ function notices(status) {
     ...[...outages].map(([provider, { since, reason }]) => notice(
       "bad", `${provider} has been down for ${between(since, status.at)}.`,
       `${outageCauses[reason] ?? `The last error was ${reason}.`} Jobs use their fallback or wait, while one call at a time probes it.`,
-      h("a", { class: "button", href: linkTo("jobs", { provider, status: "queued" }) }, "Its queued jobs"))),
+      h("a", { class: "button small", href: linkTo("jobs", { provider, status: "queued" }) }, "Its queued jobs"))),
     ...status.pauses.map(pauseNotice),
     status.usage_backlog >= worryingBacklog && notice("warn", "The ledger is behind.",
       `${counted(status.usage_backlog, "usage message")} wait for the recorder or its database. Calls go on; reports and budgets lag.`),

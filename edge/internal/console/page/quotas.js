@@ -50,12 +50,15 @@ export function diagnose(quota, status) {
     return { tone: active ? "good" : "plain", label: active ? "Flowing" : "Idle", reason: "has no queue" };
   }
   if (status.workers === 0) return { tone: "bad", label: "No worker", reason: "has no worker" };
+  /** @param {import("./api.js").Queue} queue */
+  const pausesOf = (queue) => pauses.filter((pause) => (pause.priority ?? queue.priority) === queue.priority);
+  if (waiting.every((queue) => pausesOf(queue).some((pause) => !pause.tenant))) {
+    return { tone: "warn", label: "Partly paused", reason: `is paused for priority ${waiting.map((queue) => queue.priority).join(" and ")}` };
+  }
   if (shareOf(quota, key) >= nearlyFull) {
     return { tone: "warn", label: "At its limit", reason: `is at its limit of ${count(quota.limits[key] ?? 0)} ${inWords}` };
   }
-  if (pauses.some((pause) => waiting.some((queue) => (pause.priority ?? queue.priority) === queue.priority))) {
-    return { tone: "warn", label: "Partly paused", reason: "is partly paused" };
-  }
+  if (waiting.some((queue) => pausesOf(queue).length > 0)) return { tone: "warn", label: "Partly paused", reason: "is partly paused" };
   return { tone: "busy", label: "Pacing", reason: "is spacing its calls out, or waiting to retry some" };
 }
 

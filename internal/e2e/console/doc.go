@@ -1,0 +1,2 @@
+// Package console tests the operator's page in headless Chromium, against the built binary.
+package console
