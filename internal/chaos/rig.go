@@ -86,24 +86,25 @@ type sluice struct {
 	links links
 }
 
-// startRig starts NATS and all of Sluice at the same moment.
 func startRig(t testbed.TB, clock clock, providerURL string) *rig {
 	r := &rig{t: t, clock: clock, postgres: postgres.Start(t), sluices: map[history.Role][]sluice{}}
 	// A client that learnt the servers' own addresses would get round its proxies.
-	r.nats = natscluster.New(t, natscluster.Options{Cluster: "no_advertise: true"})
+	r.nats = natscluster.Start(t, natscluster.Options{Cluster: "no_advertise: true"})
 	config := configFor(providerURL, r.postgres.URL())
 	for _, role := range []history.Role{history.Edge, history.Worker, history.Recorder} {
 		for range processes[role] {
 			links := newLinks(t, r.nats)
 			started := testbed.Serve(t, config, testbed.Roles(string(role)), testbed.NATS(links.url()), testbed.Unready())
 			r.sluices[role] = append(r.sluices[role], sluice{started, links})
+			if role == history.Edge {
+				r.waitReady() // processes that race to make the streams lose seconds to it
+			}
 		}
 	}
-	r.nats.Start()
 	return r
 }
 
-// waitReady waits for every process of Sluice. Unlike WaitReady, it does not make restarts wait too.
+// waitReady waits for the processes of Sluice. Unlike WaitReady, it does not make restarts wait too.
 func (r *rig) waitReady() {
 	probe := http.Client{Timeout: 5 * time.Second}
 	defer probe.CloseIdleConnections()
