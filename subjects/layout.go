@@ -38,7 +38,7 @@ func (b *Bus) layout(roles config.Roles) []part {
 			Subjects: []string{queuePrefix + ">"}, Retention: jetstream.WorkQueuePolicy,
 			// Edges enforce max_queued. The room above it is for moves to a next target.
 			MaxMsgs: 2*int64(b.cfg.Jobs.MaxQueued) + 10_000, MaxConsumers: b.cfg.Jobs.MaxLanes,
-			Discard: jetstream.DiscardNew, AllowDirect: true, RePublish: bell(queuePrefix, queueBell, true),
+			Discard: jetstream.DiscardNew, AllowDirect: true, AllowMsgTTL: true, RePublish: bell(queuePrefix, queueBell, true),
 		}},
 		{&b.outcomes, runsJobs, jetstream.StreamConfig{
 			Name: outcomesStream, Description: "One message per ended kept job",

@@ -34,13 +34,14 @@ const (
 
 // Stored subjects.
 const (
-	queuePrefix   = "sluice.queue."     // <quota>.<priority>.<tenant>
-	donePrefix    = "sluice.done."      // <tenant>.<job>.<status>
-	chunksPrefix  = "sluice.chunks."    // <job>.<call>
-	journalPrefix = "sluice.journal."   // <edge>
-	timerPrefix   = "sluice.timer.set." // <job>.<kind>
-	duePrefix     = "sluice.timer.due." // <job>.<kind>
-	intakePrefix  = "sluice.intake.v1." // <tenant>
+	queuePrefix   = "sluice.queue."         // <quota>.<priority>.<tenant>
+	placePrefix   = "sluice.queue.waiting." // <tenant>; one token short of a lane, so none pulls it
+	donePrefix    = "sluice.done."          // <tenant>.<job>.<status>
+	chunksPrefix  = "sluice.chunks."        // <job>.<call>
+	journalPrefix = "sluice.journal."       // <edge>
+	timerPrefix   = "sluice.timer.set."     // <job>.<kind>
+	duePrefix     = "sluice.timer.due."     // <job>.<kind>
+	intakePrefix  = "sluice.intake.v1."     // <tenant>
 	usageSubject  = "sluice.usage"
 )
 

@@ -41,6 +41,14 @@ func (b *Bus) Enqueue(ctx context.Context, job *Job) (uint64, error) {
 	return seq, nil
 }
 
+// HoldPlace counts a job that waits for its inputs against the queue's bounds, until the message that
+// it returns is removed. One that a crash leaves behind lapses when its job would have expired.
+func (b *Bus) HoldPlace(ctx context.Context, job *Job) (uint64, error) {
+	life := int(time.Until(job.ExpiresAt).Seconds()) + 1
+	header := nats.Header{jetstream.MsgIDHeader: {job.ID}, jetstream.MsgTTLHeader: {strconv.Itoa(max(life, 1))}}
+	return b.queue.publish(ctx, placePrefix+Escape(job.Tenant), encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
+}
+
 // Dequeue removes a queue message, if it is still there.
 func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.remove(ctx, seq) }
 
@@ -78,6 +86,8 @@ func (b *Bus) Behind(ctx context.Context, lane Lane, seq uint64) (int, error) {
 type Census struct {
 	Total int
 	Lanes map[Lane]int
+	// Places counts, by tenant, the jobs that wait for inputs.
+	Places map[string]int
 	// Now is the NATS server's clock, which every process can share.
 	Now time.Time
 }
@@ -88,10 +98,12 @@ func (b *Bus) Census(ctx context.Context) (Census, error) {
 	if err != nil {
 		return Census{}, err
 	}
-	census := Census{Total: int(state.Messages), Lanes: make(map[Lane]int, len(state.Subjects)), Now: state.Now}
+	census := Census{Total: int(state.Messages), Lanes: make(map[Lane]int, len(state.Subjects)), Places: map[string]int{}, Now: state.Now}
 	for subject, count := range state.Subjects {
 		if lane, ok := parseLane(strings.TrimPrefix(subject, queuePrefix)); ok {
 			census.Lanes[lane] = int(count)
+		} else if tenant, ok := strings.CutPrefix(subject, placePrefix); ok {
+			census.Places[unescape(tenant)] = int(count)
 		}
 	}
 	return census, nil

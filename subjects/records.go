@@ -20,7 +20,7 @@ type Record struct {
 	Model      string   `json:"model"`
 	NoFallback bool     `json:"no_fallback,omitempty"`
 	Inputs     []string `json:"inputs,omitempty"`
-	// Seq is the job's first queue message. A job that waits for inputs has none.
+	// Seq is the job's first queue message. For a job with inputs, that only holds its place.
 	Seq    uint64 `json:"seq,omitempty"`
 	Erased bool   `json:"erased,omitempty"`
 	// Order is the record's revision, and its place in lists. Erasing moves it to the front.

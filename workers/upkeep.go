@@ -25,7 +25,7 @@ func (w *Worker) upkeep() {
 		w.retireIdle()
 		// With very many lanes a count is slow, and must not take much of the worker's time.
 		sleep(w.working, min(max(busyTick, 20*time.Since(started)), subjects.PulseInterval))
-		if census.Total == 0 {
+		if len(census.Lanes) == 0 {
 			select {
 			case <-w.stirred:
 			case <-time.After(subjects.PulseInterval - busyTick):

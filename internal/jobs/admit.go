@@ -75,7 +75,7 @@ func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Rec
 func (d *Desk) store(ctx context.Context, record *subjects.Record) error {
 	err := d.bus.Stow(ctx, subjects.Owner{ID: record.ID}, &record.Payload)
 	if err == nil && len(record.Inputs) > 0 {
-		err = d.room(ctx, record.Tenant, 0)
+		record.Seq, err = d.ifRoom(ctx, &record.Job, d.bus.HoldPlace)
 	} else if err == nil {
 		record.Seq, err = d.Enqueue(ctx, &record.Job)
 	}
@@ -88,7 +88,7 @@ func (d *Desk) store(ctx context.Context, record *subjects.Record) error {
 	if record.Timed {
 		err = d.bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
 	}
-	if err == nil && record.Seq != 0 {
+	if err == nil && len(record.Inputs) == 0 {
 		err = d.TimeMaxWait(ctx, &record.Job)
 	}
 	if err == nil {

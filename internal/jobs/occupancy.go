@@ -29,11 +29,15 @@ type occupancy struct {
 // Enqueue puts a new job in the queue, unless the queue or its tenant's part of it is full.
 // The job's body must have been through Stow.
 func (d *Desk) Enqueue(ctx context.Context, job *subjects.Job) (uint64, error) {
+	return d.ifRoom(ctx, job, d.bus.Enqueue)
+}
+
+func (d *Desk) ifRoom(ctx context.Context, job *subjects.Job, publish func(context.Context, *subjects.Job) (uint64, error)) (uint64, error) {
 	if err := d.room(ctx, job.Tenant, 1); err != nil {
 		return 0, err
 	}
 	defer d.occupancy.added(job.Tenant)
-	return d.bus.Enqueue(ctx, job)
+	return publish(ctx, job)
 }
 
 // room checks that one more job of the tenant fits, and counts as many as it is told to take.
@@ -74,7 +78,7 @@ func (o *occupancy) recount(ctx context.Context, bus *subjects.Bus) error {
 	if o.adding == nil {
 		o.adding = map[string]int{}
 	}
-	o.countedAt, o.total, o.byTenant = time.Now(), census.Total, map[string]int{}
+	o.countedAt, o.total, o.byTenant = time.Now(), census.Total, census.Places
 	for lane, count := range census.Lanes {
 		o.byTenant[lane.Tenant] += count
 	}

@@ -27,6 +27,7 @@ func (d *Desk) Release(ctx context.Context, record *subjects.Record) ([]string, 
 		_, err = d.End(ctx, record.Job, why)
 	} else if err == nil {
 		d.bus.AnnounceReady(record.ID)
+		err = d.bus.Dequeue(ctx, record.Seq) // it has a real place now
 	}
 	return missing, err
 }

@@ -142,7 +142,7 @@ func TestAnyModelAndTenantNameWorksAndPatternQuotasHaveACap(t *testing.T) {
 	t.Parallel()
 	_, client, provider := serve(t, "", "")
 	provider.Handle(func(call *testbed.Call) { call.Reply(call.Model) })
-	models := []string{"a.b", "a b", "*", ">", "a=2Eb", "模型/v1:latest", strings.Repeat("é", 250)}
+	models := []string{"a.b", "a b", "a.*", ">", "a=2Eb", "模型/v1:latest", strings.Repeat("é", 250)}
 	for i, model := range models {
 		job := client.Model(model).Tenant(models[i][:min(len(model), 128)]).Submit("hi")
 		if wantEnd(t, client, job.ID, api.Succeeded); client.Result(job.ID).Text() != model {

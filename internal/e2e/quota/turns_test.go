@@ -184,3 +184,17 @@ func TestOneTenantCannotFillTheQueue(t *testing.T) {
 	}
 	client.Tenant("quiet").Submit("hi")
 }
+
+func TestJobsThatLackInputsCountAgainstTheQueueUntilTheyEnd(t *testing.T) {
+	t.Parallel()
+	_, client, provider := serve(t, "", "jobs: {max_queued: 2}")
+	provider.Handle((*testbed.Call).Simulate)
+	submission := api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("{{a}}"), Inputs: []string{"a"}}
+	filled, cancelled := client.SubmitJob(submission), client.SubmitJob(submission)
+	client.Post("/v1/jobs", submission).Want(http.StatusTooManyRequests)
+	client.Do(http.MethodPut, "/v1/jobs/"+filled.ID+"/inputs/a", "text").Want(http.StatusOK)
+	client.Post("/v1/jobs/"+cancelled.ID+"/cancel", nil).Want(http.StatusOK)
+	for range 2 {
+		testbed.Eventually(t, "room", func() bool { return client.Post("/v1/jobs", submission).Status == http.StatusAccepted })
+	}
+}
