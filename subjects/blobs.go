@@ -82,12 +82,19 @@ func (b *Bus) readPayload(ctx context.Context, from *store, key string) ([]byte,
 func (b *Bus) PutBlob(ctx context.Context, owner Owner, content io.Reader) (name string, size int64, err error) {
 	meta := jetstream.ObjectMeta{Name: owner.ID + "/" + NewID("blob"), Description: owner.Edge}
 	info, err := b.objects.Put(ctx, meta, content)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return "", 0, fmt.Errorf("store blob %s: %w", meta.Name, (&apiError{refusal}).err())
-	} else if err != nil {
-		return "", 0, fmt.Errorf("store blob %s: %w: %w", meta.Name, ErrUnavailable, err)
+	if err != nil {
+		return "", 0, blobError("store", meta.Name, err)
 	}
 	return meta.Name, int64(info.Size), nil
+}
+
+func blobError(step, name string, err error) error {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return fmt.Errorf("%s blob %s: %w", step, name, (&apiError{refusal}).err())
+	} else if err != nil {
+		return fmt.Errorf("%s blob %s: %w: %w", step, name, ErrUnavailable, err)
+	}
+	return nil
 }
 
 func blobMetaSubject(name string) string {
@@ -112,8 +119,8 @@ func (b *Bus) DeleteBlob(ctx context.Context, name string) error {
 }
 
 // SweepBlobs removes the blobs stored before a time whose owner is gone, and the chunks that an
-// upload left which stopped before then.
-func (b *Bus) SweepBlobs(ctx context.Context, before time.Time, exists func(context.Context, Owner) (bool, error)) error {
+// upload left which stopped before then. Whether a job is still held, only its edge can tell.
+func (b *Bus) SweepBlobs(ctx context.Context, before time.Time, held func(Owner) bool) error {
 	// Chunks are counted before names are read, so an upload that ends in between is seen as whole.
 	state, err := b.blobs.info(ctx, blobChunkPrefix+">")
 	if err != nil {
@@ -136,13 +143,27 @@ func (b *Bus) SweepBlobs(ctx context.Context, before time.Time, exists func(cont
 		if !msg.Time.Before(before) {
 			continue
 		}
-		owned, err := exists(ctx, Owner{ID: id, Edge: info.Description})
+		owned, err := b.ownerExists(ctx, Owner{ID: id, Edge: info.Description}, held)
 		if err == nil && !owned {
 			err = b.DeleteBlob(ctx, info.Name)
 		}
 		if err != nil {
 			return err
 		}
+	}
+}
+
+func (b *Bus) ownerExists(ctx context.Context, owner Owner, held func(Owner) bool) (bool, error) {
+	switch {
+	case owner.Edge != "":
+		return held(owner), nil
+	case IsID("file", owner.ID):
+		_, err := b.batches.last(ctx, fileKey(owner.ID, ""))
+		return err == nil, unlessMissing(err)
+	case IsID("batch", owner.ID):
+		return b.BatchIsOpen(ctx, owner.ID)
+	default:
+		return b.jobExists(ctx, owner.ID)
 	}
 }
 

@@ -35,7 +35,7 @@ func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 		return err
 	}
 	state, err := b.State(ctx, outcome.ID)
-	if err != nil || record == nil {
+	if err != nil || record == nil || record.Erased {
 		return err
 	}
 	if err := errors.Join(b.DeleteBlob(ctx, record.Blob), b.DeleteBlob(ctx, state.Blob)); err != nil {
@@ -187,17 +187,4 @@ func (b *Bus) jobExists(ctx context.Context, id string) (bool, error) {
 		_, err = b.outcomes.last(ctx, doneSubject("", id, ""))
 	}
 	return err == nil, unlessMissing(err)
-}
-
-// OwnerExists reports whether the kept job, file or running batch that a blob goes with is still there.
-func (b *Bus) OwnerExists(ctx context.Context, id string) (bool, error) {
-	switch {
-	case IsID("file", id):
-		_, err := b.batches.last(ctx, fileKey(id, ""))
-		return err == nil, unlessMissing(err)
-	case IsID("batch", id):
-		return b.BatchIsOpen(ctx, id)
-	default:
-		return b.jobExists(ctx, id)
-	}
 }

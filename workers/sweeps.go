@@ -122,13 +122,10 @@ func (w *Worker) forgetFiles(ctx context.Context) error {
 
 func (w *Worker) removeOrphans(ctx context.Context) error {
 	before := w.clock.now().Add(-orphanAge)
-	return errors.Join(w.Bus.SweepKeys(ctx, before), w.Bus.SweepBlobs(ctx, before, w.ownerExists))
+	return errors.Join(w.Bus.SweepKeys(ctx, before), w.Bus.SweepBlobs(ctx, before, w.isHeld))
 }
 
-func (w *Worker) ownerExists(ctx context.Context, owner subjects.Owner) (bool, error) {
-	if owner.Edge != "" {
-		ruling, err := w.edges.ask(w, owner.Edge, &subjects.Frame{Kind: subjects.Probe, Job: owner.ID})
-		return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected(), nil
-	}
-	return w.Bus.OwnerExists(ctx, owner.ID)
+func (w *Worker) isHeld(job subjects.Owner) bool {
+	ruling, err := w.edges.ask(w, job.Edge, &subjects.Frame{Kind: subjects.Probe, Job: job.ID})
+	return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected()
 }

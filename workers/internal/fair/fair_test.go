@@ -1,0 +1,154 @@
+package fair
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"testing"
+)
+
+func anyClass(int) bool { return true }
+
+// world is a seeded set of backlogged lanes, whose jobs cost up to each lane's own most.
+type world struct {
+	rng     *rand.Rand
+	weights []float64
+	classOf []int
+	most    []float64
+}
+
+func newWorld(seed uint64) world {
+	w := world{rng: rand.New(rand.NewPCG(seed, 1))}
+	for class := range 1 + w.rng.IntN(4) {
+		w.weights = append(w.weights, float64(1+w.rng.IntN(64)))
+		for range 1 + w.rng.IntN(6) {
+			w.classOf, w.most = append(w.classOf, class), append(w.most, float64(1+w.rng.IntN(10)))
+		}
+	}
+	return w
+}
+
+func (w world) scheduler(strict bool) (*Scheduler[int], []*Lane[int]) {
+	s := New[int](w.weights, strict, w.rng)
+	var lanes []*Lane[int]
+	for i, class := range w.classOf {
+		lanes = append(lanes, s.NewLane(class, i))
+		s.SetActive(lanes[i], true)
+	}
+	return s, lanes
+}
+
+// departure holds every prefix of a schedule against the fluid ideal, in which each class gets its
+// weight's part of all service and each of its lanes an equal part of that. It names the first lane
+// that is further from it than start-time fair queuing allows.
+func (w world) departure(serve func(cost func(lane int) float64) int) error {
+	const longest = 10
+	var allWeights, total float64
+	lanesIn, served := make([]float64, len(w.weights)), make([]float64, len(w.classOf))
+	for _, weight := range w.weights {
+		allWeights += weight
+	}
+	for _, class := range w.classOf {
+		lanesIn[class]++
+	}
+	for step := range 3000 {
+		var cost float64
+		lane := serve(func(lane int) float64 { cost = w.most[lane] * (0.1 + 0.9*w.rng.Float64()); return cost })
+		served[lane], total = served[lane]+cost, total+cost
+		for lane, class := range w.classOf {
+			part := w.weights[class] / allWeights
+			bound := longest + longest*(1+part*float64(len(w.weights)))/lanesIn[class]
+			if ideal := total * part / lanesIn[class]; math.Abs(served[lane]-ideal) > bound {
+				return fmt.Errorf("after %d jobs lane %d has had %.1f, and ideally %.1f", step+1, lane, served[lane], ideal)
+			}
+		}
+	}
+	return nil
+}
+
+func TestServiceStaysCloseToTheIdeal(t *testing.T) {
+	for seed := range uint64(200) {
+		w := newWorld(seed)
+		s, _ := w.scheduler(false)
+		if err := w.departure(func(cost func(int) float64) int {
+			lane := s.Next(anyClass)
+			s.Charge(lane, cost(lane.Value))
+			return lane.Value
+		}); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+	}
+}
+
+func TestFirstInFirstOutFailsTheSameCheck(t *testing.T) {
+	w := world{rng: rand.New(rand.NewPCG(1, 1)), weights: []float64{4, 1}, classOf: []int{0, 1, 1}, most: []float64{1, 1, 10}}
+	arrivals := 0
+	if w.departure(func(cost func(int) float64) int { arrivals++; cost(arrivals % 3); return arrivals % 3 }) == nil {
+		t.Error("the check passed a schedule that ignores weights and costs")
+	}
+}
+
+func TestANewcomerIsNextInItsClassAndIdlenessEarnsNothing(t *testing.T) {
+	for seed := range uint64(100) {
+		w := world{rng: rand.New(rand.NewPCG(seed, 2)), weights: []float64{1}, classOf: make([]int, 2+seed%20)}
+		s, lanes := w.scheduler(false)
+		idle := lanes[0]
+		s.SetActive(idle, false)
+		for range len(lanes) + w.rng.IntN(500) {
+			s.Charge(s.Next(anyClass), 1)
+		}
+		s.SetActive(idle, true)
+		turns := 0
+		for i := range 3 * len(lanes) {
+			next := s.Next(anyClass)
+			if s.Charge(next, 1); next == idle {
+				turns++
+			} else if i == 0 {
+				t.Fatalf("seed %d: lane %d went ahead of the newcomer", seed, next.Value)
+			}
+		}
+		if turns > 4 {
+			t.Fatalf("seed %d: the lane that was idle had %d turns in three rounds", seed, turns)
+		}
+	}
+}
+
+func TestALaneThatEmptiesAfterEveryJobGainsNothingByIt(t *testing.T) {
+	s, lanes := world{rng: rand.New(rand.NewPCG(1, 3)), weights: []float64{1}, classOf: []int{0, 0}}.scheduler(false)
+	turns := 0
+	for range 100 {
+		next := s.Next(anyClass)
+		if s.Charge(next, 1); next == lanes[0] {
+			turns++
+			s.SetActive(next, false)
+			s.SetActive(next, true)
+		}
+	}
+	if turns < 49 || turns > 51 {
+		t.Errorf("it had %d of 100 turns", turns)
+	}
+}
+
+func TestStrictServesTheHighestClassThatIsActiveAndAllowed(t *testing.T) {
+	for seed := range uint64(100) {
+		w := newWorld(seed)
+		s, lanes := w.scheduler(true)
+		active := make([]bool, len(lanes))
+		for range 200 {
+			barred, want := w.rng.IntN(6), len(w.weights)
+			for i, lane := range lanes {
+				active[i] = w.rng.IntN(3) == 0
+				if s.SetActive(lane, active[i]); active[i] && w.classOf[i] != barred {
+					want = min(want, w.classOf[i])
+				}
+			}
+			next := s.Next(func(class int) bool { return class != barred })
+			if next == nil && want == len(w.weights) {
+				continue
+			} else if next == nil || !active[next.Value] || w.classOf[next.Value] != want {
+				t.Fatalf("seed %d: got %+v, want an active lane of class %d", seed, next, want)
+			}
+			s.Charge(next, 1)
+		}
+	}
+}
