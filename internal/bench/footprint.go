@@ -14,6 +14,7 @@ var footprintScenes = []scene{
 	{"long-polls", parkedLongPolls},
 	{"queued", deepQueue},
 	{"idle", idleAfterTenants},
+	{"batch", largeBatch},
 }
 
 // parkedLongPolls measures a fresh edge. In the process that took the jobs, the waiters would fit
