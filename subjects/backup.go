@@ -20,6 +20,8 @@ import (
 type saved struct {
 	stream  string
 	entries []string
+	// first, if set, writes entries that come before those.
+	first func(*Bus, context.Context, *json.Encoder) error
 }
 
 // backupOrder makes a backup usable although nothing stops for it. Whatever is written last in a step
@@ -27,6 +29,7 @@ type saved struct {
 // it has been passed on is saved before the place that it goes to. The queue and the timers are left
 // out, since the records say all that they do.
 var backupOrder = []saved{
+	{stream: "KV_" + batchesBucket, first: (*Bus).saveBatches, entries: []string{fileKey("*", "")}},
 	{stream: intakeStream},
 	{stream: journalStream},
 	{stream: outcomesStream},
@@ -48,9 +51,11 @@ type manifest struct {
 	Snapshots map[string]snapshotInfo `json:"snapshots"`
 }
 
-// entry is one key of a bucket.
+// entry is one key of a bucket, or a blob that may be gone by the time that the blobs are saved.
+// A later entry replaces an earlier one.
 type entry struct {
-	Subject string `json:"subject"`
+	Subject string `json:"subject,omitempty"`
+	Blob    string `json:"blob,omitempty"`
 	Data    []byte `json:"data"`
 }
 
@@ -108,10 +113,18 @@ func (b *Bus) save(ctx context.Context, part saved, file io.Writer, contents *ma
 		contents.Snapshots[part.stream], err = b.snapshot(ctx, part.stream, file)
 		return err
 	}
-	for _, filter := range part.entries {
-		err := (&store{bus: b, name: part.stream}).each(ctx, filter, func(msg stored) error {
-			return json.NewEncoder(file).Encode(entry{msg.Subject, msg.Data})
-		})
+	out := json.NewEncoder(file)
+	if part.first != nil {
+		if err := part.first(b, ctx, out); err != nil {
+			return err
+		}
+	}
+	return (&store{bus: b, name: part.stream}).saveEntries(ctx, out, part.entries...)
+}
+
+func (s *store) saveEntries(ctx context.Context, out *json.Encoder, filters ...string) error {
+	for _, filter := range filters {
+		err := s.each(ctx, filter, func(msg stored) error { return out.Encode(entry{Subject: msg.Subject, Data: msg.Data}) })
 		if err != nil {
 			return err
 		}

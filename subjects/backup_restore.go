@@ -100,7 +100,13 @@ func (b *Bus) restoreEntries(ctx context.Context, stream string, file io.Reader)
 		if err := entries.Decode(&next); err != nil {
 			return err
 		}
-		if _, err := bucket.publish(ctx, next.Subject, next.Data, nil); err != nil {
+		var err error
+		if next.Blob != "" {
+			err = b.restoreBlob(ctx, next)
+		} else {
+			_, err = bucket.publish(ctx, next.Subject, next.Data, nil)
+		}
+		if err != nil {
 			return err
 		}
 	}
