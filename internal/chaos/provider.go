@@ -57,13 +57,12 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
 	call, tokens := p.begin(name, request)
-	if call.Failed {
+	if sleep(r.Context(), latency); call.Failed {
 		p.end(call)
 		http.Error(w, `{"error": {"message": "failed on purpose"}}`, http.StatusInternalServerError)
 		return
 	}
 	answer := simulator.NewAnswer(w, request)
-	sleep(r.Context(), latency)
 	for _, token := range tokens {
 		if answer.Add(token); request.Stream {
 			sleep(r.Context(), tokenInterval)

@@ -15,8 +15,12 @@ import (
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
 
-// settleInterval is the pause between two looks at whether the books are closed.
-const settleInterval = 500 * time.Millisecond
+const (
+	// headStart is the backlog's time alone, in which no lack of CPU keeps it from using its quota.
+	headStart = 2 * time.Second
+	// settleInterval is the pause between two looks at whether the books are closed.
+	settleInterval = 500 * time.Millisecond
+)
 
 // runSeed makes one history on a new cluster and judges it. An error means that it could not.
 func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdict, err error) {
@@ -49,6 +53,7 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam) {
 		go l.readFeed(feeding, team.tenant)
 	}
+	sleep(ctx, headStart)
 	h.Start = r.clock.now()
 	h.End = h.Start + o.duration
 	var clients sync.WaitGroup

@@ -9,9 +9,9 @@ import (
 
 const (
 	// calm is the time without faults at the start of the load.
-	calm = 2 * time.Second
+	calm = time.Second
 	// round is about how long it takes to play every kind of fault once.
-	round = 22 * time.Second
+	round = 23 * time.Second
 	// Faults last from well under a lease to well over one.
 	shortestFault, longestFault = lease / 6, 3 * lease / 2
 )

@@ -56,7 +56,7 @@ func TestSimultaneousSubmissionsWithOneKeyMakeOneJob(t *testing.T) {
 		client.Wait(ids[0])
 		equal(t, "the answer", client.Result(ids[0]).Text(), prompt)
 	}
-	testbed.Eventually(t, "an empty queue", func() bool { return client.Depth() == 0 })
+	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
 	equal(t, "calls", len(provider.Seen()), 2)
 	refused(t, client.With(api.HeaderIdempotencyKey, strings.Repeat("k", 256)).Chat("hi"), api.InvalidRequest, "255")
 }

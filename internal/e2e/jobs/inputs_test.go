@@ -23,8 +23,42 @@ func TestRacingInputsQueueEachJobOnce(t *testing.T) {
 		edges[0].Wait(job.ID)
 		equal(t, "the answer", edges[1].Result(job.ID).Text(), fmt.Sprintf("web%d+security%d", i, i))
 	})
-	testbed.Eventually(t, "an empty queue", func() bool { return edges[0].Depth() == 0 })
+	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
 	equal(t, "calls", len(provider.Seen()), 100)
+}
+
+func TestEdgeKilledAmidLastInputsLosesNoJobAndDoublesNone(t *testing.T) {
+	sluice, provider := startEcho(t, "")
+	client, doomed := sluice.Client(), sluice.Join("edge")
+	jobs, puts := make([]api.Job, 40), make([]*testbed.Pending, 40)
+	for i := range jobs {
+		jobs[i] = withInputs(client, "{{a}}", "a")
+	}
+	for i, job := range jobs {
+		puts[i] = doomed.Client().Begin(http.MethodPut, "/v1/jobs/"+job.ID+"/inputs/a", job.ID)
+	}
+	puts[0].Reply()
+	doomed.Kill()
+	for _, job := range jobs {
+		// An input that was stored is not sent again, so its job must get on without help.
+		if client.Get("/v1/jobs/"+job.ID+"/inputs/a").Status == http.StatusNotFound {
+			put(client, job.ID, "a", job.ID).Want(http.StatusOK)
+		}
+	}
+	for _, job := range jobs {
+		client.Wait(job.ID)
+		equal(t, "the answer", client.Result(job.ID).Text(), job.ID)
+	}
+	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
+	equal(t, "calls", len(provider.Seen()), len(jobs))
+}
+
+func TestJobThatLacksInputsExpires(t *testing.T) {
+	sluice, _ := startEcho(t, "")
+	client := sluice.Client()
+	job := withInputs(client.With(api.HeaderExpiresIn, "0.2"), "{{a}}", "a")
+	equal(t, "status", client.WaitFor(job.ID, api.CoreReady).Status, api.Expired)
+	refused(t, client.Post("/v1/jobs/"+job.ID+"/retry", nil), api.WrongState, "inputs")
 }
 
 func TestJobWaitsForItsInputsAcrossACrash(t *testing.T) {

@@ -88,3 +88,26 @@ func TestReaderOfARetriedJobGetsOneAnswer(t *testing.T) {
 	provider.Next().Reply("second ", "try")
 	equal(t, "the text", testbed.Text(reader.Rest()), "second try")
 }
+
+func TestReaderIsToldWhenTheAnswerBeginsAnew(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, roomy)+"jobs: {lease: 2s}\n", testbed.Roles("edge"))
+	client, worker := sluice.Client(), sluice.Join("worker")
+	job := client.Submit("hi", `"stream":true`)
+	reader := read(client, job.ID, "")
+	provider.Next().Token("first try")
+	var last testbed.Event
+	for last.Text() == "" {
+		last = reader.Next()
+	}
+	provider.Handle(func(call *testbed.Call) { call.Reply("second try") })
+	worker.Restart()
+	client.Wait(job.ID)
+	for _, rest := range [][]testbed.Event{reader.Rest(), read(client, job.ID, last.ID).Rest()} {
+		if len(rest) != 1 || rest[0].Get("error.code").Str != api.StreamInterrupted.Name {
+			t.Errorf("want only the error %s, got %v", api.StreamInterrupted.Name, rest)
+		}
+	}
+	equal(t, "the text from the start", testbed.Text(read(client, job.ID, "").Rest()), "second try")
+}

@@ -56,7 +56,7 @@ export async function send(path, { method, body, headers = {}, signal = AbortSig
   const all = { ...headers, Authorization: key ? `Bearer ${key}` : "", "Content-Type": body ? "application/json" : "" };
   const reply = await fetch(path, {
     method: method ?? (body ? "POST" : "GET"),
-    headers: Object.entries(all).filter(([, value]) => value).map(([name, value]) => [name, asHeader(value)]),
+    headers: Object.fromEntries(Object.entries(all).filter(([, value]) => value).map(([name, value]) => [name, asHeader(value)])),
     body: JSON.stringify(body),
     cache: "no-store",
     signal,
