@@ -78,16 +78,20 @@ func (w *watcher) catchUp(ctx context.Context) error {
 	if w.lastLook > begun {
 		return nil
 	}
-	for look := w.looks.Add(1); ; {
+	look := w.looks.Add(1)
+	// A key that comes twice was written after the look began. Going on could chase it for ever.
+	for taken, twice := map[string]bool{}, false; !twice; {
 		msg, err := w.store.next(ctx, w.prefix+">", w.seen)
 		if errors.Is(err, ErrNotFound) {
-			w.lastLook = look
-			return nil
+			break
 		} else if err != nil {
 			return err
 		}
 		w.take(msg)
+		twice, taken[msg.Subject] = taken[msg.Subject], true
 	}
+	w.lastLook = look
+	return nil
 }
 
 func (w *watcher) take(msg stored) {

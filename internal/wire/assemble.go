@@ -16,8 +16,13 @@ import (
 // complete is an error, never a shorter answer.
 func Assemble(e Endpoint, events []byte) ([]byte, error) {
 	p := progress{endpoint: e}
+	// Only checked events are assembled: a keep-alive may hold any text.
+	answer := make([]byte, 0, len(events))
 	err := sse.Each(events, func(event sse.Event) error {
-		_, err := p.follow(&event)
+		role, err := p.follow(&event)
+		if role != roleKeepAlive && role != roleDone {
+			answer = event.Append(answer)
+		}
 		return err
 	})
 	if err == nil && !p.complete() {
@@ -28,11 +33,11 @@ func Assemble(e Endpoint, events []byte) ([]byte, error) {
 	}
 	switch e {
 	case Messages:
-		return messages.Assemble(events)
+		return messages.Assemble(answer)
 	case Responses:
-		return responses.Assemble(events)
+		return responses.Assemble(answer)
 	}
-	return chat.Assemble(events)
+	return chat.Assemble(answer)
 }
 
 // Tally returns the usage and the characters of a stream that may be unfinished, as a Stream would.

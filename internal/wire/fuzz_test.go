@@ -14,6 +14,9 @@ import (
 
 const hello = `{"model":"m","max_tokens":5,"messages":[{"role":"user","content":"Hi"}]}`
 
+// brokenPing has a keep-alive that is not JSON, but that a lenient reader takes for a message's start.
+const brokenPing = "data: {\"type\"A\"message_start\"0\"message\"A{\"\nevent: ping\ndata:\"n\n\ndata: {\"type\":\"message_stop\"}"
+
 // relay returns what a caller of e gets for a provider's stream.
 func relay(t testing.TB, api API, e Endpoint, request, stream string) (out []byte, s *Stream, err error) {
 	t.Helper()
@@ -37,7 +40,7 @@ func relay(t testing.TB, api API, e Endpoint, request, stream string) (out []byt
 // Each fuzz test reads its input as a caller's request, as a provider's answer, and as a provider's stream.
 
 func FuzzChatCallerAnthropicProvider(f *testing.F) {
-	for _, seed := range []string{hello, wiretest.ChatRequest, wiretest.MessagesAnswer, wiretest.MessagesStream, wiretest.ResponsesAnswer} {
+	for _, seed := range []string{hello, wiretest.ChatRequest, wiretest.MessagesAnswer, wiretest.MessagesStream, wiretest.ResponsesAnswer, brokenPing} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, input string) { checkTranslation(t, Anthropic, Chat, Messages, input) })

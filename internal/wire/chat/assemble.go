@@ -16,9 +16,6 @@ func Assemble(stream []byte) ([]byte, error) {
 	var whole rawjson.Object
 	choices := map[int64]*growingChoice{}
 	err := sse.Each(stream, func(event sse.Event) error {
-		if string(event.Data) == Done {
-			return nil
-		}
 		for key, value := range rawjson.Fields(gjson.ParseBytes(event.Data)) {
 			if key.Str != "choices" && key.Str != "obfuscation" {
 				whole.Update(key.Str, value)

@@ -14,5 +14,3 @@ func diskSpace(dir string) subjects.Space {
 	}
 	return subjects.Space{Size: usage.Total, Free: usage.Free}
 }
-
-func tuneCollector() {}
