@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ const (
 	// duplicateWindow covers the retries of one write. Later repeats are caught by the job's state.
 	duplicateWindow = 30 * time.Second
 	maxIntake       = 1_000_000
+	// noStorageCode refuses a stream whose size limit is more than the account or the server has left.
+	noStorageCode jetstream.ErrorCode = 10047
 )
 
 // part is one stream of the layout, and where the Bus keeps it.
@@ -106,11 +109,18 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 	if !b.Connected() {
 		return ErrUnavailable
 	}
-	for _, part := range b.layout(roles) {
-		if !part.wanted || *part.into != nil {
-			continue
+	missing := slices.DeleteFunc(b.layout(roles), func(p part) bool { return !p.wanted || *p.into != nil })
+	// Nothing is changed until every stream is known to be of a format that this release reads.
+	for _, part := range missing {
+		if err := b.checkFormat(ctx, part.config.Name); err != nil {
+			return fmt.Errorf("stream %s: %w", part.config.Name, err)
 		}
+	}
+	for _, part := range missing {
 		actual, err := b.ensureStream(ctx, part.config)
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == noStorageCode && part.into == &b.usage {
+			err = fmt.Errorf("%w; NATS must have room for usage.max_buffer, so lower that or give it more", err)
+		}
 		if err != nil {
 			return fmt.Errorf("stream %s: %w", part.config.Name, err)
 		}
@@ -122,6 +132,21 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 	var err error
 	b.objects, err = b.jsIn.ObjectStore(ctx, blobsBucket)
 	return err
+}
+
+func (b *Bus) checkFormat(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	stream, err := b.jsOut.Stream(ctx, name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if version, _ := strconv.Atoi(stream.CachedInfo().Config.Metadata[formatMetadata]); version > formatVersion {
+		return fmt.Errorf("%w: version %d; run a newer Sluice", ErrNewerFormat, version)
+	}
+	return nil
 }
 
 // ensureStream makes the stream, or brings its limits up to date. It never lowers the replicas,
@@ -140,9 +165,6 @@ func (b *Bus) ensureStream(ctx context.Context, want jetstream.StreamConfig) (je
 		return want, err
 	}
 	have := stream.CachedInfo().Config
-	if version, _ := strconv.Atoi(have.Metadata[formatMetadata]); version > formatVersion {
-		return have, fmt.Errorf("%w: version %d; run a newer Sluice", ErrNewerFormat, version)
-	}
 	changed := have.Replicas < want.Replicas
 	have.Replicas = max(have.Replicas, want.Replicas)
 	changed = adopt(&have.MaxMsgs, want.MaxMsgs) || changed

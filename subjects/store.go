@@ -137,15 +137,19 @@ func (s *store) info(ctx context.Context, filter string) (streamState, error) {
 	}{Filter: filter}
 	var reply struct {
 		apiError
-		State streamState `json:"state"`
-		Now   time.Time   `json:"ts"`
-		Total int         `json:"total"`
-		Limit int         `json:"limit"`
+		State   streamState            `json:"state"`
+		Cluster *jetstream.ClusterInfo `json:"cluster"`
+		Now     time.Time              `json:"ts"`
+		Total   int                    `json:"total"`
+		Limit   int                    `json:"limit"`
 	}
 	counts := map[string]uint64{}
 	for {
 		if err := s.bus.callAPI(ctx, "STREAM.INFO."+s.name, request, &reply); err != nil {
 			return streamState{}, fmt.Errorf("read the state of %s: %w", s.name, err)
+		}
+		if reply.Cluster != nil && reply.Cluster.Leader == "" { // a lone replica answers too, with what it last knew
+			return streamState{}, fmt.Errorf("%w: %s has no leader", ErrUnavailable, s.name)
 		}
 		maps.Copy(counts, reply.State.Subjects)
 		if request.Offset += reply.Limit; reply.Limit == 0 || request.Offset >= reply.Total {

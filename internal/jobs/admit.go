@@ -24,7 +24,8 @@ func (d *Desk) Admit(ctx context.Context, request *Request) (*subjects.Record, e
 	if err != nil {
 		return nil, err
 	}
-	if request.ID != "" || request.IdempotencyKey != "" {
+	repeatable := request.ID != "" || request.IdempotencyKey != ""
+	if repeatable {
 		if before, err := d.bus.Record(ctx, record.ID, record.Tenant); !errors.Is(err, subjects.ErrNotFound) {
 			return before, err
 		}
@@ -32,7 +33,12 @@ func (d *Desk) Admit(ctx context.Context, request *Request) (*subjects.Record, e
 	if err := d.Allow(record.Tenant); err != nil {
 		return nil, err
 	}
-	return record, d.store(ctx, record)
+	err = d.store(ctx, record)
+	// A job that was refused for want of room should not run, unless a repeat of the request can adopt it.
+	if errors.Is(err, subjects.ErrFull) && record.Seq != 0 && !repeatable {
+		_ = d.bus.Dequeue(ctx, record.Seq)
+	}
+	return record, err
 }
 
 // Allow refuses new work of a tenant that is over its budget, and all new work on a full disk.

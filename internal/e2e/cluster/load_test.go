@@ -66,7 +66,7 @@ func (b *balancer) do(method, path string, body any) (testbed.Reply, error) {
 	for deadline := time.Now().Add(testbed.Patience); ; {
 		reply, err := b.edges[int(b.turn.Add(1))%len(b.edges)].Try(context.Background(), method, path, body)
 		taken := reply.Status != 0 && reply.Status != http.StatusNoContent && reply.ErrorCode() != api.ShuttingDown.Name &&
-			!bytes.HasPrefix(reply.Body, []byte("this process is starting"))
+			!bytes.Contains(reply.Body, []byte("this process is starting"))
 		if taken || time.Now().After(deadline) {
 			return reply, err
 		}

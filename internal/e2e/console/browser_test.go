@@ -145,7 +145,7 @@ func (p *page) keys(keys string) {
 // fill gives a field its value, as if it had been typed or chosen.
 func (p *page) fill(form, field, value string) {
 	p.t.Helper()
-	p.until(fmt.Sprintf(`((e) => e.checkVisibility() && (e.focus(), e.value = %[3]q, e.value === %[3]q) &&
+	p.until(fmt.Sprintf(`document.readyState === "complete" && ((e) => e.checkVisibility() && (e.focus(), e.value = %[3]q, e.value === %[3]q) &&
 		e.dispatchEvent(new Event("change", {bubbles: true})))(document.querySelector("%[1]s [name=%[2]s]"))`, form, field, value))
 }
 
