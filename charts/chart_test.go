@@ -200,3 +200,16 @@ func TestMistakesInValuesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestTheManualsValuesRender(t *testing.T) {
+	page, err := os.ReadFile("../docs/kubernetes.md")
+	testbed.Check(t, "read the manual", err)
+	_, section, _ := strings.Cut(string(page), "## Installing the chart")
+	_, block, _ := strings.Cut(section, "```yaml\n")
+	values, _, _ := strings.Cut(block, "```")
+	file := filepath.Join(t.TempDir(), "values.yaml")
+	testbed.Check(t, "write the values", os.WriteFile(file, []byte(values), 0o600))
+	if config := render(t, "--values="+file).config(t); !strings.Contains(config, "gpt-5") {
+		t.Errorf("the configuration lacks the manual's model:\n%s", config)
+	}
+}

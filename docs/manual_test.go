@@ -48,7 +48,7 @@ func sluice(t *testing.T, args ...string) (string, error) {
 func TestEveryConfigurationIsValid(t *testing.T) {
 	t.Parallel()
 	checked := 0
-	for _, page := range slices.DeleteFunc(pages(), func(page string) bool { return page == "kubernetes.md" }) { // the chart's tests read those
+	for _, page := range slices.DeleteFunc(pages(), func(page string) bool { return page == "kubernetes.md" }) { // those are Helm values
 		for _, config := range blocks(t, page, "yaml") {
 			if !regexp.MustCompile(`(?m)^providers:`).MatchString(config) {
 				config += testbed.OneProvider("http://127.0.0.1:8000", "")
