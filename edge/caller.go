@@ -39,8 +39,9 @@ func (e *Edge) authenticate(c *fiber.Ctx, needs access) (caller, error) {
 		who.scope = key.Tenant
 	}
 	// A front end that passes its user's id on must not let that user name another.
-	if key.TenantHeader != "" && c.Get(key.TenantHeader) != "" {
-		if who, err = who.narrow(c.Get(key.TenantHeader)); err != nil {
+	// A user with no id must not see everyone's work either.
+	if key.TenantHeader != "" {
+		if who, err = who.narrow(cmp.Or(c.Get(key.TenantHeader), defaultTenant)); err != nil {
 			return who, err
 		}
 	}

@@ -39,7 +39,11 @@ func (e *Edge) getResult(c *fiber.Ctx, who caller) error {
 	c.Set(api.HeaderJobID, found.label().ID)
 	switch outcome := found.outcome; {
 	case outcome == nil:
-		return c.Status(fiber.StatusAccepted).JSON(found.view())
+		job, err := e.describe(found)
+		if err != nil {
+			return err
+		}
+		return c.Status(fiber.StatusAccepted).JSON(job)
 	case outcome.Response == nil:
 		return api.NoResult.Refuse("the job is %s and has no answer: %s", outcome.Status, failureOf(&outcome.Ending).Message)
 	}
@@ -120,14 +124,20 @@ func (e *Edge) declaredInput(c *fiber.Ctx, who caller) (entry, string, error) {
 }
 
 func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
-	found, name, err := e.declaredInput(c, who)
-	if err != nil {
+	if _, _, err := e.declaredInput(c, who); err != nil {
 		return err
 	}
 	text, err := readBody(c, int64(e.Config.Jobs.MaxBody), e.Desk.TooLarge)
+	if err != nil {
+		return err
+	}
+	// The job may have been erased during a slow upload.
+	found, name, err := e.declaredInput(c, who)
 	switch {
 	case err != nil:
 		return err
+	case e.Bus.StorageLow():
+		return subjects.ErrFull
 	case !utf8.Valid(text):
 		return api.InvalidRequest.Refuse("the input %q is not UTF-8 text", name).About(name)
 	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):

@@ -31,11 +31,13 @@ func (q *query) refuse(name, format string, args ...any) {
 	}
 }
 
-// only refuses other parameters than these, where a misspelt filter would widen a change.
+// only refuses other parameters than these, and empty ones, where a lost filter would widen a change.
 func (q *query) only(names ...string) {
-	for name := range q.c.Queries() {
+	for name, value := range q.c.Queries() {
 		if !slices.Contains(names, name) {
 			q.refuse("the parameter", "%.64q is unknown; the parameters are %q", name, names)
+		} else if value == "" {
+			q.refuse(name, "cannot be empty")
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
 
 const (
@@ -173,7 +174,9 @@ func (d *dispatcher) serve(p *permit) {
 // morePermits adds those that are at hand, where taking several jobs at once puts no one behind.
 func (d *dispatcher) morePermits(p *permit, t turn) []*permit {
 	permits := []*permit{p}
-	if t.ready == 1 || p.probe || capped(d.w.Config.Priorities[t.rank]) || t.ready < t.all && !d.gate.hasRoom(t.all) {
+	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
+	unmeasured := p.cost[quota.Tokens] == 0
+	if t.ready == 1 || p.probe || unmeasured || capped(d.w.Config.Priorities[t.rank]) || t.ready < t.all && !d.gate.hasRoom(t.all) {
 		return permits
 	}
 	for len(permits) < min(t.ready, maxPull) && d.w.reserve() {

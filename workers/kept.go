@@ -99,7 +99,16 @@ func (k *keptCourier) yield() {
 func (k *keptCourier) store(frame subjects.Frame) error {
 	k.frames++
 	frame.Job, frame.Call, frame.N = k.job.ID, k.id, k.frames
-	return k.w.Bus.StoreChunk(k.ctx, &frame)
+	// Giving up on a full stream would only pay for the call again.
+	for {
+		err := k.w.Bus.StoreChunk(k.ctx, &frame)
+		if !errors.Is(err, subjects.ErrFull) {
+			return err
+		}
+		if k.w.warn("store a chunk", err); !sleep(k.ctx, busyTick) {
+			return err
+		}
+	}
 }
 
 func (k *keptCourier) Start(header map[string]string) error {

@@ -42,7 +42,7 @@ func TestAskTakesStandardInputAndTheListedModel(t *testing.T) {
 	sh.stdin = "\xff\xfeh\x00\xe9\x00"
 	ask := sh.begin("ask", "--json")
 	call := provider.Next()
-	if call.Request.Model != "only" || call.Request.Prompt != "hé" {
+	if call.Model != "only" || call.Prompt != "hé" {
 		t.Errorf("the provider got %s", call.Body)
 	}
 	call.Reply("whole")

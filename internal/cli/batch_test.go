@@ -30,7 +30,7 @@ func inputFile(t *testing.T, text string) string {
 	return path
 }
 
-func shout(call *testbed.Call) { call.Reply(strings.ToUpper(call.Request.Prompt)) }
+func shout(call *testbed.Call) { call.Reply(strings.ToUpper(call.Prompt)) }
 
 func wantAnswers(t *testing.T, input string, prompts ...string) {
 	t.Helper()

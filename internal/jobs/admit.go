@@ -57,7 +57,7 @@ func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Rec
 	}
 	record.Idempotency = subjects.DerivedID("key", request.Tenant, request.IdempotencyKey)
 	mine := subjects.Claim{Job: record.ID, Request: subjects.DerivedID("request",
-		request.Endpoint, string(request.Body), string(request.Metadata), strings.Join(request.Inputs, " "))}
+		request.Endpoint, request.Query, string(request.Body), string(request.Metadata), strings.Join(request.Inputs, " "))}
 	claim, err := d.bus.Claim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.

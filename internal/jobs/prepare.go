@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -87,6 +88,9 @@ func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
 	summary, err := d.measure(&record.Job, request.Body)
 	if err != nil {
 		return nil, err
+	}
+	if slices.ContainsFunc(request.Inputs, func(name string) bool { return strings.Contains(summary.Model, "{{"+name+"}}") }) {
+		return nil, api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
 	}
 	record.Model = summary.Model
 	record.Targets, err = d.targets(record, summary.Pinned)

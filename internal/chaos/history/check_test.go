@@ -58,16 +58,17 @@ func (s story) report() {
 // The places of the first four jobs, and of their calls and rows.
 const kept, keptStream, held, heldStream, firstBacklog = 0, 1, 2, 3, 4
 
-// repeat puts another call before the job's first.
-func (s story) repeat(job int, earlier time.Duration) *Call {
+// repeat puts another call a second before the job's first.
+func (s story) repeat(job int) *Call {
 	first := *s.Calls[job]
-	first.Start, first.End, first.Answer = first.Start-earlier, first.End-earlier, "two "+first.Job
+	first.Start, first.End, first.Answer = first.Start-second, first.End-second, "two "+first.Job
 	s.Calls = slices.Insert(s.Calls, 0, &first)
 	return &first
 }
 
-func (s story) fault(action Action, role Role, start, end Time) {
-	s.Faults = append(s.Faults, Fault{Action: action, Role: role, Start: start, End: end})
+// fault lasts until the two-second mark.
+func (s story) fault(action Action, role Role, start Time) {
+	s.Faults = append(s.Faults, Fault{Action: action, Role: role, Start: start, End: 2 * second})
 }
 
 func (s story) retime(at func(i int) Time) {
@@ -87,20 +88,20 @@ func TestEachBreachIsFound(t *testing.T) {
 		"another job's id":      {DoubleOutcome, func(s story) { s.Jobs[kept].ID = "job_other" }},
 		"seen otherwise":        {DoubleOutcome, func(s story) { s.Feed[kept].Status = api.Cancelled }},
 		"two whole answers": {DoubleOutcome, func(s story) {
-			s.Jobs[keptStream].Readings = append(s.Jobs[keptStream].Readings, Reading{Text: s.repeat(keptStream, second).Answer, Ending: Complete})
+			s.Jobs[keptStream].Readings = append(s.Jobs[keptStream].Readings, Reading{Text: s.repeat(keptStream).Answer, Ending: Complete})
 		}},
 		"cancelled by no one":  {WrongOutcome, func(s story) { s.Outcomes[kept].Status = api.Cancelled }},
 		"another job's answer": {WrongAnswer, func(s story) { s.Jobs[held].Readings[0].Text = s.Calls[kept].Answer }},
 		"success with no call": {WrongAnswer, func(s story) { s.Calls, s.Jobs[kept].Readings = s.Calls[1:], nil }},
-		"repeat with no fault": {NeedlessCall, func(s story) { s.repeat(kept, second) }},
+		"repeat with no fault": {NeedlessCall, func(s story) { s.repeat(kept) }},
 		"repeat for the database": {NeedlessCall, func(s story) {
-			s.repeat(kept, second)
-			s.fault(Kill, Postgres, second, 2*second)
+			s.repeat(kept)
+			s.fault(Kill, Postgres, second)
 		}},
 		"call after the end": {NeedlessCall, func(s story) { s.Outcomes[kept].At = second / 2 }},
 		"stream just closes": {CutStream, func(s story) { s.Jobs[heldStream].Readings[0] = Reading{Text: "one", Ending: Closed} }},
 		"stream ends early":  {CutStream, func(s story) { s.Jobs[keptStream].Readings[0].Text = "one" }},
-		"two calls' text":    {JoinedStream, func(s story) { s.Jobs[heldStream].Readings[0].Text = "one " + s.repeat(heldStream, second).Answer }},
+		"two calls' text":    {JoinedStream, func(s story) { s.Jobs[heldStream].Readings[0].Text = "one " + s.repeat(heldStream).Answer }},
 		"too fast":           {OverLimit, func(s story) { s.retime(func(i int) Time { return 3*second + Time(i)*second/12 }) }},
 		"too many at once":   {OverLimit, func(s story) { s.Calls[firstBacklog].End, s.Calls[firstBacklog+1].End = s.End, s.End }},
 		"too slow":           {UnusedQuota, func(s story) { s.retime(func(i int) Time { return 3*second + Time(i)*second/5 }) }},
@@ -146,11 +147,11 @@ func TestEachBreachIsFound(t *testing.T) {
 func TestWhatThePromisesAllowIsNoBreach(t *testing.T) {
 	for name, change := range map[string]func(story){
 		"nothing amiss":          func(story) {},
-		"repeat after a failure": func(s story) { s.repeat(kept, second).Failed = true },
-		"repeat after a death":   func(s story) { s.repeat(kept, second); s.fault(Kill, Worker, second, 2*second) },
+		"repeat after a failure": func(s story) { s.repeat(kept).Failed = true },
+		"repeat after a death":   func(s story) { s.repeat(kept); s.fault(Kill, Worker, second) },
 		"late call of a frozen worker": func(s story) {
 			s.Outcomes[kept].At = second / 2
-			s.fault(Freeze, Worker, 1, 2*second)
+			s.fault(Freeze, Worker, 1)
 		},
 		"stream ends in an error": func(s story) { s.Jobs[heldStream].Readings[0] = Reading{Text: "one", Ending: Error} },
 		"connection breaks":       func(s story) { s.Jobs[heldStream].Readings[0] = Reading{Ending: Broken} },
@@ -171,8 +172,8 @@ func TestWhatThePromisesAllowIsNoBreach(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	s := goodStory()
-	s.repeat(kept, second)
-	s.fault(Kill, Worker, second, 2*second)
+	s.repeat(kept)
+	s.fault(Kill, Worker, second)
 	s.End = 20 * second
 	want := Figures{KeptJobs: 82, HeldCalls: 2, Streams: 2, Faults: 1, RepeatedCalls: 1, LedgerRows: 84, LongestStall: 9050 * time.Millisecond}
 	if got := Check(s.History).Figures; got != want {

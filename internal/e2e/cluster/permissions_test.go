@@ -49,7 +49,7 @@ func TestRolesStartedBeforeNATSDoEverythingWithTheDocumentedPermissions(t *testi
 			useKeptJobs(t, client, operator)
 			useDeadlines(t, client)
 			useBatches(t, client)
-			useAdministration(t, client)
+			useAdministration(client)
 			succeeds(t, "backup", "--config", writeFile(t, []byte(config+servers.settings("backup"))), filepath.Join(t.TempDir(), "backup.zip"))
 
 			// Other limits make a worker update the streams, and the keeper remove all that has ended.
@@ -136,7 +136,7 @@ func useBatches(t *testing.T, client *testbed.Client) {
 	client.Resume(api.Pause{})
 }
 
-func useAdministration(t *testing.T, client *testbed.Client) {
+func useAdministration(client *testbed.Client) {
 	key := testbed.Decode[api.Key](client.Post("/v1/keys", api.Key{Tenant: "acme"}), http.StatusCreated)
 	client.Do(http.MethodPut, "/v1/tenants/acme", `{"plan": "pro"}`).Want(http.StatusOK)
 	client.Key(key.Secret).Chat("with a key").Want(http.StatusOK)

@@ -106,3 +106,24 @@ func TestAnAnswerWaitsForRoomInAFullStream(t *testing.T) {
 		}
 	}
 }
+
+func TestAStreamedAnswerWaitsForRoomForItsChunks(t *testing.T) {
+	t.Parallel()
+	provider := echoing(t)
+	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited))
+	client, js := sluice.Client(), connect(t, sluice.NATSURL)
+	limit := func(messages int64) {
+		config := streamInfo(t, js, "SLUICE_CHUNKS").Config
+		config.MaxMsgs = messages
+		_, err := js.UpdateStream(t.Context(), config)
+		testbed.Check(t, "limit the chunks", err)
+	}
+	limit(1)
+	job := client.Submit("hello", `"stream":true`)
+	sluice.WaitLog("storage is full")
+	limit(-1)
+	wantAnswer(t, client, job.ID, "hello")
+	if calls := len(provider.Seen()); calls != 1 {
+		t.Errorf("the job made %d calls", calls)
+	}
+}

@@ -124,6 +124,7 @@ func TestBulkChangesKeepToTheirFilterAndTenant(t *testing.T) {
 		withInputs(client, "{{a}}", "a")
 	}
 	refused(t, acme.Post("/v1/jobs/cancel?featur=notes", nil), api.InvalidRequest, "featur")
+	refused(t, acme.Post("/v1/jobs/cancel?feature=", nil), api.InvalidRequest, "feature cannot be empty")
 	refused(t, acme.Post("/v1/jobs/cancel", `{"feature":"notes"}`), api.InvalidRequest, "query")
 	refused(t, acme.Post("/v1/jobs/cancel?dry_run=yes", nil), api.InvalidRequest, "dry_run")
 	refused(t, acme.Post("/v1/jobs/cancel?tenant=rival", nil), api.ForbiddenTenant, "rival")

@@ -74,3 +74,11 @@ func TestKeyedStreamOutlivesItsCaller(t *testing.T) {
 	equal(t, "the text", testbed.Text(client.StreamChat("hello").Rest()), "one two")
 	equal(t, "calls", len(provider.Seen()), 1)
 }
+
+func TestKeyCannotBeReusedWithAnotherQuery(t *testing.T) {
+	sluice, _ := startEcho(t, "")
+	client := sluice.Client().With(api.HeaderIdempotencyKey, "key")
+	client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath + "?a=1", Body: client.ChatBody("hi")}).Want(http.StatusAccepted)
+	again := client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath + "?a=2", Body: client.ChatBody("hi")})
+	equal(t, "the refusal", again.ErrorCode(), api.KeyReused.Name)
+}

@@ -159,3 +159,18 @@ func TestSubmissionAsAnEditorSavesIt(t *testing.T) {
 	equal(t, "metadata", string(client.Job(job.ID).Metadata), `{"note":"a\nb","n":12345678901234567890}`)
 	equal(t, "the answer", client.Result(job.ID).Text(), "hi")
 }
+
+func TestResultOfAWaitingJobNamesOnlyWhatIsMissing(t *testing.T) {
+	sluice, _ := startEcho(t, "")
+	client := sluice.Client()
+	job := withInputs(client, "{{a}}{{b}}", "a", "b")
+	put(client, job.ID, "a", "text").Want(http.StatusOK)
+	equal(t, "missing", client.Get("/v1/jobs/"+job.ID+"/result").Want(http.StatusAccepted).Get("missing_inputs").Raw, `["b"]`)
+}
+
+func TestModelCannotComeFromAnInput(t *testing.T) {
+	sluice, _ := startEcho(t, "")
+	client := sluice.Client()
+	reply := client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: client.Model("{{a}}").ChatBody("hi"), Inputs: []string{"a"}})
+	equal(t, "the field at fault", reply.Want(http.StatusBadRequest).Get("error.param").Str, "model")
+}

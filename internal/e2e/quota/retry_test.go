@@ -63,7 +63,9 @@ models: {a: [{provider: shared}], b: [{provider: shared}], c: [{provider: other}
 func TestAJobThatAlwaysFailsGetsItsAttemptsAndNoMore(t *testing.T) {
 	t.Parallel()
 	_, client, provider := serve(t, "", "retry: {max_attempts: 3, base: 10ms}")
-	provider.Handle(func(call *testbed.Call) { call.Status(http.StatusInternalServerError, nil, `{"error":{"message":"oops"}}`) })
+	provider.Handle(func(call *testbed.Call) {
+		call.Status(http.StatusInternalServerError, nil, `{"error":{"message":"oops"}}`)
+	})
 	if job := wantEnd(t, client, client.Submit("kept").ID, api.Failed); job.Attempts != 3 || len(provider.Seen()) != 3 {
 		t.Errorf("%d calls for %+v", len(provider.Seen()), job)
 	}

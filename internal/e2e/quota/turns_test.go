@@ -92,6 +92,21 @@ func TestTenantsShareByCostAndKeepTheirOwnOrder(t *testing.T) {
 	}
 }
 
+func TestTenantsShareATokenLimitFromItsFirstCall(t *testing.T) {
+	t.Parallel()
+	_, client, provider := serve(t, "tpm: 120000", "")
+	client.Pause(api.Pause{})
+	for _, tenant := range []string{"one", "two"} {
+		for range 70 {
+			client.Tenant(tenant).Submit(tenant+strings.Repeat(" abc", 100), `"max_tokens":1`)
+		}
+	}
+	client.Resume(api.Pause{})
+	if one := count(nextPrompts(provider, 40), "one"); one < 10 || one > 30 {
+		t.Errorf("one of two tenants had %d of the first 40 calls", one)
+	}
+}
+
 func TestPastTheCapOnLanesEveryTenantIsServedInTurn(t *testing.T) {
 	t.Parallel()
 	const tenants = 30

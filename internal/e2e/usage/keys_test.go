@@ -81,6 +81,8 @@ func TestKeyTakesItsTenantFromAHeader(t *testing.T) {
 	equal(t, "the tenant", job.Tenant, "user 1")
 	second.Chat("hi").Want(http.StatusOK)
 	refused(t, second.Get("/v1/jobs/"+job.ID), api.UnknownJob, "no such job")
+	refused(t, frontEnd.Get("/v1/jobs/"+job.ID), api.UnknownJob, "no such job")
+	refused(t, frontEnd.Tenant("user 1").Chat("hi"), api.ForbiddenTenant, "user 1")
 	refused(t, second.Tenant("user 1").Chat("hi"), api.ForbiddenTenant, "user 1")
 	refused(t, second.Get("/v1/usage?tenant=user+1"), api.ForbiddenTenant, "user 1")
 	equal(t, "tenants that the admin sees", len(admin.Usage(2, "tenant")), 2)
