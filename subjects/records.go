@@ -150,7 +150,10 @@ func (b *Bus) Claim(ctx context.Context, name string) (Claim, error) {
 func (b *Bus) StakeClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
 	_, err := b.jobs.swap(ctx, claimKey(name), encode(&claim, nil), 0)
 	if errors.Is(err, ErrConflict) {
-		return b.Claim(ctx, name)
+		claim, err = b.Claim(ctx, name)
+	}
+	if errors.Is(err, ErrNotFound) { // the write that won is not replicated yet
+		return claim, ErrUnavailable
 	}
 	return claim, err
 }
