@@ -114,6 +114,7 @@ func (e *Edge) subscribe() (err error) {
 // calls finish until the grace period ends.
 func (e *Edge) Stop(grace context.Context) {
 	e.stopAdmitting()
+	e.waiters.wakeAll(e.living, 0)
 	defer context.AfterFunc(grace, func() {
 		e.hub.EndAll(errShuttingDown)
 		e.stopHolding()

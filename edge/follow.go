@@ -54,7 +54,7 @@ type follower struct {
 }
 
 func (e *Edge) follow(job *subjects.Label, options followOptions) (*follower, error) {
-	w, err := e.waiters.add(job.ID)
+	w, err := e.waiters.add(job.ID, nil)
 	if err != nil {
 		return nil, err
 	}

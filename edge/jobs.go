@@ -124,20 +124,18 @@ func (e *Edge) declaredInput(c *fiber.Ctx, who caller) (entry, string, error) {
 }
 
 func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
-	if _, _, err := e.declaredInput(c, who); err != nil {
-		return err
+	if e.Bus.StorageLow() {
+		return subjects.ErrFull
 	}
 	text, err := readBody(c, int64(e.Config.Jobs.MaxBody), e.Desk.TooLarge)
 	if err != nil {
 		return err
 	}
-	// The job may have been erased during a slow upload.
+	// The job is read last, since it may end during a slow upload.
 	found, name, err := e.declaredInput(c, who)
 	switch {
 	case err != nil:
 		return err
-	case e.Bus.StorageLow():
-		return subjects.ErrFull
 	case !utf8.Valid(text):
 		return api.InvalidRequest.Refuse("the input %q is not UTF-8 text", name).About(name)
 	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):

@@ -9,7 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-llm/sluice/edge/internal/hangup"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -31,6 +33,8 @@ type waiter struct {
 	of    *waiters
 	topic string
 	woken chan struct{}
+	// parked is the connection of a long-poll.
+	parked *hangup.Conn
 	// outcome saves a read once the signal has brought it.
 	outcome atomic.Pointer[subjects.Outcome]
 }
@@ -64,13 +68,13 @@ func watchOutcomes(ctx context.Context, env role.Env) (*waiters, error) {
 	return ws, nil
 }
 
-func (ws *waiters) add(topic string) (*waiter, error) {
+func (ws *waiters) add(topic string, parked *hangup.Conn) (*waiter, error) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.count >= ws.limit {
 		return nil, api.TooManyWaiters.Refuse("this edge has jobs.max_waiters waiters, %d; try again shortly", ws.limit)
 	}
-	w := &waiter{of: ws, topic: topic, woken: make(chan struct{}, 1)}
+	w := &waiter{of: ws, topic: topic, parked: parked, woken: make(chan struct{}, 1)}
 	ws.count++
 	ws.byTopic[topic] = append(ws.byTopic[topic], w)
 	return w, nil
@@ -92,9 +96,8 @@ func (w *waiter) remove() {
 }
 
 func (w *waiter) wake() {
-	select {
-	case w.woken <- struct{}{}:
-	default:
+	if async.Nudge(w.woken); w.parked != nil {
+		w.parked.Interrupt()
 	}
 }
 
@@ -121,14 +124,12 @@ func (ws *waiters) wakeTopic(topic string, read func() (*subjects.Outcome, error
 
 // wakeAll has every waiter read again. It takes that long over it, so that they do not all at once.
 func (ws *waiters) wakeAll(ctx context.Context, over time.Duration) {
-	const steps = 20
+	const steps = 10
 	ws.mu.Lock()
 	topics := slices.Collect(maps.Keys(ws.byTopic))
 	ws.mu.Unlock()
 	for step := range steps {
-		select {
-		case <-time.After(over / steps):
-		case <-ctx.Done():
+		if over > 0 && !async.Beat(ctx, over/steps) {
 			return
 		}
 		for i := step; i < len(topics); i += steps {

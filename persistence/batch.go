@@ -8,6 +8,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -45,7 +46,7 @@ func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *b
 		return first.Error()
 	}
 	// An event from a backlog has lingered already.
-	pause(ctx, min(linger-time.Since(r.take(msg, b)), linger))
+	async.Sleep(ctx, min(linger-time.Since(r.take(msg, b)), linger))
 
 	for taken := 1; len(b.rows) < fullBatch && taken < fullBatch && ctx.Err() == nil; {
 		eventsPerMessage := max(len(b.rows)/taken, 1)

@@ -3,6 +3,8 @@ package persistence
 import (
 	"context"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -28,7 +30,7 @@ func (r *Recorder) publishTotals(ctx context.Context) error {
 			return err
 		}
 		if worked {
-			pause(ctx, totalsInterval)
+			async.Sleep(ctx, totalsInterval)
 			continue
 		}
 		select {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -107,7 +108,7 @@ func (r *Recorder) record(ctx context.Context) error {
 		if err != nil && ctx.Err() == nil {
 			r.streamAway.say("cannot read the usage stream; trying again", "error", err)
 			consumer = nil
-			pause(ctx, retryDelay)
+			async.Sleep(ctx, retryDelay)
 		}
 	}
 	return ctx.Err()
@@ -139,10 +140,7 @@ func (r *Recorder) store(ctx context.Context, b *batch) error {
 		r.badEvents.say("the database refused a job's usage, which is skipped", "job", row.jobID, "error", row.reason)
 	}
 	b.ack()
-	select {
-	case r.touched <- struct{}{}:
-	default:
-	}
+	async.Nudge(r.touched)
 	return nil
 }
 
@@ -172,7 +170,7 @@ func (r *Recorder) untilDatabaseAnswers(ctx, stepCtx context.Context, step func(
 		if failures > 0 {
 			r.up.Store(false)
 			r.databaseAway.say("cannot use the ledger's database; usage waits in NATS and calls go on", "error", err)
-			pause(ctx, retryDelay)
+			async.Sleep(ctx, retryDelay)
 		}
 	}
 }
@@ -195,12 +193,5 @@ func (w *warning) say(message string, args ...any) {
 func (w *warning) over(message string) {
 	if w.said.Swap(false) {
 		w.log.Info(message)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

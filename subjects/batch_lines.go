@@ -3,7 +3,6 @@ package subjects
 import (
 	"bytes"
 	"context"
-	"errors"
 	"strconv"
 	"strings"
 )
@@ -76,10 +75,7 @@ func (b *Bus) StoreResult(ctx context.Context, line *Line, kind ResultKind, text
 	if err := b.Stow(ctx, Owner{ID: line.Batch}, &payload); err != nil {
 		return err
 	}
-	_, err := b.batches.swap(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), encode(&payload, payload.Body), 0)
-	if errors.Is(err, ErrConflict) {
-		return nil
-	}
+	_, _, err := b.batches.createKey(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), encode(&payload, payload.Body))
 	return err
 }
 

@@ -76,9 +76,9 @@ func (b *Bus) CreateBatch(ctx context.Context, batch *Batch) (*Batch, error) {
 	if _, err := b.batches.publish(ctx, openBatchKey(batch.ID), encode(&struct{}{}, nil), nil); err != nil {
 		return nil, err
 	}
-	_, err := b.batches.swap(ctx, batchKey(batch.ID, batch.Tenant), encode(batch, nil), 0)
-	if errors.Is(err, ErrConflict) {
-		return b.Batch(ctx, batch.ID, batch.Tenant)
+	holds, earlier, err := b.batches.createKey(ctx, batchKey(batch.ID, batch.Tenant), encode(batch, nil))
+	if err == nil && earlier {
+		return readBatch(holds)
 	}
 	return batch, err
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/time/rate"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
@@ -68,6 +70,7 @@ func inboxOf(roles config.Roles) string {
 }
 
 func (b *Bus) dial(name string, extra []nats.Option) (*nats.Conn, jetstream.JetStream, error) {
+	complaints := rate.Sometimes{First: 3, Interval: time.Second} // a broken connection fails every write
 	options := append(credentials(b.cfg.NATS),
 		nats.Name(name),
 		nats.RetryOnFailedConnect(true),
@@ -85,7 +88,7 @@ func (b *Bus) dial(name string, extra []nats.Option) (*nats.Conn, jetstream.JetS
 		}),
 		nats.ReconnectHandler(func(*nats.Conn) { b.reconnected(name) }),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			b.log.Warn("NATS reported an error", "connection", name, "error", err)
+			complaints.Do(func() { b.log.Warn("NATS reported an error", "connection", name, "error", err) })
 		}),
 	)
 	conn, err := nats.Connect(b.cfg.NATS.URL, append(options, extra...)...)
@@ -132,8 +135,8 @@ func (b *Bus) awaitLayout(ctx context.Context, roles config.Roles) error {
 			warned = time.Now()
 			b.log.Warn("waiting for NATS", "error", errors.Join(err, b.out.LastError()))
 		}
-		if err := pause(ctx, 250*time.Millisecond); err != nil {
-			return err
+		if !async.Sleep(ctx, 250*time.Millisecond) {
+			return ctx.Err()
 		}
 	}
 }
@@ -181,15 +184,4 @@ func (b *Bus) listen(subject, group string, handle nats.MsgHandler) (stop func()
 	// If this fails the connection is down, and the subscription is sent again with the next one.
 	_ = b.in.FlushTimeout(tryTimeout)
 	return func() { _ = sub.Unsubscribe() }, nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -79,7 +81,7 @@ func (d durable) follow(ctx context.Context, handle func(context.Context, []stor
 	for ctx.Err() == nil {
 		if err := d.consume(ctx, handle, warn); err != nil {
 			warn(err)
-			_ = pause(ctx, durableRetry)
+			async.Sleep(ctx, durableRetry)
 		}
 	}
 }
@@ -118,7 +120,7 @@ func (d durable) fetch(ctx context.Context, consumer jetstream.Consumer) ([]jets
 		return batch, nil
 	}
 	if meta, err := msg.Metadata(); err == nil && meta.NumPending < durableBatch {
-		_ = pause(ctx, durableLinger)
+		async.Sleep(ctx, durableLinger)
 	}
 	rest, err := consumer.FetchNoWait(durableBatch - 1)
 	if err != nil {
@@ -141,7 +143,7 @@ func (d durable) settle(ctx context.Context, batch []jetstream.Msg, handle func(
 	working, done := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(working, d.store.bus.cfg.Jobs.Lease/3) == nil {
+		for async.Sleep(working, d.store.bus.cfg.Jobs.Lease/3) {
 			for _, msg := range batch {
 				_ = msg.InProgress()
 			}

@@ -2,7 +2,6 @@ package subjects
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"time"
 )
@@ -34,11 +33,11 @@ func readFile(msg stored) (*File, error) {
 
 // CreateFile stores a file whose blob is stored. If the file exists, that one stays and this blob goes.
 func (b *Bus) CreateFile(ctx context.Context, file *File) error {
-	_, err := b.batches.swap(ctx, fileKey(file.ID, file.Tenant), encode(file, nil), 0)
-	if !errors.Is(err, ErrConflict) {
+	holds, _, err := b.batches.createKey(ctx, fileKey(file.ID, file.Tenant), encode(file, nil))
+	if err != nil {
 		return err
 	}
-	first, err := b.File(ctx, file.ID, file.Tenant)
+	first, err := readFile(holds)
 	if err != nil || first.Blob == file.Blob {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 // A queue message of format 1, as stores hold it. Every release must go on reading it.
-const storedJob = `{"v":1,"id":"job_0123456789abcdef01234567","tenant":"a.b","priority":"low","endpoint":"/v1/embeddings","request_chars":9,` +
+const storedJob = `{"v":1,"id":"job_0123456789abcdef0123456789abcdef","tenant":"a.b","priority":"low","endpoint":"/v1/embeddings","request_chars":9,` +
 	`"created_at":"2026-01-02T03:04:05Z","targets":[{"provider":"main","model":"m","quota":"main/m"}],"input_tokens":3,` +
 	`"expires_at":"2026-01-09T03:04:05Z","attempts":2}` + "\n{\n\"a\":1}\n"
 

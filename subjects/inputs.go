@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -24,12 +23,12 @@ func (b *Bus) StoreInput(ctx context.Context, id, name string, text []byte) erro
 	if err := b.Stow(ctx, Owner{ID: id}, &mine.Payload); err != nil {
 		return err
 	}
-	_, err := b.jobs.swap(ctx, inputKey(id, name), encode(&mine, mine.Body), 0)
-	if !errors.Is(err, ErrConflict) {
+	holds, earlier, err := b.jobs.createKey(ctx, inputKey(id, name), encode(&mine, mine.Body))
+	if err != nil || !earlier {
 		return err
 	}
-	first, _, err := load[input](ctx, b.jobs, inputKey(id, name))
-	if err != nil {
+	var first input
+	if _, err := decode(holds.Data, &first); err != nil {
 		return err
 	}
 	if first.Blob != mine.Blob {

@@ -7,12 +7,13 @@
 package subjects
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/google/uuid"
 )
 
 const (
@@ -117,13 +118,13 @@ func orAny(name string) string {
 	return Escape(name)
 }
 
-const idBytes = 12
+const idBytes = len(uuid.UUID{})
 
-// NewID returns a random id such as job_9f8e7d6c5b4a39281706f5e4.
+// NewID returns a kind and a version 7 UUID, such as job_019b59a1c3e07d4f8a6c5b4a39281706. Such ids
+// rise with time, so the ledger adds to the end of its index and not all over it.
 func NewID(kind string) string {
-	var random [idBytes]byte
-	_, _ = rand.Read(random[:]) // never fails
-	return kind + "_" + hex.EncodeToString(random[:])
+	id := uuid.Must(uuid.NewV7())
+	return kind + "_" + hex.EncodeToString(id[:])
 }
 
 // DerivedID returns the same id for the same parts, so that a repeated step makes no second job.

@@ -2,14 +2,12 @@ package subjects
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-llm/sluice/internal/api"
 )
@@ -82,25 +80,15 @@ func readOutcome(msg stored) (*Outcome, error) {
 
 // Conclude stores a job's outcome unless it has one, and returns the one that holds.
 func (b *Bus) Conclude(ctx context.Context, outcome *Outcome) (*Outcome, error) {
-	header := expecting(0)
-	header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, doneSubject(outcome.Tenant, outcome.ID, ""))
-	for {
-		seq, err := b.outcomes.publish(ctx, doneSubject(outcome.Tenant, outcome.ID, outcome.Status), encode(outcome, nil), header)
-		if err == nil {
-			outcome.Seq = seq
-			return outcome, nil
-		}
-		if !errors.Is(err, ErrConflict) {
-			return nil, fmt.Errorf("store the outcome of %s: %w", outcome.ID, err)
-		}
-		// In a cluster the write that came first may still be on its way, or may yet fail.
-		if first, err := b.Outcome(ctx, outcome.ID, outcome.Tenant); !errors.Is(err, ErrNotFound) {
-			return first, err
-		}
-		if err := pause(ctx, 5*time.Millisecond); err != nil {
-			return nil, err
-		}
+	subject, anyStatus := doneSubject(outcome.Tenant, outcome.ID, outcome.Status), doneSubject(outcome.Tenant, outcome.ID, "")
+	holds, earlier, err := b.outcomes.create(ctx, subject, anyStatus, encode(outcome, nil))
+	if err != nil {
+		return nil, fmt.Errorf("store the outcome of %s: %w", outcome.ID, err)
+	} else if earlier {
+		return readOutcome(holds)
 	}
+	outcome.Seq = holds.Seq
+	return outcome, nil
 }
 
 // Outcome reads a job's outcome. An empty tenant matches any.

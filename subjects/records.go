@@ -2,7 +2,6 @@ package subjects
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -39,8 +38,7 @@ func readRecord(msg stored) (*Record, error) {
 
 // CreateRecord stores a job's record. If it has one already, that one stays.
 func (b *Bus) CreateRecord(ctx context.Context, record *Record) error {
-	_, err := b.jobs.swap(ctx, recordKey(record.ID, record.Tenant), encode(record, record.Body), 0)
-	if err != nil && !errors.Is(err, ErrConflict) {
+	if _, _, err := b.jobs.createKey(ctx, recordKey(record.ID, record.Tenant), encode(record, record.Body)); err != nil {
 		return fmt.Errorf("store the record of %s: %w", record.ID, err)
 	}
 	return nil
@@ -148,12 +146,9 @@ func (b *Bus) Claim(ctx context.Context, name string) (Claim, error) {
 
 // StakeClaim stores a claim unless one exists, and returns the one that holds.
 func (b *Bus) StakeClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
-	_, err := b.jobs.swap(ctx, claimKey(name), encode(&claim, nil), 0)
-	if errors.Is(err, ErrConflict) {
-		claim, err = b.Claim(ctx, name)
-	}
-	if errors.Is(err, ErrNotFound) { // the write that won is not replicated yet
-		return claim, ErrUnavailable
+	holds, earlier, err := b.jobs.createKey(ctx, claimKey(name), encode(&claim, nil))
+	if err == nil && earlier {
+		_, err = decode(holds.Data, &claim)
 	}
 	return claim, err
 }

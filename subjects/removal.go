@@ -41,15 +41,14 @@ func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 	if err := errors.Join(b.DeleteBlob(ctx, record.Blob), b.DeleteBlob(ctx, state.Blob)); err != nil {
 		return err
 	}
-	if record.Erased {
-		return nil
-	}
 	record.Erased, record.Payload = true, Payload{}
 	// A conflict means that the record has been erased or removed meanwhile.
-	if _, err := b.jobs.swap(ctx, recordKey(record.ID, record.Tenant), encode(record, nil), record.Order); !errors.Is(err, ErrConflict) {
+	_, err = b.jobs.swap(ctx, recordKey(record.ID, record.Tenant), encode(record, nil), record.Order)
+	if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}
-	return nil
+	// An input that comes later than this finds the mark, and the keeper erases the job again.
+	return b.removeKeys(ctx, inputKey(record.ID, ""))
 }
 
 func (b *Bus) removeTexts(ctx context.Context, outcome *Outcome) error {

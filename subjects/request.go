@@ -10,6 +10,8 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -81,7 +83,7 @@ func (b *Bus) request(ctx context.Context, msg *nats.Msg, read func(*nats.Msg) e
 		if !b.out.IsConnected() {
 			patience = reconnectPatience
 		}
-		if time.Since(start) > patience || b.out.IsClosed() || pause(ctx, wait) != nil {
+		if time.Since(start) > patience || b.out.IsClosed() || !async.Sleep(ctx, wait) {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 	}

@@ -3,6 +3,8 @@ package subjects
 import (
 	"context"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -32,7 +34,7 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 	}
 	check()
 	go func() {
-		for pause(ctx, storageCheck) == nil {
+		for async.Beat(ctx, storageCheck) {
 			check()
 		}
 	}()

@@ -11,6 +11,8 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 // store reads and writes one stream or bucket. Unlike nats.go's own gets, its reads never miss a
@@ -93,6 +95,33 @@ func (s *store) publish(ctx context.Context, subject string, data []byte, header
 // none. After ErrConflict, read again: the winner may be this same write, whose reply was lost.
 func (s *store) swap(ctx context.Context, subject string, data []byte, revision uint64) (uint64, error) {
 	return s.publish(ctx, subject, data, expecting(revision))
+}
+
+// create stores a message unless one matches the filter. It returns the one that holds, and reports
+// whether that is an earlier one, which may be this same write if its reply was lost.
+func (s *store) create(ctx context.Context, subject, filter string, data []byte) (holds stored, earlier bool, err error) {
+	header := expecting(0)
+	if filter != subject {
+		header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, filter)
+	}
+	for start := time.Now(); ; {
+		seq, err := s.publish(ctx, subject, data, header)
+		if !errors.Is(err, ErrConflict) {
+			return stored{Subject: subject, Seq: seq, Data: data}, false, err
+		}
+		// In a cluster the write that came first may still be on its way, or may yet fail.
+		if first, err := s.last(ctx, filter); !errors.Is(err, ErrNotFound) {
+			return first, true, err
+		}
+		if time.Since(start) > electionPatience || !async.Sleep(ctx, 5*time.Millisecond) {
+			return stored{}, false, fmt.Errorf("%w: an earlier write is still not stored", ErrUnavailable)
+		}
+	}
+}
+
+// createKey is create for a bucket's key.
+func (s *store) createKey(ctx context.Context, key string, data []byte) (holds stored, earlier bool, err error) {
+	return s.create(ctx, key, key, data)
 }
 
 func expecting(revision uint64) nats.Header {

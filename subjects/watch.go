@@ -12,6 +12,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 // watchCheck is how often a watch compares notes with the bucket's leader.
@@ -36,7 +38,7 @@ func (b *Bus) watch(ctx context.Context, s *store, apply func(key string, msg st
 	}
 	go func() {
 		defer stop()
-		for pause(ctx, watchCheck) == nil {
+		for async.Beat(ctx, watchCheck) {
 			_ = w.catchUp(ctx) // the next one tries again
 		}
 	}()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -105,7 +106,7 @@ func (c *call) waitForTurn(wait time.Duration) bool {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer context.AfterFunc(c.w.working, cancel)()
-	return sleep(ctx, wait)
+	return async.Sleep(ctx, wait)
 }
 
 // claim asks whether the job is still to be run, and by this call.

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
@@ -51,7 +52,7 @@ func newDispatcher(w *Worker, quota string) *dispatcher {
 
 func (d *dispatcher) wakeIfBlocked() {
 	if d.blocked.Load() {
-		nudge(d.woken)
+		async.Nudge(d.woken)
 	}
 }
 
@@ -214,7 +215,7 @@ func (d *dispatcher) launch(lane subjects.Lane, delivery *subjects.Delivery, p *
 	}
 	c := d.newCall(job, delivery, lane)
 	c.permit = p
-	go c.run()
+	async.Go(c.run)
 	return true
 }
 
@@ -230,7 +231,7 @@ func (d *dispatcher) handBack(lane subjects.Lane, delivery *subjects.Delivery, d
 	d.lanes.finished(lane, delivery.Seq, true)
 	ready := func() {
 		d.lanes.returned(lane)
-		nudge(d.woken)
+		async.Nudge(d.woken)
 	}
 	if delay == 0 {
 		ready()

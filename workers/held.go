@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -69,7 +70,7 @@ func (h *heldCourier) noteRead(read int64) {
 	for known := h.read.Load(); read > known && !h.read.CompareAndSwap(known, read); {
 		known = h.read.Load()
 	}
-	nudge(h.readMore)
+	async.Nudge(h.readMore)
 }
 
 func (h *heldCourier) Start(header map[string]string) error {

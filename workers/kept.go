@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -105,7 +106,7 @@ func (k *keptCourier) store(frame subjects.Frame) error {
 		if !errors.Is(err, subjects.ErrFull) {
 			return err
 		}
-		if k.w.warn("store a chunk", err); !sleep(k.ctx, busyTick) {
+		if k.w.warn("store a chunk", err); !async.Sleep(k.ctx, busyTick) {
 			return err
 		}
 	}
@@ -145,7 +146,7 @@ func (k *keptCourier) end(ending subjects.Ending, body []byte) {
 			k.done()
 			return
 		}
-		if k.w.warn("store an outcome", err); !sleep(k.ctx, busyTick) {
+		if k.w.warn("store an outcome", err); !async.Sleep(k.ctx, busyTick) {
 			k.handBack(0)
 			return
 		}

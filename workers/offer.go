@@ -1,6 +1,9 @@
 package workers
 
-import "github.com/sluice-llm/sluice/subjects"
+import (
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/subjects"
+)
 
 // consider runs a held job that its edge offers, if that keeps nobody waiting, and declines it otherwise.
 // When the quota has room for this job and for all that are queued there is no order to decide, so
@@ -14,14 +17,14 @@ func (d *dispatcher) consider(job *subjects.Job) {
 	}
 	// The call is registered before the next signal is heard, which may be its abort.
 	c := d.newCall(job, nil, job.Lane())
-	go func() {
+	async.Go(func() {
 		if c.permit = d.permitNow(job, others); c.permit == nil {
 			c.close()
 			d.decline(job)
 			return
 		}
 		c.run()
-	}()
+	})
 }
 
 func (d *dispatcher) permitNow(job *subjects.Job, others int) *permit {

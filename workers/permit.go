@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/internal/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -186,7 +187,7 @@ func (g *gate) await(ctx context.Context, p *permit) (bool, error) {
 		case cooling:
 			return false, nil
 		case wait > 0:
-			if !sleep(ctx, wait) {
+			if !async.Sleep(ctx, wait) {
 				return false, context.Cause(ctx)
 			}
 		case -wait > permitLife && limits.HasRate(inForce):

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -15,7 +16,7 @@ func (s signals) Ring(lane subjects.Lane) {
 	s.w.stir()
 }
 
-func (s signals) Wake(lane subjects.Lane) { nudge(s.w.dispatcher(lane.Quota).woken) }
+func (s signals) Wake(lane subjects.Lane) { async.Nudge(s.w.dispatcher(lane.Quota).woken) }
 
 func (s signals) Offer(job *subjects.Job) {
 	s.w.edges.heard(job.Edge)
@@ -37,7 +38,7 @@ func (s signals) Poll() {
 func (s signals) Notice(notice subjects.Notice) {
 	for _, id := range notice.Booked {
 		if held := s.w.calls.findHeld(id); held != nil {
-			nudge(held.booked)
+			async.Nudge(held.booked)
 		}
 	}
 	if held := s.w.calls.findHeld(notice.Call); held != nil {
@@ -48,7 +49,7 @@ func (s signals) Notice(notice subjects.Notice) {
 func (w *Worker) controlsChanged() {
 	for _, d := range w.allDispatchers() {
 		d.lanes.review()
-		nudge(d.woken)
+		async.Nudge(d.woken)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -21,7 +22,7 @@ const (
 func (w *Worker) lead() {
 	length := min(leadLease, w.Config.Jobs.Lease)
 	var stop func()
-	for ; w.working.Err() == nil; sleep(w.working, length/3) {
+	for ; w.working.Err() == nil; async.Beat(w.working, length/3) {
 		leads, err := w.Bus.Lead(w.working, w.id, w.clock.now(), length)
 		w.warn("renew the keeper's lease", err)
 		if leads && stop == nil {
@@ -42,7 +43,7 @@ func (w *Worker) startSweeps() (stop func()) {
 	var sweeps sync.WaitGroup
 	every := func(interval time.Duration, step string, sweep func() error) {
 		sweeps.Go(func() {
-			for sleep(ctx, interval) {
+			for async.Beat(ctx, interval) {
 				if err := sweep(); ctx.Err() == nil {
 					w.warn(step, err)
 				}
@@ -53,13 +54,13 @@ func (w *Worker) startSweeps() (stop func()) {
 	pace := func(period time.Duration) time.Duration { return min(max(period/10, busyTick), 10*time.Second) }
 	evacuations, expired := map[string]evacuation{}, uint64(0)
 	every(busyTick, "move jobs out of closed quotas", func() error { return w.evacuate(ctx, evacuations) })
+	every(subjects.PulseInterval, "move batches on", func() error { return w.batches.Run(ctx) })
 	every(pace(w.Config.Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
 	every(pace(w.Config.Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })
 	every(w.Config.Jobs.Lease/2, "book the calls of dead edges", func() error {
 		// A worker that has one of those calls knows more of it, so it gets to book first.
 		return w.Bus.SettleJournals(ctx, 2*w.Config.Jobs.Lease, w.Desk.Book)
 	})
-	every(busyTick, "move batches on", func() error { return w.batches.Advance(ctx) })
 	every(min(max(w.Config.Batches.Retention/10, busyTick), orphanAge/4), "remove old files and batches", func() error { return w.forgetFiles(ctx) })
 	every(orphanAge/4, "remove leftovers", func() error { return w.removeOrphans(ctx) })
 	return func() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -12,7 +13,7 @@ import (
 // busyTick is how often a worker counts a queue that is in use. An idle one is counted once a pulse.
 const busyTick = 250 * time.Millisecond
 
-func (w *Worker) stir() { nudge(w.stirred) }
+func (w *Worker) stir() { async.Nudge(w.stirred) }
 
 // upkeep makes up for what bells cannot tell: a lease that ran out, a job that another worker handed
 // back, a bell that was lost.
@@ -24,14 +25,15 @@ func (w *Worker) upkeep() {
 		w.warn("count the queue", err)
 		w.retireIdle()
 		// With very many lanes a count is slow, and must not take much of the worker's time.
-		sleep(w.working, min(max(busyTick, 20*time.Since(started)), subjects.PulseInterval))
+		rested := time.Now().Add(min(max(busyTick, 20*time.Since(started)), subjects.PulseInterval))
 		if len(census.Lanes) == 0 {
 			select {
 			case <-w.stirred:
-			case <-time.After(subjects.PulseInterval - busyTick):
+			case <-time.After(async.UntilBeat(subjects.PulseInterval)):
 			case <-w.working.Done():
 			}
 		}
+		async.Sleep(w.working, time.Until(rested))
 	}
 }
 
@@ -59,7 +61,7 @@ func (w *Worker) count() (subjects.Census, error) {
 	}
 	for _, d := range w.allDispatchers() {
 		if d.lanes.correct(byQuota[d.quota], asked) {
-			nudge(d.woken)
+			async.Nudge(d.woken)
 		}
 	}
 	return census, nil

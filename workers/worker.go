@@ -154,24 +154,3 @@ func (w *Worker) warn(step string, err error) {
 		w.warning.Do(func() { w.Log.Warn("a step failed and will be repeated", "step", step, "error", err) })
 	}
 }
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return ctx.Err() == nil
-	}
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-func nudge(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -63,7 +63,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	passed := playAll(ctx, os.Stdout, chosen, set)
 	stop()
-	testbed.RemoveBinary()
+	testbed.RemoveBinaries()
 	if !passed {
 		os.Exit(1)
 	}

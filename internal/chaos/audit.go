@@ -5,10 +5,10 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/uptrace/bun/driver/pgdriver"
 	"golang.org/x/sync/errgroup"
@@ -31,11 +31,7 @@ type auditor struct {
 }
 
 func newAuditor(r *rig) *auditor {
-	conn, err := nats.Connect(r.nats.URL())
-	testbed.Check(r.t, "connect to NATS", err)
-	r.t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	testbed.Check(r.t, "open JetStream", err)
+	js := testbed.JetStream(r.t, r.nats.URL())
 	db := sql.OpenDB(pgdriver.NewConnector(pgdriver.WithDSN(r.postgres.URL() + "?sslmode=disable")))
 	r.t.Cleanup(func() { db.Close() })
 	return &auditor{r, js, db}
@@ -66,14 +62,10 @@ func (a *auditor) state(ctx context.Context, name string, options ...jetstream.S
 }
 
 // queued leaves out the flood. A job of it can be queued and then refused, with no id to cancel it by.
-func (a *auditor) queued(ctx context.Context) (count int, err error) {
+func (a *auditor) queued(ctx context.Context) (left map[string]uint64, err error) {
 	state, err := a.state(ctx, queueStream, jetstream.WithSubjectFilter(">"))
-	for subject, messages := range state.Subjects {
-		if !strings.HasSuffix(subject, "."+floodTenant) {
-			count += int(messages)
-		}
-	}
-	return count, err
+	maps.DeleteFunc(state.Subjects, func(subject string, _ uint64) bool { return strings.HasSuffix(subject, "."+floodTenant) })
+	return state.Subjects, err
 }
 
 // outcomes reads on from those that it is given, from the stream's leader.

@@ -66,8 +66,7 @@ func shareCores() {
 func run(o options) bool {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	defer testbed.RemoveBinary()
-	defer natscluster.RemoveBinary()
+	defer testbed.RemoveBinaries()
 	// The builds come first, since they should have all cores.
 	if err := testbed.Run(io.Discard, func(t testbed.TB) { testbed.Binary(t); natscluster.Binary(t) }); err != nil {
 		fmt.Println(err)

@@ -12,12 +12,19 @@ import (
 // Release queues a job if all its inputs are stored, and returns those that are missing.
 // Any number of processes may call it at once or again: the job's state lets one message count.
 func (d *Desk) Release(ctx context.Context, record *subjects.Record) ([]string, error) {
+	outcome, err := d.bus.Outcome(ctx, record.ID, record.Tenant)
+	ended := err == nil
+	if ended && record.Erased { // an input was on its way
+		return nil, d.bus.Erase(ctx, outcome)
+	} else if !ended && !errors.Is(err, subjects.ErrNotFound) {
+		return nil, err
+	}
 	missing, err := d.bus.MissingInputs(ctx, record.ID, record.Inputs)
 	if err != nil || len(missing) > 0 {
 		return missing, err
 	}
-	if _, err := d.bus.Outcome(ctx, record.ID, record.Tenant); !errors.Is(err, subjects.ErrNotFound) {
-		return missing, err
+	if ended {
+		return missing, d.bus.Dequeue(ctx, record.Seq) // a release that was cut short has left its place
 	}
 	state, err := d.bus.State(ctx, record.ID)
 	if err == nil && state.Seq == 0 && state.Leg == 0 {

@@ -7,56 +7,67 @@ import (
 	"path/filepath"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 )
 
 // BinaryVariable names the environment variable that points to a binary built beforehand.
 const BinaryVariable = "SLUICE_BINARY"
 
-// Binary returns the path of the sluice binary, which is built once for this process.
-func Binary(t TB) string {
-	t.Helper()
-	path, err := binary()
-	Check(t, "build sluice", err)
-	return path
-}
+// Binary returns the path of the sluice binary.
+var Binary = Program(BinaryVariable, "github.com/sluice-llm/sluice/cmd/sluice", raceBuilt())
 
-// Main is the whole of a TestMain: it runs the tests, removes the built binary and exits.
+// Main is the whole of a TestMain: it runs the tests, removes what they built and exits.
 func Main(m interface{ Run() int }) {
 	code := m.Run()
-	RemoveBinary()
+	RemoveBinaries()
 	os.Exit(code)
 }
 
-// RemoveBinary removes the binary if this process built it.
-func RemoveBinary() {
-	if buildDir != "" {
-		os.RemoveAll(buildDir)
+var buildDirs sync.Map
+
+// RemoveBinaries removes the programs that this process built.
+func RemoveBinaries() {
+	for dir := range buildDirs.Range {
+		os.RemoveAll(dir.(string))
 	}
 }
 
-var buildDir string
-
-var binary = sync.OnceValues(func() (path string, err error) {
-	if given := os.Getenv(BinaryVariable); given != "" {
-		return filepath.Abs(given)
+// Program returns a function that gives the path in an environment variable or, without one, builds
+// the package once.
+func Program(variable, pkg string, race bool) func(TB) string {
+	locate := sync.OnceValues(func() (string, error) {
+		if given := os.Getenv(variable); given != "" {
+			return filepath.Abs(given)
+		}
+		return build(pkg, race)
+	})
+	return func(t TB) string {
+		t.Helper()
+		path, err := locate()
+		Check(t, "build "+pkg, err)
+		return path
 	}
-	if buildDir, err = os.MkdirTemp("", "sluice-binary-"); err != nil {
+}
+
+func build(pkg string, race bool) (string, error) {
+	dir, err := os.MkdirTemp("", "sluice-binary-")
+	if err != nil {
 		return "", err
 	}
-	race, cgo := "-race=false", "CGO_ENABLED=0"
-	if raceBuilt() {
-		race, cgo = "-race", "CGO_ENABLED=1"
+	buildDirs.Store(dir, nil)
+	path, cgo := filepath.Join(dir, filepath.Base(strings.TrimSuffix(pkg, "/v2"))), "CGO_ENABLED=0"
+	if race {
+		cgo = "CGO_ENABLED=1"
 	}
-	path = filepath.Join(buildDir, "sluice")
 	// Leaving out the debugger's tables shortens the link; stack traces and profiles keep their names.
-	build := exec.Command("go", "build", race, "-buildvcs=false", "-ldflags=-w", "-o", path, "github.com/sluice-llm/sluice/cmd/sluice")
-	build.Env = append(os.Environ(), cgo)
-	if output, err := build.CombinedOutput(); err != nil {
+	command := exec.Command("go", "build", fmt.Sprint("-race=", race), "-buildvcs=false", "-ldflags=-w", "-o", path, pkg)
+	command.Env = append(os.Environ(), cgo)
+	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}
 	return path, nil
-})
+}
 
 func raceBuilt() bool {
 	info, ok := debug.ReadBuildInfo()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -102,6 +103,9 @@ func reportsFailure(key string, value gjson.Result) bool {
 	case "x_groq":
 		return value.Get("error").Str != ""
 	case "choices":
+		if !strings.Contains(value.Raw, `"error"`) { // a search is much cheaper than a parse
+			return false
+		}
 		failed := false
 		value.ForEach(func(_, choice gjson.Result) bool {
 			failed = choice.Get("finish_reason").Str == "error"

@@ -64,8 +64,7 @@ func (c *Conn) Watch() (gone <-chan struct{}, stop func()) {
 		}
 		_ = c.SetReadDeadline(time.Time{})
 		mu.Unlock()
-		n, err := c.Conn.Read(c.early[:])
-		if c.isEarly = n > 0; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		if c.awaitClient() {
 			close(left)
 		}
 	})
@@ -75,11 +74,42 @@ func (c *Conn) Watch() (gone <-chan struct{}, stop func()) {
 		}
 		mu.Lock()
 		stopped = true
-		_ = c.SetReadDeadline(time.Unix(1, 0))
+		c.Interrupt()
 		mu.Unlock()
 		reading.Wait()
 		_ = c.SetReadDeadline(time.Time{})
 	})
+}
+
+// Park waits for a signal or the deadline, and reports whether the client left first. Unlike Watch it
+// takes no second goroutine, so whoever sends the signal must call Interrupt after it.
+func (c *Conn) Park(signal <-chan struct{}, deadline time.Time) (left bool) {
+	for !c.isEarly && time.Now().Before(deadline) {
+		_ = c.SetReadDeadline(deadline)
+		select {
+		case <-signal:
+			return false
+		default:
+		}
+		if c.awaitClient() {
+			return true
+		}
+	}
+	select {
+	case <-signal:
+	case <-time.After(time.Until(deadline)):
+	}
+	return false
+}
+
+// Interrupt ends a read that is under way.
+func (c *Conn) Interrupt() { _ = c.SetReadDeadline(time.Unix(1, 0)) }
+
+// awaitClient returns when the client leaves or sends more, or at the read deadline.
+func (c *Conn) awaitClient() (left bool) {
+	n, err := c.Conn.Read(c.early[:])
+	c.isEarly = n > 0
+	return err != nil && !errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // Linger makes Close read on for a moment. Closing while a refused body is still arriving would reset

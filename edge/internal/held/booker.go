@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -27,11 +28,11 @@ func (b *booker) add(c *Call) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pending = append(b.pending, c)
-	nudge(b.wake)
+	async.Nudge(b.wake)
 }
 
 func (b *booker) run() {
-	for b.hub.wait(b.wake) && b.hub.sleep(bookingLinger) {
+	for b.hub.wait(b.wake) && async.Sleep(b.hub.ctx, bookingLinger) {
 		b.mu.Lock()
 		calls := b.pending
 		b.pending = nil
@@ -45,7 +46,7 @@ func (b *booker) run() {
 			}
 		}
 		for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
-			if !b.hub.sleep(bookingRetry) {
+			if !async.Sleep(b.hub.ctx, bookingRetry) {
 				return
 			}
 		}
@@ -85,15 +86,6 @@ func (b *booker) release(calls []*Call) {
 func (h *Hub) wait(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
-		return true
-	case <-h.ctx.Done():
-		return false
-	}
-}
-
-func (h *Hub) sleep(d time.Duration) bool {
-	select {
-	case <-time.After(d):
 		return true
 	case <-h.ctx.Done():
 		return false

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -181,5 +182,5 @@ func (c *Call) finish(ending subjects.Ending) {
 	c.phase, c.ending = ended, &ending
 	c.timer.Stop()
 	c.hub.booker.add(c)
-	nudge(c.changed)
+	async.Nudge(c.changed)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -120,7 +121,7 @@ func (c *Call) takeIn(frame *subjects.Frame) {
 		a.unread = append(a.unread, frame.Data...)
 	}
 	if a.midEvent = frame.More; a.opening != nil {
-		nudge(c.changed)
+		async.Nudge(c.changed)
 	} else if frame.Kind == subjects.Data {
 		c.noteRead(a.received) // a whole answer is gathered here, however slow its caller
 	}

@@ -115,10 +115,3 @@ func (h *Hub) Close(ctx context.Context) {
 	}
 	h.stopListening()
 }
-
-func nudge(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -30,7 +31,7 @@ func (j *journal) note(event subjects.UsageEvent) (written <-chan struct{}) {
 	defer j.mu.Unlock()
 	if j.notes = append(j.notes, event); j.written == nil {
 		j.written = make(chan struct{})
-		nudge(j.wake)
+		async.Nudge(j.wake)
 	}
 	return j.written
 }

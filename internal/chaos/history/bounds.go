@@ -27,7 +27,7 @@ func (c *checker) checkBounds() {
 	if queued > c.Rules.FloodCap+capSlack {
 		c.find(Unbounded, "%d jobs were queued for a tenant that may have %d", queued, c.Rules.FloodCap)
 	}
-	if c.LeftInQueue > 0 {
-		c.find(Unbounded, "%d messages stayed in the queue", c.LeftInQueue)
+	if len(c.LeftInQueue) > 0 {
+		c.find(Unbounded, "messages stayed in the queue: %v", c.LeftInQueue)
 	}
 }

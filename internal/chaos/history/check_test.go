@@ -131,7 +131,7 @@ func TestEachBreachIsFound(t *testing.T) {
 				s.Jobs = append(s.Jobs, &Job{Name: fmt.Sprint("f", i), Kind: Flood, Accepted: second})
 			}
 		}},
-		"message left behind": {Unbounded, func(s story) { s.LeftInQueue = 1 }},
+		"message left behind": {Unbounded, func(s story) { s.LeftInQueue = map[string]uint64{"lane": 1} }},
 		"refusal has no code": {NoReason, func(s story) { s.Jobs[kept].Refusals = []Refusal{{Status: 503}} }},
 	} {
 		t.Run(name, func(t *testing.T) {

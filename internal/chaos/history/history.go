@@ -28,8 +28,8 @@ type History struct {
 	Ledger   []Row
 	// Reported is the totals of GET /v1/usage.
 	Reported Amounts
-	// LeftInQueue counts the queue's messages for which no one waits.
-	LeftInQueue int
+	// LeftInQueue counts the queue's messages for which no one waits, by subject.
+	LeftInQueue map[string]uint64
 }
 
 // Rules is what Sluice was configured with.

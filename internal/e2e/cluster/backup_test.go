@@ -81,8 +81,8 @@ func TestABackupTakenUnderLoadFinishesItsJobsAndKeepsItsLedger(t *testing.T) {
 		}
 	}
 	wantBatchOutput(t, client, batch, lines)
-	js := connect(t, sluice.NATSURL)
-	waitUntilEmpty(t, js, "SLUICE_QUEUE")
+	js := testbed.JetStream(t, sluice.NATSURL)
+	testbed.AwaitEmpty(t, js, "SLUICE_QUEUE")
 	if outcomes := streamInfo(t, js, "SLUICE_OUTCOMES").State.Msgs; outcomes != uint64(found+lines) {
 		t.Errorf("%d jobs have %d outcomes", found+lines, outcomes)
 	}

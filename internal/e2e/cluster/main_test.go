@@ -7,15 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/natscluster"
 )
 
-func TestMain(m *testing.M) { natscluster.Main(m) }
+func TestMain(m *testing.M) { testbed.Main(m) }
 
 // unlimited spares a quota the slow start that it has while its limits are unknown.
 const unlimited = "rpm: 600000"
@@ -29,16 +27,6 @@ func echoing(t *testing.T) *testbed.Provider {
 
 func echo(call *testbed.Call) { call.Reply(call.Prompt) }
 
-func connect(t *testing.T, url string, options ...nats.Option) jetstream.JetStream {
-	t.Helper()
-	conn, err := nats.Connect(url, options...)
-	testbed.Check(t, "connect to NATS", err)
-	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	testbed.Check(t, "open JetStream", err)
-	return js
-}
-
 func streamInfo(t *testing.T, js jetstream.JetStream, name string) *jetstream.StreamInfo {
 	t.Helper()
 	var stream jetstream.Stream
@@ -48,11 +36,6 @@ func streamInfo(t *testing.T, js jetstream.JetStream, name string) *jetstream.St
 		return err == nil
 	})
 	return stream.CachedInfo()
-}
-
-func waitUntilEmpty(t *testing.T, js jetstream.JetStream, stream string) {
-	t.Helper()
-	testbed.Eventually(t, stream+" to be empty", func() bool { return streamInfo(t, js, stream).State.Msgs == 0 })
 }
 
 // waitForProbe waits until a path gives the status. Each try has a connection of its own, as a kubelet's has.

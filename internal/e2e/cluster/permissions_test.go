@@ -59,7 +59,7 @@ func TestRolesStartedBeforeNATSDoEverythingWithTheDocumentedPermissions(t *testi
 			worker.Stop()
 			worker.Restart()
 			for _, stream := range []string{"SLUICE_OUTCOMES", "SLUICE_QUEUE", "SLUICE_CHUNKS", "SLUICE_JOURNAL", "SLUICE_USAGE", "KV_SLUICE_JOBS"} {
-				waitUntilEmpty(t, operator, stream)
+				testbed.AwaitEmpty(t, operator, stream)
 			}
 			for _, node := range servers.Nodes {
 				for line := range strings.Lines(node.Logs()) {

@@ -54,7 +54,7 @@ func (s secured) settings(user string) string {
 
 func (s secured) connect(user string, options ...nats.Option) jetstream.JetStream {
 	options = append(options, nats.UserInfo(user, natsPassword), nats.RootCAs(s.caFile), nats.Timeout(testbed.Patience))
-	return connect(s.t, s.URL(), options...)
+	return testbed.JetStream(s.t, s.URL(), options...)
 }
 
 // loopbackCertificate writes out the self-signed certificate that the standard library's test servers use.

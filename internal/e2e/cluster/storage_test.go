@@ -52,11 +52,15 @@ func TestAFullAccountRefusesNewWorkFinishesTheRestAndRecovers(t *testing.T) {
 	server := natscluster.Start(t, natscluster.Options{Nodes: 1, Config: accountOf("16MB")})
 	edge := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited)+"usage: {max_buffer: 1MiB}\n", testbed.Roles("edge"), testbed.NATS(server.URL()))
 	client := edge.Client()
+	waiting := client.SubmitJob(api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("{{a}}"), Inputs: []string{"a"}})
 	accepted := fill(t, client, strings.Repeat("x", 200<<10))
 	// Small jobs take what is left.
 	for client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: client.ChatBody(strings.Repeat("x", 4<<10))}).Status == http.StatusAccepted {
 	}
 	waitForProbe(t, edge, "/readyz", http.StatusOK)
+	if reply := client.Do(http.MethodPut, "/v1/jobs/"+waiting.ID+"/inputs/a", strings.Repeat("x", 200<<10)); reply.ErrorCode() != api.StorageFull.Name {
+		t.Errorf("an input got %d %s", reply.Status, reply.Body)
+	}
 
 	edge.Join("worker")
 	for _, id := range accepted {
@@ -75,7 +79,7 @@ func TestAnAnswerWaitsForRoomInAFullStream(t *testing.T) {
 	t.Parallel()
 	provider := testbed.NewProvider(t)
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited))
-	client, js := sluice.Client(), connect(t, sluice.NATSURL)
+	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
 	limit := func(change func(*jetstream.StreamConfig)) {
 		config := streamInfo(t, js, "KV_SLUICE_JOBS").Config
 		change(&config)
@@ -99,7 +103,7 @@ func TestAnAnswerWaitsForRoomInAFullStream(t *testing.T) {
 	limit(func(config *jetstream.StreamConfig) { config.MaxMsgs = -1 })
 	wantAnswer(t, client, job.ID, "paid for")
 	waitUntilAccepting(t, client)
-	waitUntilEmpty(t, js, "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, js, "SLUICE_QUEUE")
 	for _, call := range provider.Seen() {
 		if call.Prompt == "refused" {
 			t.Error("the job that was refused reached the provider")
@@ -111,7 +115,7 @@ func TestAStreamedAnswerWaitsForRoomForItsChunks(t *testing.T) {
 	t.Parallel()
 	provider := echoing(t)
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited))
-	client, js := sluice.Client(), connect(t, sluice.NATSURL)
+	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
 	limit := func(messages int64) {
 		config := streamInfo(t, js, "SLUICE_CHUNKS").Config
 		config.MaxMsgs = messages

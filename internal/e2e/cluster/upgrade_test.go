@@ -17,7 +17,7 @@ func TestAStreamOfANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 	config := testbed.OneProvider(echoing(t).URL, unlimited)
 	edge := testbed.Serve(t, config, testbed.Roles("edge"))
 	edge.Client().Submit("queued")
-	js := connect(t, edge.NATSURL)
+	js := testbed.JetStream(t, edge.NATSURL)
 	newer := streamInfo(t, js, "KV_SLUICE_JOBS").Config
 	newer.Metadata["sluice.format"] = "2"
 	_, err := js.UpdateStream(t.Context(), newer)
@@ -36,11 +36,11 @@ func TestAStreamOfANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 func TestAMessageOfANewerFormatStaysQueuedAndBlocksNothing(t *testing.T) {
 	t.Parallel()
 	edge := testbed.Serve(t, testbed.OneProvider(echoing(t).URL, "concurrency: 1"), testbed.Roles("edge"))
-	client, js := edge.Client(), connect(t, edge.NATSURL)
+	client, js := edge.Client(), testbed.JetStream(t, edge.NATSURL)
 	newer := []byte(`{"v":2,"shape":"unknown"}`)
 	ack, err := js.Publish(t.Context(), "sluice.queue.main.normal.default", newer)
 	testbed.Check(t, "queue a message", err)
-	id := "job_" + strings.Repeat("0", 24)
+	id := "job_" + strings.Repeat("0", 32)
 	_, err = js.Publish(t.Context(), "$KV.SLUICE_JOBS.job."+id+".default", newer)
 	testbed.Check(t, "store a record", err)
 	job := client.Submit("behind it")
@@ -102,7 +102,7 @@ priorities: [{name: normal, weight: 1}]
 	if code := held.Reply().Want(http.StatusBadGateway).ErrorCode(); code != api.ProviderRemoved.Name {
 		t.Errorf("a held call ended with %q", code)
 	}
-	waitUntilEmpty(t, connect(t, edge.NATSURL), "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, testbed.JetStream(t, edge.NATSURL), "SLUICE_QUEUE")
 }
 
 func TestJobsOfAProviderThatIsRemovedDuringACoolDownAreEnded(t *testing.T) {

@@ -48,7 +48,7 @@ func TestCancelRacingA500StaysCancelled(t *testing.T) {
 	}
 	equal(t, "events", len(feed(client, "").Data), 2*rounds)
 	equal(t, "calls", len(provider.Seen()), 2*rounds)
-	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, testbed.JetStream(t, sluice.NATSURL), "SLUICE_QUEUE")
 }
 
 func TestCancelWakesBothTopicsEvenAtTheWaitersCap(t *testing.T) {

@@ -56,7 +56,7 @@ func TestSimultaneousSubmissionsWithOneKeyMakeOneJob(t *testing.T) {
 		client.Wait(ids[0])
 		equal(t, "the answer", client.Result(ids[0]).Text(), prompt)
 	}
-	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, testbed.JetStream(t, sluice.NATSURL), "SLUICE_QUEUE")
 	equal(t, "calls", len(provider.Seen()), 2)
 	refused(t, client.With(api.HeaderIdempotencyKey, strings.Repeat("k", 256)).Chat("hi"), api.InvalidRequest, "255")
 }

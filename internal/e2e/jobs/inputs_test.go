@@ -23,7 +23,7 @@ func TestRacingInputsQueueEachJobOnce(t *testing.T) {
 		edges[0].Wait(job.ID)
 		equal(t, "the answer", edges[1].Result(job.ID).Text(), fmt.Sprintf("web%d+security%d", i, i))
 	})
-	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, testbed.JetStream(t, sluice.NATSURL), "SLUICE_QUEUE")
 	equal(t, "calls", len(provider.Seen()), 100)
 }
 
@@ -49,7 +49,7 @@ func TestEdgeKilledAmidLastInputsLosesNoJobAndDoublesNone(t *testing.T) {
 		client.Wait(job.ID)
 		equal(t, "the answer", client.Result(job.ID).Text(), job.ID)
 	}
-	awaitEmpty(t, connect(t, sluice), "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, testbed.JetStream(t, sluice.NATSURL), "SLUICE_QUEUE")
 	equal(t, "calls", len(provider.Seen()), len(jobs))
 }
 
@@ -119,7 +119,7 @@ func TestBadSubmissionsAndInputsAreRefusedByName(t *testing.T) {
 	refused(t, client.Get(path+"/wait?topic=SOON"), api.UnknownTopic, "SOON")
 	refused(t, client.Get(path+"/wait?timeout=-1"), api.InvalidRequest, "timeout")
 	refused(t, client.Get(path+"/stream"), api.WrongState, "stream")
-	for _, id := range []string{"job_000000000000000000000000", "*", "job_%3E"} {
+	for _, id := range []string{"job_" + strings.Repeat("0", 32), "*", "job_%3E"} {
 		refused(t, client.Get("/v1/jobs/"+id+"/wait"), api.UnknownJob, "no such job")
 	}
 

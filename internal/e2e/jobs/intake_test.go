@@ -38,7 +38,7 @@ type service struct {
 }
 
 func newService(t *testing.T, sluice *testbed.Sluice, name, filter string) service {
-	js := connect(t, sluice)
+	js := testbed.JetStream(t, sluice.NATSURL)
 	consumer, err := js.CreateOrUpdateConsumer(t.Context(), "SLUICE_OUTCOMES", jetstream.ConsumerConfig{Durable: name, FilterSubject: filter})
 	testbed.Check(t, "attach a consumer", err)
 	return service{t, js, consumer}
@@ -132,8 +132,8 @@ func TestIntakeKeepsJobsWhileSluiceIsDown(t *testing.T) {
 		answers[backEnd.answer(ended)] = true
 		testbed.Check(t, "ack", ended.msg.Ack())
 	}
-	awaitEmpty(t, backEnd.js, "SLUICE_INTAKE")
-	awaitEmpty(t, backEnd.js, "SLUICE_QUEUE")
+	testbed.AwaitEmpty(t, backEnd.js, "SLUICE_INTAKE")
+	testbed.AwaitEmpty(t, backEnd.js, "SLUICE_QUEUE")
 	equal(t, "distinct answers", len(answers), total)
 	equal(t, "jobs", len(listed(t, edge.Client(), "limit=1000")), total)
 }

@@ -8,9 +8,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
@@ -101,14 +98,4 @@ func feed(client *testbed.Client, query string) api.Events {
 func awaitWaiters(t *testing.T, client *testbed.Client, count int) {
 	t.Helper()
 	testbed.Eventually(t, "the waiters", func() bool { return int(client.Metrics().Sum("sluice_waiters")) == count })
-}
-
-func connect(t *testing.T, sluice *testbed.Sluice) jetstream.JetStream {
-	t.Helper()
-	conn, err := nats.Connect(sluice.NATSURL)
-	testbed.Check(t, "connect to NATS", err)
-	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	testbed.Check(t, "open JetStream", err)
-	return js
 }

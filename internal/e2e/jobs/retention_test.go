@@ -19,14 +19,6 @@ const secret = "private-words "
 
 var textStreams = []string{"SLUICE_QUEUE", "SLUICE_CHUNKS", "SLUICE_OUTCOMES", "KV_SLUICE_JOBS", "OBJ_SLUICE_BLOBS"}
 
-func awaitEmpty(t *testing.T, js jetstream.JetStream, name string) {
-	t.Helper()
-	testbed.Eventually(t, name+" to be empty", func() bool {
-		stream, err := js.Stream(t.Context(), name)
-		return err == nil && stream.CachedInfo().State.Msgs == 0
-	})
-}
-
 // inMessages reports whether any stored message holds the secret.
 func inMessages(t *testing.T, js jetstream.JetStream) bool {
 	for _, name := range textStreams {
@@ -68,7 +60,7 @@ func everyKindOfJob(client *testbed.Client) (jobs []api.Job) {
 
 func TestEraseRemovesPromptAndAnswer(t *testing.T) {
 	sluice, provider := startEcho(t, "")
-	client, js := sluice.Client(), connect(t, sluice)
+	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
 	jobs := everyKindOfJob(client)
 	provider.Handle(nil)
 	jobs = append(jobs, client.Submit(secret, `"stream":true`))
@@ -104,9 +96,9 @@ func TestRetentionLeavesNothingOfEndedJobs(t *testing.T) {
 	sluice.Stop()
 	sluice.Reconfigure(testbed.OneProvider(provider.URL, roomy) + "jobs: {retention: 1ms}\n")
 	sluice.Restart()
-	client, js := sluice.Client(), connect(t, sluice)
+	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
 	for _, name := range append(textStreams, "SLUICE_TIMERS") {
-		awaitEmpty(t, js, name)
+		testbed.AwaitEmpty(t, js, name)
 	}
 	testbed.Eventually(t, "the texts to leave the disk", func() bool { return onDisk(sluice.DataDir) == 0 })
 	for _, job := range jobs {

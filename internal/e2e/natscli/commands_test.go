@@ -97,7 +97,7 @@ func TestDocumentedCommandsShowSluiceLegibly(t *testing.T) {
 }
 
 func outcomeOf(t *testing.T, sluice *testbed.Sluice, job api.Job) gjson.Result {
-	stream, err := connect(t, sluice.NATSURL).Stream(t.Context(), "SLUICE_OUTCOMES")
+	stream, err := testbed.JetStream(t, sluice.NATSURL).Stream(t.Context(), "SLUICE_OUTCOMES")
 	testbed.Check(t, "open the outcomes", err)
 	msg, err := stream.GetLastMsgForSubject(t.Context(), "sluice.done.*."+job.ID+".*")
 	testbed.Check(t, "read an outcome", err)

@@ -14,15 +14,6 @@ import (
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
 
-func connect(t *testing.T, url string, options ...nats.Option) jetstream.JetStream {
-	conn, err := nats.Connect(url, options...)
-	testbed.Check(t, "connect to NATS", err)
-	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(testbed.Patience))
-	testbed.Check(t, "open JetStream", err)
-	return js
-}
-
 func documentedServer(t *testing.T) (url string) {
 	var options server.Options
 	passwords := "SLUICE_PASSWORD: first\nNOTES_PASSWORD: second\n"
@@ -43,7 +34,7 @@ func TestDocumentedPermissionsFitAServiceOfOneTenant(t *testing.T) {
 	ctx, url, provider := t.Context(), documentedServer(t), testbed.NewProvider(t)
 	testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 1")+"nats: {user: sluice, password: first}\n", testbed.NATS(url))
 	violations := make(chan error, 100)
-	js := connect(t, url, nats.UserInfo("notes", "second"), nats.CustomInboxPrefix("_INBOX_notes"),
+	js := testbed.JetStream(t, url, nats.UserInfo("notes", "second"), nats.CustomInboxPrefix("_INBOX_notes"),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { violations <- err }))
 	attach := func(ctx context.Context, filter string) (jetstream.Consumer, error) {
 		return js.CreateOrUpdateConsumer(ctx, "SLUICE_OUTCOMES", jetstream.ConsumerConfig{Durable: "notes", FilterSubject: filter})

@@ -1,6 +1,6 @@
 // Package natscluster runs real nats-server processes on loopback: a cluster of three, or one alone.
 //
-//	func TestMain(m *testing.M) { natscluster.Main(m) }
+//	func TestMain(m *testing.M) { testbed.Main(m) }
 //
 //	cluster := natscluster.Start(t, natscluster.Options{})
 //	sluice := testbed.Serve(t, config+"nats: {replicas: 3}", testbed.NATS(cluster.URL()))

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
 
-func TestMain(m *testing.M) { Main(m) }
+func TestMain(m *testing.M) { testbed.Main(m) }
 
 func makeStream(t *testing.T, cluster *Cluster, options ...nats.Option) {
 	t.Helper()

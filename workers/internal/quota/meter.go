@@ -24,8 +24,10 @@ const (
 	savedShare = 0.75
 	// lentShare of the burst may be taken beyond permits without a wait.
 	lentShare = 0.125
-	// oversizeMargin stands in for the room that a job larger than the bucket cannot leave.
-	oversizeMargin = 20 * time.Millisecond
+	// A job larger than the bucket cannot leave that room, so it waits longer instead: by marginShare
+	// of the time that it costs, at least leastMargin, and no more than the room would have been.
+	marginShare = 0.025
+	leastMargin = 20 * time.Millisecond
 )
 
 // Cost is an amount of each rate: requests, tokens, input tokens and output tokens.
@@ -97,7 +99,7 @@ func Earliest(m *subjects.Meter, l api.Limits, cost Cost, now time.Time) time.Ti
 		}
 		wait := seconds((spent[i] + min(cost[i], capacity[i]) - capacity[i]) / rate)
 		if cost[i] > capacity[i] && wait > 0 {
-			wait += oversizeMargin
+			wait += max(leastMargin, seconds(min(marginShare*cost[i]/rate, (1-savedShare)*l.BurstSeconds)))
 		}
 		start = later(start, m.At.Add(max(0, wait)))
 	}

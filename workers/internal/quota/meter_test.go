@@ -136,3 +136,14 @@ func TestSlotsLapseWithTheirWorker(t *testing.T) {
 		t.Errorf("others hold %d, then %d; want 5, then 2", before, after)
 	}
 }
+
+func TestCallsUnderASlowRateLeaveRoomForJitter(t *testing.T) {
+	for rpm, want := range map[float64]time.Duration{6: 10250 * time.Millisecond, 1: 60250 * time.Millisecond, 60: 1025 * time.Millisecond} {
+		l, one := api.Limits{RPM: rpm, BurstSeconds: 1}, Cost{Requests: 1}
+		var m subjects.Meter
+		Take(&m, l, one, epoch)
+		if gap := Earliest(&m, l, one, epoch).Sub(epoch).Round(time.Millisecond); gap != want {
+			t.Errorf("at %g a minute, calls are %v apart, not %v", rpm, gap, want)
+		}
+	}
+}

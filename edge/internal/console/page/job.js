@@ -6,7 +6,7 @@ import { Refusal, call, explain } from "./api.js";
 import { byId, h, render } from "./dom.js";
 import { between, count, dollars, moment } from "./format.js";
 import { button, empty, facts, notice, pill } from "./parts.js";
-import { linkWith, place, stillHere } from "./place.js";
+import { linkWith, stillHere } from "./place.js";
 
 /** @typedef {import("./api.js").Job} Job */
 
@@ -39,7 +39,7 @@ function details(job) {
     h("h1", {}, job.id),
     h("div", { class: "buttons" },
       h("span", {}, statusPill(job)),
-      button("Close", "close", null, ""),
+      button("Close", "close-job", null, ""),
       !ended && button("Cancel job", "cancel-job", job.id, "danger"),
       ended && job.status !== "succeeded" && !job.erased && button("Retry", "retry-job", job.id, "primary")),
     job.error && notice(job.status === "failed" ? "bad" : "plain", job.error.code, job.error.message),
@@ -73,7 +73,7 @@ function details(job) {
  * @param {string | undefined} id
  */
 export async function showJob(id) {
-  if (!id) return panel.close();
+  if (!id) return hide();
   if (panel.open && id === shown && settled) return;
   const here = stillHere();
   /** @type {Job | Refusal} */
@@ -83,7 +83,7 @@ export async function showJob(id) {
   });
   if (!here()) return;
   if (job instanceof Refusal) {
-    render(byId("job-details"), empty("No such job", h("p", {}, explain(job)), button("Close", "close", null, "")));
+    render(byId("job-details"), empty("No such job", h("p", {}, explain(job)), button("Close", "close-job", null, "")));
   } else {
     render(byId("job-details"), ...details(job));
   }
@@ -91,10 +91,20 @@ export async function showJob(id) {
   if (!panel.open) panel.showModal();
 }
 
-panel.addEventListener("close", () => {
-  if (place().params.job === shown && !byId("views").hidden) location.hash = linkWith({ job: "" });
+function hide() {
+  if (!panel.open) return;
+  panel.close();
   document.getElementById(shown)?.focus(); // its row, which a refresh may have moved
-});
+}
+
+// The address changes at once. A dialog's close event comes later, and a refresh could reopen it first.
+function leave() {
+  location.hash = linkWith({ job: "" });
+  hide();
+}
+
+define("close-job", leave);
+panel.addEventListener("cancel", leave);
 
 define("cancel-job", async (/** @type {string} */ id) => {
   /** @type {Job} */

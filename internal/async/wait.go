@@ -1,0 +1,39 @@
+// Package async holds the few ways of waiting and starting work that all roles use.
+package async
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep reports whether the time passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+var processStart = time.Now()
+
+// UntilBeat is the time to the next multiple of period since the process started. Chores that keep
+// to it wake the process together, and waking is most of what an idle process costs.
+func UntilBeat(period time.Duration) time.Duration { return period - time.Since(processStart)%period }
+
+// Beat sleeps until that time.
+func Beat(ctx context.Context, period time.Duration) bool { return Sleep(ctx, UntilBeat(period)) }
+
+// Nudge sends a signal, unless one is waiting already.
+func Nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,28 @@
+package testbed
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// JetStream connects to NATS as an outside client does.
+func JetStream(t TB, url string, options ...nats.Option) jetstream.JetStream {
+	t.Helper()
+	conn, err := nats.Connect(url, options...)
+	Check(t, "connect to NATS", err)
+	t.Cleanup(conn.Close)
+	js, err := jetstream.New(conn)
+	Check(t, "open JetStream", err)
+	return js
+}
+
+// AwaitEmpty waits until a stream holds no message.
+func AwaitEmpty(t TB, js jetstream.JetStream, name string) {
+	t.Helper()
+	Eventually(t, name+" to be empty", func() bool {
+		stream, err := js.Stream(context.Background(), name)
+		return err == nil && stream.CachedInfo().State.Msgs == 0
+	})
+}
