@@ -62,7 +62,7 @@ func (b *Bus) OnQuestion(answer func(Question) Reply) (stop func(), err error) {
 		go func() {
 			defer func() { <-open }()
 			reply := answer(question)
-			_ = b.out.Publish(msg.Reply, encode(&reply, reply.Body))
+			_ = b.send(msg.Reply, "", &reply, reply.Body)
 		}()
 	})
 }

@@ -1,6 +1,7 @@
 package subjects
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -173,6 +174,17 @@ func (b *Bus) Ping(ctx context.Context) error {
 func (b *Bus) Close() {
 	b.in.Close()
 	b.out.Close()
+}
+
+var sendBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// send publishes a message on core NATS. The client copies it, so its buffer can be used again.
+func (b *Bus) send(subject, reply string, head any, body []byte) error {
+	data := sendBuffers.Get().(*bytes.Buffer)
+	defer sendBuffers.Put(data)
+	data.Reset()
+	encodeTo(data, head, body)
+	return b.out.PublishMsg(&nats.Msg{Subject: subject, Reply: reply, Data: data.Bytes()})
 }
 
 // listen subscribes, and returns once the server knows of it.

@@ -30,20 +30,28 @@ var versionField = fmt.Appendf(nil, `{"v":%d`, formatVersion)
 
 // encode writes a struct as one line of JSON that starts with the format version, then the body.
 func encode(head any, body []byte) []byte {
-	fields, err := json.MarshalWithOption(head, json.DisableHTMLEscape())
-	if err != nil {
+	const usualHead = 512
+	data := bytes.NewBuffer(make([]byte, 0, usualHead+len(body)))
+	encodeTo(data, head, body)
+	return data.Bytes()
+}
+
+func encodeTo(data *bytes.Buffer, head any, body []byte) {
+	data.Write(versionField)
+	fields := data.Len()
+	encoder := json.NewEncoder(data)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(head); err != nil {
 		panic(fmt.Sprintf("encode %T: %v", head, err)) // only a programming mistake gets here
 	}
-	data := make([]byte, 0, len(versionField)+len(fields)+1+len(body))
-	data = append(data, versionField...)
-	if len(fields) > len("{}") {
-		data = append(data, ',')
+	// The head's fields continue the version's object.
+	if data.Bytes()[fields] = ','; data.Len()-fields == len("{}\n") {
+		data.Truncate(fields)
+		data.WriteString("}\n")
 	}
-	data = append(data, fields[1:]...)
-	if len(body) > 0 {
-		data = append(append(data, '\n'), body...)
+	if data.Write(body); len(body) == 0 {
+		data.Truncate(data.Len() - 1)
 	}
-	return data
 }
 
 // decode reads what encode wrote, and returns the body.

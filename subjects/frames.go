@@ -86,7 +86,7 @@ type Ruling struct {
 
 // SendFrame sends a frame to an edge. It can be lost.
 func (b *Bus) SendFrame(edge string, frame *Frame) error {
-	return b.out.Publish(edgePrefix+edge, encode(frame, frame.Data))
+	return b.send(edgePrefix+edge, "", frame, frame.Data)
 }
 
 // AskEdge sends a frame to an edge and waits a short time for its ruling.
@@ -114,7 +114,7 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 			return
 		}
 		if ruling := receive(frame); msg.Reply != "" {
-			_ = b.out.Publish(msg.Reply, encode(&ruling, nil))
+			_ = b.send(msg.Reply, "", &ruling, nil)
 		}
 	})
 	if err != nil {
@@ -136,7 +136,7 @@ func unheardSubject(edge, id string) string { return edgePrefix + edge + "." + i
 // Offer asks one worker to run a held job at once, without the queue. Its body must have been
 // through Stow.
 func (b *Bus) Offer(job *Job) error {
-	if err := b.out.PublishRequest(offerSubject, unheardSubject(job.Edge, job.ID), encode(job, job.Body)); err != nil {
+	if err := b.send(offerSubject, unheardSubject(job.Edge, job.ID), job, job.Body); err != nil {
 		return errors.Join(ErrUnavailable, err)
 	}
 	return nil

@@ -39,7 +39,7 @@ type LaneUse struct {
 }
 
 // SendPulse publishes a pulse.
-func (b *Bus) SendPulse(pulse Pulse) { _ = b.out.Publish(pulseSubject, encode(&pulse, nil)) }
+func (b *Bus) SendPulse(pulse Pulse) { _ = b.send(pulseSubject, "", &pulse, nil) }
 
 // Roster holds the latest pulse of every live worker.
 type Roster struct {

@@ -24,7 +24,7 @@ type Notice struct {
 
 // Notify sends a notice to a worker. It can be lost.
 func (b *Bus) Notify(worker string, notice Notice) {
-	_ = b.out.Publish(workerPrefix+worker, encode(&notice, nil))
+	_ = b.send(workerPrefix+worker, "", &notice, nil)
 }
 
 // Runs asks a worker whether one of its calls is still going on. An error means that it is silent.
@@ -42,7 +42,7 @@ type abort struct {
 
 // Abort tells whichever worker runs a held job, at that leg or an earlier one, to stop.
 func (b *Bus) Abort(id string, leg int) {
-	_ = b.out.Publish(abortSubject, encode(&abort{id, leg}, nil))
+	_ = b.send(abortSubject, "", &abort{id, leg}, nil)
 }
 
 // Worker hears a worker's signals, one at a time and in the order of their arrival, so an offer

@@ -9,6 +9,8 @@ import (
 
 const (
 	storageCheck = time.Second
+	// unlimitedCheck is how often an account with no limit is asked whether it has one now.
+	unlimitedCheck = 10 * time.Second
 	// storageReserve is left for the jobs that were accepted to finish in. Of a small store, a fifth is.
 	storageReserve = 256 << 20
 )
@@ -24,8 +26,13 @@ func (b *Bus) StorageLow() bool { return b.storageLow.Load() }
 // WatchStorage keeps StorageLow up to date until ctx ends. It reads the account's limit, and asks disk
 // too if that is not nil: only an embedded server's disk can be seen from here.
 func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
+	var account Space
+	var askedAt time.Time
 	check := func() {
-		low := b.accountSpace(ctx).low() || disk != nil && disk().low()
+		if account.Size > 0 || time.Since(askedAt) > unlimitedCheck {
+			account, askedAt = b.accountSpace(ctx), time.Now()
+		}
+		low := account.low() || disk != nil && disk().low()
 		if was := b.storageLow.Swap(low); low && !was {
 			b.log.Warn("storage is nearly full, so new work is refused until there is room")
 		} else if was && !low {

@@ -17,11 +17,13 @@ const EventsPerMessage = 200
 
 // encodeUsage writes one event a line, so that many share the cost of one stored write.
 func encodeUsage(events []UsageEvent) []byte {
-	var data []byte
+	const usualEvent = 384
+	data := bytes.NewBuffer(make([]byte, 0, usualEvent*len(events)))
 	for i := range events {
-		data = append(append(data, encode(&events[i], nil)...), '\n')
+		encodeTo(data, &events[i], nil)
+		data.WriteByte('\n')
 	}
-	return data
+	return data.Bytes()
 }
 
 // DecodeUsage reads the events of one message.

@@ -53,7 +53,13 @@ func (w *Worker) startSweeps() (stop func()) {
 	// A long period needs no prompt end, and an idle process should stay idle.
 	pace := func(period time.Duration) time.Duration { return min(max(period/10, busyTick), 10*time.Second) }
 	evacuations, expired := map[string]evacuation{}, uint64(0)
-	every(busyTick, "move jobs out of closed quotas", func() error { return w.evacuate(ctx, evacuations) })
+	every(subjects.PulseInterval, "move jobs out of closed quotas", func() error {
+		for {
+			if err := w.evacuate(ctx, evacuations); err != nil || !w.queueInUse.Load() || !async.Beat(ctx, busyTick) {
+				return err
+			}
+		}
+	})
 	every(subjects.PulseInterval, "move batches on", func() error { return w.batches.Run(ctx) })
 	every(pace(w.Config.Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
 	every(pace(w.Config.Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })

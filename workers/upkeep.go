@@ -43,6 +43,7 @@ func (w *Worker) count() (subjects.Census, error) {
 	if err != nil {
 		return census, err
 	}
+	w.queueInUse.Store(len(census.Lanes) > 0)
 	w.clock.adjust(census.Now, asked)
 	for _, pulse := range w.roster.Pulses() {
 		for _, use := range pulse.Lanes {

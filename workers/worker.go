@@ -43,6 +43,8 @@ type Worker struct {
 	calls    openCalls
 	// busy counts the places taken of worker.max_calls.
 	busy atomic.Int64
+	// queueInUse is set if the last count found a message.
+	queueInUse atomic.Bool
 	// stirred asks the upkeep loop for a look at the queue soon.
 	stirred chan struct{}
 	warning rate.Sometimes

@@ -18,8 +18,9 @@ const journalPatience = 2 * time.Second
 type journal struct {
 	hub  *Hub
 	wake chan struct{}
-	// dirty is set while the stream may hold notes.
-	dirty bool
+	// writing lets one write at a time go to NATS. It guards dirty, which is set while the stream may hold notes.
+	writing sync.Mutex
+	dirty   bool
 
 	mu      sync.Mutex
 	notes   []subjects.UsageEvent
@@ -31,24 +32,35 @@ func (j *journal) note(event subjects.UsageEvent) (written <-chan struct{}) {
 	defer j.mu.Unlock()
 	if j.notes = append(j.notes, event); j.written == nil {
 		j.written = make(chan struct{})
-		async.Nudge(j.wake)
 	}
 	return j.written
+}
+
+// write stores the notes, or leaves them to run if a write is under way. A caller that has only its
+// answer to wait for does it sooner than another goroutine could be woken.
+func (j *journal) write() {
+	if !j.writing.TryLock() {
+		async.Nudge(j.wake)
+		return
+	}
+	defer j.writing.Unlock()
+	j.flush()
 }
 
 func (j *journal) run() {
 	rewrite := time.NewTicker(j.hub.Config.Jobs.Lease / 3)
 	defer rewrite.Stop()
-	for {
+	for j.hub.ctx.Err() == nil {
+		step := j.flush
 		select {
-		case <-j.wake:
-			j.flush()
 		case <-rewrite.C:
-			j.rewrite()
+			step = j.rewrite
+		case <-j.wake:
 		case <-j.hub.ctx.Done():
-			j.flush()
-			return
 		}
+		j.writing.Lock()
+		step()
+		j.writing.Unlock()
 	}
 }
 
