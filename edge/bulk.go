@@ -13,7 +13,10 @@ import (
 )
 
 func (e *Edge) cancelJobs(c *fiber.Ctx, who caller) error {
-	return e.inBulk(c, who, "", func(job entry) bool { return job.outcome == nil }, func(job entry) error {
+	return e.inBulk(c, who, "", func(job entry) bool { return job.outcome == nil }, func(job entry, dryRun bool) error {
+		if dryRun {
+			return nil
+		}
 		_, err := e.Desk.End(e.living, job.record.Job, jobs.Cancelled())
 		return err
 	})
@@ -21,9 +24,11 @@ func (e *Edge) cancelJobs(c *fiber.Ctx, who caller) error {
 
 func (e *Edge) retryJobs(c *fiber.Ctx, who caller) error {
 	fits := func(job entry) bool { return job.outcome != nil && job.outcome.Status != api.Succeeded }
-	return e.inBulk(c, who, api.Failed, fits, func(job entry) error {
+	return e.inBulk(c, who, api.Failed, fits, func(job entry, dryRun bool) error {
 		found, err := e.lookUp(job.outcome.ID, job.outcome.Tenant)
-		if err == nil {
+		if err == nil && dryRun {
+			err = e.checkRetry(found, who)
+		} else if err == nil {
 			_, err = e.retry(found, who)
 		}
 		if why := jobs.Explain(err); err != nil && (why.Code == api.WrongState || why.Code == api.UnknownJob) {
@@ -36,7 +41,7 @@ func (e *Edge) retryJobs(c *fiber.Ctx, who caller) error {
 var errPassedOver = errors.New("the job cannot be acted on")
 
 // inBulk acts on every job that matches the query and fits the action. It is safe to repeat after an error.
-func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits func(entry) bool, act func(entry) error) error {
+func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits func(entry) bool, act func(job entry, dryRun bool) error) error {
 	q := &query{c: c}
 	q.only(append([]string{"dry_run"}, filterNames...)...)
 	dryRun := q.flag("dry_run")
@@ -59,15 +64,14 @@ func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits 
 		if !fits(job) {
 			continue
 		}
-		if matched.Add(1); !dryRun {
-			group.Go(func() error {
-				if err := act(job); !errors.Is(err, errPassedOver) {
-					return err
-				}
-				matched.Add(-1)
+		group.Go(func() error {
+			err := act(job, dryRun)
+			if errors.Is(err, errPassedOver) {
 				return nil
-			})
-		}
+			}
+			matched.Add(1)
+			return err
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return err

@@ -88,7 +88,7 @@ func Start(env role.Env, listener net.Listener, operations http.Handler, reports
 		}
 	})
 	<-serving
-	e.background.Go(func() { env.Bus.FollowIntake(e.admitting, e.admitParcel) })
+	e.background.Go(func() { env.Bus.FollowIntake(e.admitting, e.admitFromIntake) })
 	return e, nil
 }
 

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/gofiber/fiber/v2"
-
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/wire"
@@ -180,59 +178,4 @@ func (f *follower) number(events []byte) []byte {
 		}
 	}
 	return numbered
-}
-
-// resume goes back to the chunk in which the reader's last event started.
-func (f *follower) resume() error {
-	chunk, err := f.edge.Bus.NextChunk(f.edge.living, f.job.ID, "", f.after.chunk-1)
-	if errors.Is(err, subjects.ErrNotFound) || err == nil && chunk.Seq != f.after.chunk {
-		return errBadEventID
-	}
-	f.call, f.committed, f.seq = chunk.Call, true, chunk.Seq-1
-	return err
-}
-
-var errBadEventID = api.InvalidCursor.Refuse("Last-Event-ID is not the id of one of this job's events").About("Last-Event-ID")
-
-func (e *Edge) streamJob(c *fiber.Ctx, who caller) error {
-	found, err := e.lookUp(c.Params("id"), who.scope)
-	if err != nil {
-		return err
-	}
-	options, lastID := followOptions{until: e.admitting, numbered: true}, c.Get("Last-Event-ID")
-	switch {
-	case !found.label().Stream:
-		return api.WrongState.Refuse(`the job's body has no "stream": true; read its result instead`)
-	case found.record != nil && found.record.Erased:
-		return errErased
-	case lastID == lastEventID:
-		return c.SendStatus(fiber.StatusNoContent) // this stops an EventSource
-	case lastID != "":
-		if _, err := fmt.Sscanf(lastID, "%d-%d", &options.after.chunk, &options.after.index); err != nil || options.after.chunk == 0 {
-			return errBadEventID
-		}
-	}
-	f, err := e.follow(found.label(), options)
-	if err != nil {
-		return err
-	}
-	if lastID != "" {
-		err = f.resume()
-	}
-	var first held.Update
-	if err == nil {
-		first, err = f.Poll()
-	}
-	if err != nil {
-		f.Close()
-		return err
-	}
-	if lastID != "" && len(first.Data) == 0 && first.Ending != nil && first.Ending.Error == nil {
-		f.Close()
-		return c.SendStatus(fiber.StatusNoContent)
-	}
-	r := e.newRelay(c, found.label(), f, func(int) {})
-	r.resumable = true
-	r.stream(c, first)
-	return nil
 }

@@ -43,11 +43,11 @@ func (e *Edge) forecast(job subjects.Queued) (position int, start *time.Time) {
 		return 0, nil
 	}
 	lane := job.Lane()
-	all, err := e.Bus.Behind(ctx, lane, 0)
+	all, err := e.Bus.CountBehind(ctx, lane, 0)
 	if err != nil {
 		return 0, nil
 	}
-	behind, err := e.Bus.Behind(ctx, lane, job.Seq)
+	behind, err := e.Bus.CountBehind(ctx, lane, job.Seq)
 	if err != nil {
 		return 0, nil
 	}

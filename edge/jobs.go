@@ -1,10 +1,6 @@
 package edge
 
 import (
-	"errors"
-	"slices"
-	"unicode/utf8"
-
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -99,72 +95,21 @@ func (e *Edge) retryJob(c *fiber.Ctx, who caller) error {
 
 // retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
 func (e *Edge) retry(found entry, who caller) (*subjects.Record, error) {
-	switch status := found.status(); {
-	case e.admitting.Err() != nil:
-		return nil, errShuttingDown
-	case !status.Ended() || status == api.Succeeded:
-		return nil, api.WrongState.Refuse("the job is %s; only one that is failed, expired or cancelled can be retried", status)
-	case found.record == nil:
-		return nil, api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
-	}
-	if _, err := e.priorityFor(who, e.Desk.RunsAt(found.record.Priority)); err != nil {
+	if err := e.checkRetry(found, who); err != nil {
 		return nil, err
 	}
 	return e.Desk.Retry(e.living, found.record, subjects.DerivedID("job", "retry", found.record.ID))
 }
 
-// declaredInput finds the job and the input that the path names.
-func (e *Edge) declaredInput(c *fiber.Ctx, who caller) (entry, string, error) {
-	found, err := e.lookUp(c.Params("id"), who.scope)
-	name := segment(c, "name")
-	if err == nil && (found.record == nil || !slices.Contains(found.record.Inputs, name)) {
-		err = api.UnknownInput.Refuse("the job declares no input named %.80q", name).About(name[:min(len(name), 80)])
+func (e *Edge) checkRetry(found entry, who caller) error {
+	switch status := found.status(); {
+	case e.admitting.Err() != nil:
+		return errShuttingDown
+	case !status.Ended() || status == api.Succeeded:
+		return api.WrongState.Refuse("the job is %s; only one that is failed, expired or cancelled can be retried", status)
+	case found.record == nil || found.record.Erased:
+		return api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
 	}
-	return found, name, err
-}
-
-func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
-	if e.Bus.StorageLow() {
-		return subjects.ErrFull
-	}
-	text, err := readBody(c, int64(e.Config.Jobs.MaxBody), e.Desk.TooLarge)
-	if err != nil {
-		return err
-	}
-	// The job is read last, since it may end during a slow upload.
-	found, name, err := e.declaredInput(c, who)
-	switch {
-	case err != nil:
-		return err
-	case !utf8.Valid(text):
-		return api.InvalidRequest.Refuse("the input %q is not UTF-8 text", name).About(name)
-	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):
-		return api.WrongState.Refuse("the job is %s and takes no more inputs", found.status())
-	}
-	if err := e.Bus.StoreInput(e.living, found.record.ID, name, text); errors.Is(err, subjects.ErrConflict) {
-		return api.InputConflict.Refuse("the input %q is already stored, with another text", name).About(name)
-	} else if err != nil {
-		return err
-	}
-	missing, err := e.Desk.Release(e.living, found.record)
-	if err != nil {
-		return err
-	}
-	return c.JSON(api.InputsMissing{Missing: missing})
-}
-
-func (e *Edge) getInput(c *fiber.Ctx, who caller) error {
-	found, name, err := e.declaredInput(c, who)
-	if err != nil {
-		return err
-	}
-	text, err := e.Bus.Input(e.living, found.record.ID, name)
-	if errors.Is(err, subjects.ErrNotFound) {
-		return api.NotFound.Refuse("the input %q is not stored", name)
-	} else if err != nil {
-		return err
-	}
-	c.Set(fiber.HeaderContentType, fiber.MIMETextPlainCharsetUTF8)
-	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-	return c.Send(text)
+	_, err := e.priorityFor(who, e.Desk.RunsAt(found.record.Priority))
+	return err
 }

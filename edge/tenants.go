@@ -38,10 +38,10 @@ func (e *Edge) putTenant(c *fiber.Ctx, who caller) error {
 	if _, known := e.Config.Plans[change.Plan]; !known && change.Plan != "" {
 		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", change.Plan, slices.Sorted(maps.Keys(e.Config.Plans))).About("plan")
 	}
-	enrolment := subjects.Enrolment{Plan: change.Plan}
-	if err := e.Bus.Enrol(e.living, who.scope, enrolment); err != nil {
+	chosen := subjects.ChosenPlan{Plan: change.Plan}
+	if err := e.Bus.SetPlan(e.living, who.scope, chosen); err != nil {
 		return err
 	}
-	e.Desk.Plans.NoteEnrolment(who.scope, enrolment)
+	e.Desk.Plans.NotePlan(who.scope, chosen)
 	return e.getTenant(c, who)
 }

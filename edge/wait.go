@@ -6,50 +6,8 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
-
-// longPoll calls look until that reports success, whenever the topic is signalled and once more at the
-// timeout. A stopping edge times out early, so that the client comes back to another.
-func (e *Edge) longPoll(c *fiber.Ctx, topic string, timeout time.Duration, look func(*waiter) (bool, error)) error {
-	conn := connOf(c)
-	w, full := e.waiters.add(topic, conn)
-	if full != nil { // one that need not wait is served all the same
-		if found, err := look(new(waiter)); found || err != nil || timeout == 0 {
-			return err
-		}
-		return full
-	}
-	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
-	defer w.remove()
-	deadline := time.Now().Add(timeout)
-	for {
-		last := !time.Now().Before(deadline)
-		if found, err := aside(look, w); found || err != nil || last || e.admitting.Err() != nil {
-			return err
-		}
-		if conn.Park(w.woken, deadline) {
-			return errHungUp
-		} else if e.admitting.Err() != nil {
-			return nil
-		}
-	}
-}
-
-// aside runs look on another goroutine. A request to NATS would double the stack of this one, which
-// is most of what a parked waiter holds.
-func aside(look func(*waiter) (bool, error), w *waiter) (found bool, err error) {
-	done := make(chan any, 1)
-	async.Go(func() {
-		defer func() { done <- recover() }()
-		found, err = look(w)
-	})
-	if fault := <-done; fault != nil {
-		panic(fault) // here it costs one request, and not the process
-	}
-	return found, err
-}
 
 func (e *Edge) waitForJob(c *fiber.Ctx, who caller) error {
 	q, topic := query{c: c}, c.Query("topic", api.AIReady)

@@ -140,8 +140,8 @@ func (sqliteEngine) isBadRow(err error) bool {
 	return primary == sqlite3.SQLITE_CONSTRAINT || primary == sqlite3.SQLITE_TOOBIG || primary == sqlite3.SQLITE_MISMATCH
 }
 
-// Exists reports whether a recorder has made a SQLite ledger in dataDir.
-func Exists(dataDir string) bool {
+// HasSQLite reports whether a recorder has made a SQLite ledger in dataDir.
+func HasSQLite(dataDir string) bool {
 	_, err := os.Stat(filepath.Join(dataDir, sqliteFile))
 	return err == nil
 }

@@ -70,7 +70,7 @@ func resultKey(batch string, kind ResultKind, index string) string {
 
 // StoreResult stores a line of a batch's output, unless it has one. The batch keeps its own copy,
 // since it can outlast its first jobs' retention.
-func (b *Bus) StoreResult(ctx context.Context, line *Line, kind ResultKind, text []byte) error {
+func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind, text []byte) error {
 	payload := Payload{Body: text}
 	if err := b.Stow(ctx, Owner{ID: line.Batch}, &payload); err != nil {
 		return err

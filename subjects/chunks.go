@@ -34,8 +34,8 @@ func (b *Bus) NextChunk(ctx context.Context, id, call string, after uint64) (Chu
 	return chunk, err
 }
 
-// Streamed returns the events that one of a job's calls has stored so far. It may miss the newest.
-func (b *Bus) Streamed(ctx context.Context, id, call string) ([]byte, error) {
+// StreamedEvents returns the events that one of a job's calls has stored so far. It may miss the newest.
+func (b *Bus) StreamedEvents(ctx context.Context, id, call string) ([]byte, error) {
 	var events []byte
 	frames := 0
 	for msg, err := range b.chunks.forward(ctx, chunksSubject(id, call), 0) {

@@ -79,3 +79,13 @@ func with[V any](shared map[string]V, key string, value V) map[string]V {
 	copied[key] = value
 	return copied
 }
+
+// UpdateOverride changes the limits that an operator has set for a quota at run time.
+func (b *Bus) UpdateOverride(ctx context.Context, quota string, change func(*api.Limits) bool) (api.Limits, error) {
+	return update(ctx, b.quotas, quotasPrefix+"limits."+escape(quota), change)
+}
+
+// UpdatePauses changes the pauses.
+func (b *Bus) UpdatePauses(ctx context.Context, change func(*api.Pauses) bool) (api.Pauses, error) {
+	return update(ctx, b.quotas, quotasPrefix+"pauses", change)
+}

@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Parcel is a job as a service published it to the intake.
-type Parcel struct {
+// IntakeMessage is a job as a service published it to the intake.
+type IntakeMessage struct {
 	// JobID is the same on every delivery.
 	JobID string
 	// Tenant comes from the subject, which NATS permissions guard.
@@ -17,12 +17,12 @@ type Parcel struct {
 	At     time.Time
 }
 
-// FollowIntake passes every parcel to admit, one at a time and in order, until it succeeds once.
+// FollowIntake passes every message to admit, one at a time and in order, until it succeeds once.
 // All edges share the work. It returns when ctx ends.
-func (b *Bus) FollowIntake(ctx context.Context, admit func(context.Context, Parcel) error) {
+func (b *Bus) FollowIntake(ctx context.Context, admit func(context.Context, IntakeMessage) error) {
 	work := durable{store: b.intake, name: "edges", inOrder: true}
 	work.followEach(ctx, func(ctx context.Context, msg stored) error {
-		return admit(ctx, Parcel{
+		return admit(ctx, IntakeMessage{
 			JobID:  DerivedID("job", intakeStream, strconv.FormatUint(msg.Seq, 10), strconv.FormatInt(msg.Time.UnixNano(), 10)),
 			Tenant: unescape(strings.TrimPrefix(msg.Subject, intakePrefix)),
 			Data:   msg.Data, At: msg.Time,

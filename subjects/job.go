@@ -19,15 +19,15 @@ type Label struct {
 	Metadata     json.RawMessage `json:"metadata,omitempty"`
 	RetryOf      string          `json:"retry_of,omitempty"`
 	// Line is set on a job that is a line of a batch.
-	Line *Line `json:"line,omitempty"`
+	Line *BatchPlace `json:"line,omitempty"`
 	// Idempotency names the claim that the job's Idempotency-Key made.
 	Idempotency string `json:"idempotency,omitempty"`
 	// Timed is set if the job has timers.
 	Timed bool `json:"timed,omitempty"`
 }
 
-// Line places a job in its batch.
-type Line struct {
+// BatchPlace places a job in its batch.
+type BatchPlace struct {
 	Batch    string `json:"batch"`
 	Index    int    `json:"index"`
 	CustomID string `json:"custom_id"`

@@ -26,7 +26,7 @@ func (b *Bus) PutKey(ctx context.Context, key Key) error {
 
 // RevokeKey marks a key as revoked and returns it.
 func (b *Bus) RevokeKey(ctx context.Context, id string, now time.Time) (Key, error) {
-	key, err := update(ctx, b.keys, keysPrefix+"key."+Escape(id), func(key *Key) bool {
+	key, err := update(ctx, b.keys, keysPrefix+"key."+escape(id), func(key *Key) bool {
 		if key.ID == "" || key.RevokedAt != nil {
 			return false
 		}

@@ -7,13 +7,9 @@
 package subjects
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/google/uuid"
 )
 
 const (
@@ -62,10 +58,10 @@ const (
 	workersGroup = "workers"
 )
 
-// Escape turns any text into one token of a subject or key, and never two texts into the same one.
+// escape turns any text into one token of a subject or key, and never two texts into the same one.
 // Letters, digits, "-", "_" and "/" stay. Any other byte becomes "=" and two hex digits,
 // and the empty text becomes "=".
-func Escape(text string) string {
+func escape(text string) string {
 	if text == "" {
 		return "="
 	}
@@ -88,7 +84,7 @@ func needsEscape(c rune) bool {
 	return !plain
 }
 
-// unescape undoes Escape. What is not an escape stays, since outside publishers write tokens too.
+// unescape undoes escape. What is not an escape stays, since outside publishers write tokens too.
 func unescape(token string) string {
 	if token == "=" {
 		return ""
@@ -115,29 +111,5 @@ func orAny(name string) string {
 	if name == "" {
 		return "*"
 	}
-	return Escape(name)
-}
-
-const idBytes = len(uuid.UUID{})
-
-// NewID returns a kind and a version 7 UUID, such as job_019b59a1c3e07d4f8a6c5b4a39281706. Such ids
-// rise with time, so the ledger adds to the end of its index and not all over it.
-func NewID(kind string) string {
-	id := uuid.Must(uuid.NewV7())
-	return kind + "_" + hex.EncodeToString(id[:])
-}
-
-// DerivedID returns the same id for the same parts, so that a repeated step makes no second job.
-func DerivedID(kind string, parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return kind + "_" + hex.EncodeToString(hash.Sum(nil)[:idBytes])
-}
-
-// IsID reports whether text has the form of an id of that kind, and so is safe in a subject.
-func IsID(kind, text string) bool {
-	digits, ok := strings.CutPrefix(text, kind+"_")
-	return ok && len(digits) == 2*idBytes && strings.Trim(digits, "0123456789abcdef") == ""
+	return escape(name)
 }

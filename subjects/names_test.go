@@ -13,7 +13,7 @@ func FuzzEscape(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		// What can be undone cannot map two texts to one token.
-		if token := Escape(text); !plainToken.MatchString(token) || unescape(token) != text {
+		if token := escape(text); !plainToken.MatchString(token) || unescape(token) != text {
 			t.Errorf("%q becomes %q, which reads as %q", text, token, unescape(token))
 		}
 	})

@@ -46,7 +46,7 @@ func (b *Bus) Enqueue(ctx context.Context, job *Job) (uint64, error) {
 func (b *Bus) HoldPlace(ctx context.Context, job *Job) (uint64, error) {
 	life := int(time.Until(job.ExpiresAt).Seconds()) + 1
 	header := nats.Header{jetstream.MsgIDHeader: {job.ID}, jetstream.MsgTTLHeader: {strconv.Itoa(max(life, 1))}}
-	return b.queue.publish(ctx, placePrefix+Escape(job.Tenant), encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
+	return b.queue.publish(ctx, placePrefix+escape(job.Tenant), encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
 }
 
 // Dequeue removes a queue message, if it is still there.
@@ -63,8 +63,8 @@ func readQueued(msg stored) (Queued, error) {
 	return Queued{Job: job, Seq: msg.Seq}, err
 }
 
-// QueuedAt reads a queue message without taking it.
-func (b *Bus) QueuedAt(ctx context.Context, seq uint64) (Queued, error) {
+// Peek reads a queue message without taking it.
+func (b *Bus) Peek(ctx context.Context, seq uint64) (Queued, error) {
 	msg, err := b.queue.at(ctx, seq)
 	if err != nil {
 		return Queued{}, err
@@ -77,8 +77,8 @@ func (b *Bus) ScanQueue(ctx context.Context, filter Lane, after uint64) iter.Seq
 	return decoded(b.queue.forward(ctx, filter.subject(), after), readQueued)
 }
 
-// Behind counts the messages of a lane that come after a sequence.
-func (b *Bus) Behind(ctx context.Context, lane Lane, seq uint64) (int, error) {
+// CountBehind counts the messages of a lane that come after a sequence.
+func (b *Bus) CountBehind(ctx context.Context, lane Lane, seq uint64) (int, error) {
 	return b.queue.countAfter(ctx, lane.subject(), seq)
 }
 

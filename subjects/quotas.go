@@ -66,7 +66,7 @@ type Slots struct {
 	Until time.Time `json:"until"`
 }
 
-func quotaKey(name string) string { return quotasPrefix + "quota." + Escape(name) }
+func quotaKey(name string) string { return quotasPrefix + "quota." + escape(name) }
 
 // Quota reads a quota's state, which is the zero Quota if it has none.
 func (b *Bus) Quota(ctx context.Context, name string) (Quota, error) {
@@ -99,53 +99,4 @@ func (b *Bus) SwapQuota(ctx context.Context, name string, quota *Quota, lifetime
 		quota.Revision = revision
 	}
 	return err
-}
-
-// Health is what all workers know of one provider.
-type Health struct {
-	// Faults counts the provider's own failures in a row, and Jobs names up to three of their jobs.
-	Faults int      `json:"faults,omitempty"`
-	Jobs   []string `json:"jobs,omitempty"`
-	// DownSince is set while the provider is down. Reason is an error code.
-	DownSince time.Time `json:"down_since,omitzero"`
-	Reason    string    `json:"reason,omitempty"`
-	// NextProbe is when one call may try it again. While a Prober is at it, that is its lease's end.
-	NextProbe time.Time `json:"next_probe,omitzero"`
-	Prober    string    `json:"prober,omitempty"`
-	Probes    int       `json:"probes,omitempty"`
-}
-
-// Down reports whether the provider is down.
-func (h Health) Down() bool { return !h.DownSince.IsZero() }
-
-// UpdateHealth changes a provider's health, unless change returns false. It may be called repeatedly.
-func (b *Bus) UpdateHealth(ctx context.Context, provider string, change func(*Health) bool) (Health, error) {
-	return update(ctx, b.quotas, quotasPrefix+"health."+Escape(provider), change)
-}
-
-// UpdateOverride changes the limits that an operator has set for a quota at run time.
-func (b *Bus) UpdateOverride(ctx context.Context, quota string, change func(*api.Limits) bool) (api.Limits, error) {
-	return update(ctx, b.quotas, quotasPrefix+"limits."+Escape(quota), change)
-}
-
-// UpdatePauses changes the pauses.
-func (b *Bus) UpdatePauses(ctx context.Context, change func(*api.Pauses) bool) (api.Pauses, error) {
-	return update(ctx, b.quotas, quotasPrefix+"pauses", change)
-}
-
-// Lead takes or renews the lease that lets one keeper do the work that needs no second,
-// and reports whether this worker has it. A length of zero gives it up.
-func (b *Bus) Lead(ctx context.Context, worker string, now time.Time, length time.Duration) (bool, error) {
-	type lease struct {
-		Worker string    `json:"worker"`
-		Until  time.Time `json:"until"`
-	}
-	held, err := update(ctx, b.quotas, quotasPrefix+"keeper", func(l *lease) bool {
-		if l.Worker != worker && l.Until.After(now) {
-			return false
-		}
-		*l = lease{worker, now.Add(length)}
-		return true
-	})
-	return err == nil && held.Worker == worker, err
 }

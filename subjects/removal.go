@@ -148,9 +148,9 @@ func (b *Bus) removeClaim(ctx context.Context, name, id string) error {
 	return b.jobs.remove(ctx, revision)
 }
 
-// SweepKeys removes the claims, states, inputs and answers stored before a time whose job is gone or
+// SweepLeftovers removes the claims, states, inputs and answers stored before a time whose job is gone or
 // never came to be. A process that died between two writes leaves them.
-func (b *Bus) SweepKeys(ctx context.Context, before time.Time) error {
+func (b *Bus) SweepLeftovers(ctx context.Context, before time.Time) error {
 	for _, kind := range []string{"claim.", "state.", "input.", "answer."} {
 		for msg, err := range b.jobs.forward(ctx, jobsPrefix+kind+">", 0) {
 			if err != nil {

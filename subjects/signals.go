@@ -27,8 +27,8 @@ func (b *Bus) Notify(worker string, notice Notice) {
 	_ = b.send(workerPrefix+worker, "", &notice, nil)
 }
 
-// Runs asks a worker whether one of its calls is still going on. An error means that it is silent.
-func (b *Bus) Runs(ctx context.Context, worker, call string) (bool, error) {
+// RunsCall asks a worker whether one of its calls is still going on. An error means that it is silent.
+func (b *Bus) RunsCall(ctx context.Context, worker, call string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, min(tryTimeout, b.cfg.Jobs.Lease/3))
 	defer cancel()
 	reply, err := b.out.RequestWithContext(ctx, workerPrefix+worker, encode(&Notice{Call: call}, nil))
@@ -45,9 +45,9 @@ func (b *Bus) Abort(id string, leg int) {
 	_ = b.send(abortSubject, "", &abort{id, leg}, nil)
 }
 
-// Worker hears a worker's signals, one at a time and in the order of their arrival, so an offer
+// SignalHandler hears a worker's signals, one at a time and in the order of their arrival, so an offer
 // never overtakes the bell of a job that was queued before it. No method may block.
-type Worker interface {
+type SignalHandler interface {
 	// Ring says that a job was queued. Every worker hears it, and then one of them hears Wake.
 	Ring(lane Lane)
 	Wake(lane Lane)
@@ -55,7 +55,7 @@ type Worker interface {
 	// Abort says that a job's calls up to that leg are no longer wanted.
 	Abort(id string, leg int)
 	Notice(Notice)
-	Runs(call string) bool
+	RunsCall(call string) bool
 	// Poll asks for a pulse.
 	Poll()
 }
@@ -69,7 +69,7 @@ type Listener struct {
 }
 
 // ListenAsWorker passes a worker's signals to it.
-func (b *Bus) ListenAsWorker(id string, worker Worker) (*Listener, error) {
+func (b *Bus) ListenAsWorker(id string, worker SignalHandler) (*Listener, error) {
 	listener := &Listener{done: make(chan struct{})}
 	signals := make(chan *nats.Msg, 1<<16)
 	var failed error
@@ -101,7 +101,7 @@ func (b *Bus) ListenAsWorker(id string, worker Worker) (*Listener, error) {
 	return listener, nil
 }
 
-func (b *Bus) signal(worker Worker, msg *nats.Msg) {
+func (b *Bus) signal(worker SignalHandler, msg *nats.Msg) {
 	switch subject := msg.Subject; {
 	case subject == offerSubject:
 		if job, err := decodeJob(msg.Data); err == nil {
@@ -129,7 +129,7 @@ func (b *Bus) signal(worker Worker, msg *nats.Msg) {
 	default:
 		var notice Notice
 		if _, err := decode(msg.Data, &notice); err == nil && msg.Reply != "" {
-			_ = b.out.Publish(msg.Reply, strconv.AppendBool(nil, worker.Runs(notice.Call)))
+			_ = b.out.Publish(msg.Reply, strconv.AppendBool(nil, worker.RunsCall(notice.Call)))
 		} else if err == nil {
 			worker.Notice(notice)
 		}

@@ -30,7 +30,9 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 	var askedAt time.Time
 	check := func() {
 		if account.Size > 0 || time.Since(askedAt) > unlimitedCheck {
-			account, askedAt = b.accountSpace(ctx), time.Now()
+			if space, err := b.accountSpace(ctx); err == nil { // an election makes no room
+				account, askedAt = space, time.Now()
+			}
 		}
 		low := account.low() || disk != nil && disk().low()
 		if was := b.storageLow.Swap(low); low && !was {
@@ -47,13 +49,13 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 	}()
 }
 
-func (b *Bus) accountSpace(ctx context.Context) Space {
+func (b *Bus) accountSpace(ctx context.Context) (Space, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	account, err := b.jsOut.AccountInfo(ctx)
 	if err != nil || account.Limits.MaxStore <= 0 {
-		return Space{}
+		return Space{}, err
 	}
 	size := uint64(account.Limits.MaxStore)
-	return Space{Size: size, Free: size - min(size, account.Store)}
+	return Space{Size: size, Free: size - min(size, account.Store)}, nil
 }

@@ -77,7 +77,7 @@ func TestSweepsRemoveOnlyWhatHasNoOwner(t *testing.T) {
 	// The first sweep finds everything too young.
 	for _, before := range []time.Time{time.Now().Add(-time.Hour), time.Now().Add(time.Hour)} {
 		young := before.Before(time.Now())
-		must(t, errors.Join(bus.SweepKeys(ctx, before), bus.SweepBlobs(ctx, before, func(subjects.Owner) bool { return false })))
+		must(t, errors.Join(bus.SweepLeftovers(ctx, before), bus.SweepBlobs(ctx, before, func(subjects.Owner) bool { return false })))
 		for name, exists := range owned {
 			if _, err := bus.Unstow(ctx, subjects.Payload{Blob: name}); (err == nil) != (exists || young) {
 				t.Errorf("blob %s, young %v: %v", name, young, err)

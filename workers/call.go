@@ -28,8 +28,6 @@ type courier interface {
 	again(next subjects.Progress, delay time.Duration)
 }
 
-var errLeaseLost = errors.New("the call's lease could not be renewed")
-
 // call is one worker's attempt at one job.
 type call struct {
 	*dispatcher
@@ -94,7 +92,9 @@ func (c *call) run() {
 		cleared, err = c.gate.await(c.ctx, c.permit)
 	}
 	if cleared = cleared && c.ctx.Err() == nil && c.w.clearToCall(c.provider, c.permit); !cleared {
-		c.w.warn("prepare a call", err)
+		if c.ctx.Err() == nil {
+			c.w.warn("prepare a call", err)
+		}
 		c.passOnPermit()
 		c.interrupted(nil)
 		return
@@ -200,43 +200,6 @@ func (f firstText) Start(header map[string]string) error {
 		f.w.noteAlive(f.provider)
 	}
 	return f.courier.Start(header)
-}
-
-// keepLease renews the call's lease until stop is called. A call that cannot for a whole lease stops,
-// since its job and its slot are another worker's by then.
-func (c *call) keepLease() (stop func()) {
-	length, renewed := c.w.Config.Jobs.Lease, time.Now()
-	ready := make(chan struct{})
-	c.lease = time.AfterFunc(length/3, func() {
-		<-ready
-		began := time.Now()
-		if c.delivery != nil && !c.closed.Load() {
-			c.delivery.Renew()
-		}
-		if c.probing.Load() {
-			c.w.holdProbe(c.provider, length)
-		}
-		var err error
-		if c.claimed.Load() {
-			err = c.courier.beat()
-		}
-		switch {
-		case err == nil:
-			renewed = began
-		case errors.Is(err, errUnwanted):
-			c.abort(err)
-		case time.Since(renewed) >= length:
-			c.abort(errLeaseLost)
-		}
-		if !c.closed.Load() {
-			c.lease.Reset(max(0, length/3-time.Since(began)))
-		}
-	})
-	close(ready)
-	return func() {
-		c.closed.Store(true)
-		c.lease.Stop()
-	}
 }
 
 func (c *call) passOnPermit() {

@@ -57,10 +57,12 @@ func (d *dispatcher) wakeIfBlocked() {
 }
 
 func (d *dispatcher) run() {
-	var err error
-	if d.puller, err = d.w.Bus.NewPuller(); err != nil {
-		d.w.warn("start a dispatcher", err)
-		return
+	for d.puller == nil {
+		var err error
+		d.puller, err = d.w.Bus.NewPuller()
+		if d.w.warn("start a dispatcher", err); err != nil && !async.Sleep(d.ctx, busyTick) {
+			return
+		}
 	}
 	defer d.puller.Close()
 	for d.ctx.Err() == nil {
@@ -151,6 +153,7 @@ func (d *dispatcher) serve(p *permit) {
 			break
 		}
 		if ok, err := d.gate.takeShare(d.ctx, p, d.w.Config.Priorities[t.rank]); err != nil {
+			d.w.warn("take a share", err)
 			break
 		} else if !ok {
 			continue

@@ -40,7 +40,7 @@ func (h *heldCourier) numbered(kind subjects.FrameKind) *subjects.Frame {
 }
 
 func (h *heldCourier) ask(frame *subjects.Frame) (subjects.Ruling, error) {
-	return h.w.edges.ask(h.w, h.job.Edge, frame)
+	return h.w.askEdge(h.job.Edge, frame)
 }
 
 func (h *heldCourier) check() (subjects.Ruling, error) {

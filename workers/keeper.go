@@ -90,7 +90,7 @@ func (w *Worker) afterMaxWait(ctx context.Context, record *subjects.Record, due 
 		_, err = w.Desk.End(ctx, job, jobs.WaitedTooLong())
 		return err
 	}
-	queued, err := w.Bus.QueuedAt(ctx, seq)
+	queued, err := w.Bus.Peek(ctx, seq)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err != nil {

@@ -61,7 +61,7 @@ func (k *keptCourier) rule() subjects.Ruling {
 		return later
 	case state.Worker != "" && state.Call != k.id:
 		// A lane that was made anew delivers running jobs too. Their worker, if silent, gets its lease.
-		if runs, err := k.w.Bus.Runs(k.w.living, state.Worker, state.Call); runs || err != nil && !k.delivery.Again {
+		if runs, err := k.w.Bus.RunsCall(k.w.living, state.Worker, state.Call); runs || err != nil && !k.delivery.Again {
 			return later
 		}
 	}

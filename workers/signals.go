@@ -25,7 +25,7 @@ func (s signals) Offer(job *subjects.Job) {
 
 func (s signals) Abort(id string, leg int) { s.w.calls.abort(id, leg) }
 
-func (s signals) Runs(call string) bool { return s.w.calls.find(call) != nil }
+func (s signals) RunsCall(call string) bool { return s.w.calls.find(call) != nil }
 
 // Poll catches up with the controls first, so an edge that has changed them knows that they hold.
 func (s signals) Poll() {

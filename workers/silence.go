@@ -26,27 +26,15 @@ func (s *silentEdges) heard(edge string) {
 	delete(s.since, edge)
 }
 
-// ask returns errEdgeDead once the edge has been silent for a lease. An edge that did not answer just
-// now is not asked again for each of its jobs, since each would hold a permit until its time-out.
-func (s *silentEdges) ask(w *Worker, edge string, frame *subjects.Frame) (subjects.Ruling, error) {
-	lease, asked := w.Config.Jobs.Lease, time.Now()
-	s.mu.Lock()
-	known, silent := s.since[edge]
-	s.mu.Unlock()
-	ruling, err := subjects.Ruling{}, subjects.ErrUnavailable
-	if !silent || frame.Kind != subjects.Check || asked.Sub(known.checked) > lease/6 {
-		ruling, err = w.Bus.AskEdge(w.living, edge, frame)
-		known.checked = time.Now()
-	}
-	if !silent && err == nil {
-		return ruling, nil
+// missed notes a question that got no answer, and reports whether the edge has been silent for a lease.
+func (s *silentEdges) missed(edge string, asked, now time.Time, lease time.Duration) (dead bool) {
+	// A question times out within a third of a lease. If it took longer, it is this worker that stood still.
+	if now.Sub(asked) > lease/2 {
+		return false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil || !w.Bus.Connected() { // then the silence may be this worker's own
-		delete(s.since, edge)
-		return ruling, err
-	}
+	known, silent := s.since[edge]
 	if !silent {
 		known.began = asked
 		maps.DeleteFunc(s.since, func(_ string, old silence) bool { return asked.Sub(old.checked) > 10*lease })
@@ -54,7 +42,28 @@ func (s *silentEdges) ask(w *Worker, edge string, frame *subjects.Frame) (subjec
 	if s.since == nil {
 		s.since = map[string]silence{}
 	}
-	if s.since[edge] = known; known.checked.Sub(known.began) >= lease {
+	known.checked = now
+	s.since[edge] = known
+	return now.Sub(known.began) >= lease
+}
+
+// askEdge returns errEdgeDead once the edge has been silent for a lease. An edge that did not answer
+// just now is not asked again for each of its jobs, since each would hold a permit until its time-out.
+func (w *Worker) askEdge(edge string, frame *subjects.Frame) (subjects.Ruling, error) {
+	lease, asked := w.Config.Jobs.Lease, time.Now()
+	w.edges.mu.Lock()
+	known, silent := w.edges.since[edge]
+	w.edges.mu.Unlock()
+	if silent && frame.Kind == subjects.Check && asked.Sub(known.checked) <= lease/6 && w.Bus.Connected() {
+		if known.checked.Sub(known.began) >= lease {
+			return subjects.Ruling{}, errEdgeDead
+		}
+		return subjects.Ruling{}, subjects.ErrUnavailable
+	}
+	ruling, err := w.Bus.AskEdge(w.living, edge, frame)
+	if err == nil || !w.Bus.Connected() { // then the silence may be this worker's own
+		w.edges.heard(edge)
+	} else if w.edges.missed(edge, asked, time.Now(), lease) {
 		err = errEdgeDead
 	}
 	return ruling, err

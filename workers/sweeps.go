@@ -129,10 +129,10 @@ func (w *Worker) forgetFiles(ctx context.Context) error {
 
 func (w *Worker) removeOrphans(ctx context.Context) error {
 	before := w.clock.now().Add(-orphanAge)
-	return errors.Join(w.Bus.SweepKeys(ctx, before), w.Bus.SweepBlobs(ctx, before, w.isHeld))
+	return errors.Join(w.Bus.SweepLeftovers(ctx, before), w.Bus.SweepBlobs(ctx, before, w.isHeld))
 }
 
 func (w *Worker) isHeld(job subjects.Owner) bool {
-	ruling, err := w.edges.ask(w, job.Edge, &subjects.Frame{Kind: subjects.Probe, Job: job.ID})
+	ruling, err := w.askEdge(job.Edge, &subjects.Frame{Kind: subjects.Probe, Job: job.ID})
 	return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected()
 }

@@ -138,7 +138,7 @@ func (p *process) connect(ctx context.Context) (*subjects.Bus, error) {
 
 // openLedger returns nil for a process that has no use for it, or no way to it.
 func (p *process) openLedger() (*persistence.Ledger, error) {
-	if !p.roles.Recorder && (!p.roles.Edge || p.cfg.Database.URL == "" && !persistence.Exists(p.cfg.DataDir)) {
+	if !p.roles.Recorder && (!p.roles.Edge || p.cfg.Database.URL == "" && !persistence.HasSQLite(p.cfg.DataDir)) {
 		return nil, nil
 	}
 	ledger, err := persistence.Open(p.cfg.Database.URL, p.cfg.DataDir)

@@ -25,8 +25,14 @@ import (
 // ledgerFile is the SQLite ledger's name, in data_dir and in a backup.
 const ledgerFile = "ledger.db"
 
+// backupMark is the comment of a backup's archive.
+const backupMark = "Sluice backup"
+
 // Save writes a backup, and reports whether it has the ledger. The file appears only once it is whole.
 func Save(ctx context.Context, cfg *config.Config, log *slog.Logger, path string) (withLedger bool, err error) {
+	if !replaceable(path) {
+		return false, fmt.Errorf("%s exists and is not a backup, so it is not overwritten", path)
+	}
 	bus, release, err := reach(cfg, log)
 	if err != nil {
 		return false, err
@@ -54,12 +60,25 @@ func Save(ctx context.Context, cfg *config.Config, log *slog.Logger, path string
 		err = saveLedger(ctx, ledger, scratch, archive)
 	}
 	if err == nil {
-		err = errors.Join(archive.Close(), file.Sync(), file.Close())
+		err = errors.Join(archive.SetComment(backupMark), archive.Close(), file.Sync(), file.Close())
 	}
 	if err != nil {
 		return false, err
 	}
 	return withLedger, os.Rename(file.Name(), path)
+}
+
+// replaceable reports whether a path holds nothing, or an earlier backup.
+func replaceable(path string) bool {
+	if file, err := os.Stat(path); err != nil || file.Mode().IsRegular() && file.Size() == 0 {
+		return true
+	}
+	archive, err := zip.OpenReader(path)
+	if err != nil {
+		return false
+	}
+	defer archive.Close()
+	return archive.Comment == backupMark
 }
 
 // reach connects to the outside NATS, or to the process that holds data_dir, or else opens data_dir itself.

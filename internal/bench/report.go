@@ -52,6 +52,7 @@ const (
 	multiple     unit = "%.2f×"
 	percent      unit = "%.1f%%"
 	milliseconds unit = "%.1f ms"
+	microseconds unit = "%.0f µs"
 	seconds      unit = "%.1f s"
 	kibibytes    unit = "%.1f KiB"
 	mebibytes    unit = "%.0f MiB"

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
 
-var scaleScenes = []scene{{"restart", restartWithBacklog}}
+var scaleScenes = []scene{{"restart", restartWithBacklog}, {"cluster", clusterCosts}}
 
 func restartWithBacklog(s *stage) {
 	jobs := sized(s, 2_000_000, 20_000)

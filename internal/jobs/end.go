@@ -77,7 +77,7 @@ func (d *Desk) End(ctx context.Context, job subjects.Job, why *api.Refusal) (*su
 
 // countStreamed books what a call that is cut short has written, which its readers may have seen.
 func (d *Desk) countStreamed(ctx context.Context, outcome *subjects.Outcome) {
-	events, _ := d.bus.Streamed(ctx, outcome.ID, outcome.Call) // a lower estimate is better than a job that cannot be ended
+	events, _ := d.bus.StreamedEvents(ctx, outcome.ID, outcome.Call) // a lower estimate is better than a job that cannot be ended
 	streamed, chars := wire.Tally(wire.Endpoint(outcome.Endpoint), events)
 	used := &outcome.Usage
 	if streamed.Input > 0 {

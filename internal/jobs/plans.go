@@ -15,17 +15,17 @@ import (
 type Plans struct {
 	cfg *config.Config
 
-	mu       sync.RWMutex
-	enrolled map[string]string
-	totals   map[string]subjects.Totals
+	mu     sync.RWMutex
+	chosen map[string]string
+	totals map[string]subjects.Totals
 }
 
 func watchPlans(ctx context.Context, cfg *config.Config, bus *subjects.Bus) (*Plans, error) {
-	p := &Plans{cfg: cfg, enrolled: map[string]string{}, totals: map[string]subjects.Totals{}}
+	p := &Plans{cfg: cfg, chosen: map[string]string{}, totals: map[string]subjects.Totals{}}
 	if len(cfg.Plans) == 0 {
 		return p, nil
 	}
-	return p, bus.WatchTenants(ctx, p.noteTotals, p.NoteEnrolment)
+	return p, bus.WatchTenants(ctx, p.noteTotals, p.NotePlan)
 }
 
 func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
@@ -34,20 +34,20 @@ func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
 	p.totals[tenant] = totals
 }
 
-// NoteEnrolment takes in a change of plan.
-func (p *Plans) NoteEnrolment(tenant string, enrolment subjects.Enrolment) {
+// NotePlan takes in a change of plan.
+func (p *Plans) NotePlan(tenant string, chosen subjects.ChosenPlan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.enrolled[tenant] = enrolment.Plan
+	p.chosen[tenant] = chosen.Plan
 }
 
 // Name is the name of the tenant's plan, or empty if it has none.
 func (p *Plans) Name(tenant string) string {
 	p.mu.RLock()
-	enrolled := p.enrolled[tenant]
+	chosen := p.chosen[tenant]
 	p.mu.RUnlock()
-	if _, exists := p.cfg.Plans[enrolled]; exists {
-		return enrolled
+	if _, exists := p.cfg.Plans[chosen]; exists {
+		return chosen
 	}
 	return cmp.Or(p.cfg.Tenants[tenant].Plan, p.cfg.DefaultPlan)
 }

@@ -44,7 +44,7 @@ type Request struct {
 	Inputs         []string
 	IdempotencyKey string
 	RetryOf        string
-	Line           *subjects.Line
+	Line           *subjects.BatchPlace
 }
 
 // CheckName refuses a tenant or feature that is too long or is not text.

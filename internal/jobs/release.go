@@ -122,11 +122,8 @@ func (d *Desk) filledBody(ctx context.Context, record *subjects.Record) ([]byte,
 }
 
 // Retry admits a job that ended without success as a new one, with the same prompt and inputs.
-// An id makes it safe to repeat.
+// The record must not be erased. An id makes it safe to repeat.
 func (d *Desk) Retry(ctx context.Context, record *subjects.Record, id string) (*subjects.Record, error) {
-	if record.Erased {
-		return nil, api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
-	}
 	body, err := d.filledBody(ctx, record)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil, api.WrongState.Refuse("the job never had all its inputs, so it cannot run again")

@@ -1,5 +1,6 @@
 // Package hangup tells a handler that its client has left, which fasthttp does not.
-// It reads from the connection while the handler waits, so it works on every system.
+// It reads from the connection while the handler waits, so it works on every system. Once a
+// client has sent a byte of its next request, its leaving is no longer seen.
 package hangup
 
 import (

@@ -96,7 +96,7 @@ func (c *Call) Changed() <-chan struct{} { return c.changed }
 func (c *Call) Poll() (Update, error) {
 	update := c.take()
 	if update.Opening != nil || update.Ending != nil && update.Ending.Response != nil {
-		<-c.noted // no answer goes out that a crash could leave unbooked
+		<-c.noted // else a crash could leave an answer unbooked
 	}
 	return update, nil
 }

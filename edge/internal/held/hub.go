@@ -64,7 +64,6 @@ func (h *Hub) Start(ctx context.Context, job *subjects.Job) (*Call, error) {
 	h.calls[job.ID] = c
 	h.mu.Unlock()
 	c.offer(job)
-	h.journal.write()
 	return c, nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// journalPatience is the longest that an answer waits for the journal.
+// journalPatience bounds one write. After a write that failed, the answer goes out all the same.
 const journalPatience = 2 * time.Second
 
 // journal leaves a trace of the calls that have no queue message, so that a keeper can book them if
@@ -18,9 +18,8 @@ const journalPatience = 2 * time.Second
 type journal struct {
 	hub  *Hub
 	wake chan struct{}
-	// writing lets one write at a time go to NATS. It guards dirty, which is set while the stream may hold notes.
-	writing sync.Mutex
-	dirty   bool
+	// dirty is set while the stream may hold notes.
+	dirty bool
 
 	mu      sync.Mutex
 	notes   []subjects.UsageEvent
@@ -32,35 +31,24 @@ func (j *journal) note(event subjects.UsageEvent) (written <-chan struct{}) {
 	defer j.mu.Unlock()
 	if j.notes = append(j.notes, event); j.written == nil {
 		j.written = make(chan struct{})
+		async.Nudge(j.wake)
 	}
 	return j.written
-}
-
-// write stores the notes, or leaves them to run if a write is under way. A caller that has only its
-// answer to wait for does it sooner than another goroutine could be woken.
-func (j *journal) write() {
-	if !j.writing.TryLock() {
-		async.Nudge(j.wake)
-		return
-	}
-	defer j.writing.Unlock()
-	j.flush()
 }
 
 func (j *journal) run() {
 	rewrite := time.NewTicker(j.hub.Config.Jobs.Lease / 3)
 	defer rewrite.Stop()
-	for j.hub.ctx.Err() == nil {
-		step := j.flush
+	for {
 		select {
-		case <-rewrite.C:
-			step = j.rewrite
 		case <-j.wake:
+			j.flush()
+		case <-rewrite.C:
+			j.rewrite()
 		case <-j.hub.ctx.Done():
+			j.flush()
+			return
 		}
-		j.writing.Lock()
-		step()
-		j.writing.Unlock()
 	}
 }
 

@@ -116,7 +116,7 @@ func (c *Call) lookForMessage(seq uint64) {
 	if seq == 0 {
 		return // it is being published
 	}
-	_, err := c.hub.Bus.QueuedAt(c.hub.ctx, seq)
+	_, err := c.hub.Bus.Peek(c.hub.ctx, seq)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {

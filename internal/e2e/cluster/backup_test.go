@@ -164,6 +164,8 @@ func TestABackupOfOneProcessRestoresIntoACluster(t *testing.T) {
 	sluice.Kill()
 	servers.Start()
 	succeeds(t, "restore", "--config", sluice.ConfigPath, backup)
+	succeeds(t, "backup", "--config", source.ConfigPath, backup)
+	failsWith(t, "is not a backup", "backup", "--config", source.ConfigPath, source.ConfigPath)
 	failsWith(t, "never overwrites", "restore", "--config", sluice.ConfigPath, "--data-dir", t.TempDir(), backup)
 	sluice.Restart()
 	sluice.WaitReady(sluice.URL + "/readyz")

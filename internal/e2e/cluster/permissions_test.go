@@ -101,8 +101,8 @@ func useKeptJobs(t *testing.T, client *testbed.Client, operator jetstream.JetStr
 	putInput(client, waiting.ID, large("input"))
 	wantAnswer(t, client, waiting.ID, large("input"))
 
-	parcel, _ := json.Marshal(api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("published")})
-	_, err := operator.Publish(t.Context(), "sluice.intake.v1.service", parcel)
+	intakeJob, _ := json.Marshal(api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("published")})
+	_, err := operator.Publish(t.Context(), "sluice.intake.v1.service", intakeJob)
 	testbed.Check(t, "publish a job", err)
 	if got := client.Get("/v1/events?tenant=service&timeout=300").Get("data.0.status").String(); got != "succeeded" {
 		t.Fatalf("a published job is %q", got)

@@ -139,4 +139,8 @@ func TestBulkChangesKeepToTheirFilterAndTenant(t *testing.T) {
 	bulk(acme, "retry", "feature=notes")
 	testbed.Eventually(t, "the retries", func() bool { return len(listed(t, acme, "status=succeeded")) == 5 })
 	equal(t, "jobs after a repeated retry", len(listed(t, acme, "")), 11)
+
+	erased := finished(rival, "fail")
+	rival.Do(http.MethodDelete, "/v1/jobs/"+erased.ID, nil).Want(http.StatusOK)
+	equal(t, "would be retried, beside one that is erased", bulk(rival, "retry", "dry_run=true"), 1)
 }

@@ -44,7 +44,7 @@ func newService(t *testing.T, sluice *testbed.Sluice, name, filter string) servi
 	return service{t, js, consumer}
 }
 
-func parcel(prompt, moreFields string) string {
+func intakeJob(prompt, moreFields string) string {
 	return fmt.Sprintf(`{"url":"/v1/completions","body":{"model":"m","prompt":%q}%s}`, prompt, moreFields)
 }
 
@@ -83,7 +83,7 @@ func TestWorkInAndResultsOutOverNATS(t *testing.T) {
 	store := newService(t, sluice, "store", "sluice.done.acme=2Ecom.>")
 	alerts := newService(t, sluice, "alerts", "sluice.done.*.*.failed")
 
-	store.publish("acme=2Ecom", parcel("small", `,"feature":"notes","priority":"high","metadata":{"note":1}`))
+	store.publish("acme=2Ecom", intakeJob("small", `,"feature":"notes","priority":"high","metadata":{"note":1}`))
 	small := store.next()
 	equal(t, "the subject", small.msg.Subject(), "sluice.done.acme=2Ecom."+small.ID+".succeeded")
 	equal(t, "the outcome", fmt.Sprintln(small.Version, small.Tenant, small.Feature, small.Priority, string(small.Metadata), small.Response.StatusCode),
@@ -94,12 +94,12 @@ func TestWorkInAndResultsOutOverNATS(t *testing.T) {
 	equal(t, "the outcome that comes again", store.next().ID, small.ID)
 
 	text := strings.Repeat("large ", 100_000)
-	store.publish("acme=2Ecom", parcel(text, ""))
+	store.publish("acme=2Ecom", intakeJob(text, ""))
 	large := store.next()
 	equal(t, "a large answer is a blob", large.Response.Blob != "", true)
 	equal(t, "the answer", store.answer(large), text)
 
-	store.publish("acme=2Ecom", parcel("fail", ""))
+	store.publish("acme=2Ecom", intakeJob("fail", ""))
 	equal(t, "the failure that both consumers get", alerts.next().ID, store.next().ID)
 }
 
@@ -116,9 +116,9 @@ func TestIntakeKeepsJobsWhileSluiceIsDown(t *testing.T) {
 	for i := range total {
 		for range 2 {
 			if key := fmt.Sprint("note-", i); i%2 == 0 {
-				backEnd.publish("acme", parcel(key, ""), jetstream.WithMsgID(key))
+				backEnd.publish("acme", intakeJob(key, ""), jetstream.WithMsgID(key))
 			} else {
-				backEnd.publish("acme", parcel(key, fmt.Sprintf(`,"idempotency_key":%q`, key)))
+				backEnd.publish("acme", intakeJob(key, fmt.Sprintf(`,"idempotency_key":%q`, key)))
 			}
 		}
 	}
@@ -141,22 +141,22 @@ func TestIntakeKeepsJobsWhileSluiceIsDown(t *testing.T) {
 func TestIntakeRefusalIsAFailedOutcome(t *testing.T) {
 	sluice, provider := startEcho(t, "")
 	backEnd := newService(t, sluice, "back-end", "sluice.done.>")
-	backEnd.publish("acme", parcel("first", `,"idempotency_key":"used"`))
+	backEnd.publish("acme", intakeJob("first", `,"idempotency_key":"used"`))
 	equal(t, "status", backEnd.next().Status, "succeeded")
 
 	const tag = `,"metadata":{"note":7}`
 	for _, c := range []struct{ tenant, data, code, cause string }{
 		{"acme", "not JSON", "invalid_json", "JSON"},
 		{"acme", "", "invalid_json", "JSON"},
-		{"acme", parcel("hi", `,"tenant":"rival"`+tag), "invalid_request", `"tenant"`},
-		{"acme", parcel("hi", `,"priority":"asap"`+tag), "unknown_priority", "asap"},
-		{"acme", parcel("hi", `,"max_wait":-1`+tag), "invalid_request", "max_wait"},
-		{"acme", parcel("hi", `,"metadata":[1]`), "invalid_request", "metadata"},
-		{"acme", parcel("second", `,"idempotency_key":"used"`+tag), "idempotency_mismatch", "another request"},
+		{"acme", intakeJob("hi", `,"tenant":"rival"`+tag), "invalid_request", `"tenant"`},
+		{"acme", intakeJob("hi", `,"priority":"asap"`+tag), "unknown_priority", "asap"},
+		{"acme", intakeJob("hi", `,"max_wait":-1`+tag), "invalid_request", "max_wait"},
+		{"acme", intakeJob("hi", `,"metadata":[1]`), "invalid_request", "metadata"},
+		{"acme", intakeJob("second", `,"idempotency_key":"used"`+tag), "idempotency_mismatch", "another request"},
 		{"acme", `{"url":"/v1/images","body":{}` + tag + `}`, "invalid_request", "url"},
-		{strings.Repeat("t", 129), parcel("hi", ""), "invalid_request", "tenant"},
-		{"=FF", parcel("hi", ""), "invalid_request", "tenant"},
-		{"=", parcel("hi", ""), "invalid_request", "tenant"},
+		{strings.Repeat("t", 129), intakeJob("hi", ""), "invalid_request", "tenant"},
+		{"=FF", intakeJob("hi", ""), "invalid_request", "tenant"},
+		{"=", intakeJob("hi", ""), "invalid_request", "tenant"},
 	} {
 		backEnd.publish(c.tenant, c.data)
 		ended := backEnd.next()

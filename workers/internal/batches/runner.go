@@ -166,7 +166,7 @@ func (r *Runner) startLine(ctx context.Context, batch *subjects.Batch, index int
 	request := &jobs.Request{
 		ID: batch.JobID(index), Tenant: line.Tenant, Feature: line.Feature, Priority: r.Desk.RunsAt(batch.Priority),
 		Endpoint: batch.Endpoint, Body: line.Body, Header: batch.Header, NoFallback: batch.NoFallback,
-		Line: &subjects.Line{Batch: batch.ID, Index: index, CustomID: line.CustomID},
+		Line: &subjects.BatchPlace{Batch: batch.ID, Index: index, CustomID: line.CustomID},
 	}
 	_, err := r.Desk.Admit(ctx, request)
 	switch why, refused := errors.AsType[*api.Refusal](err); {

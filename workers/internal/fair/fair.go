@@ -95,9 +95,6 @@ func (l *level) join(t *tag, alone bool) {
 	t.start, t.fresh = max(t.start, l.now), true
 }
 
-// Active counts the active lanes.
-func (s *Scheduler[T]) Active() int { return s.active }
-
 // ActiveAbove reports whether a class of higher priority has an active lane.
 func (s *Scheduler[T]) ActiveAbove(class int) bool {
 	for _, higher := range s.classes[:class] {

@@ -1,0 +1,68 @@
+package subjects
+
+import (
+	"context"
+	"time"
+)
+
+// State is what has happened to a kept job since it was admitted. It is changed by compare-and-set,
+// which decides between two workers, or a worker and a move. A job that only waits has none.
+type State struct {
+	Progress
+	// Seq is the one valid queue message. It is zero from a move's start until the new one is stored.
+	Seq uint64 `json:"seq,omitempty"`
+	// Worker runs the job now, and Call names that call or the last one.
+	Worker string `json:"worker,omitempty"`
+	Call   string `json:"call,omitempty"`
+	// NotBefore is the end of a retry's delay.
+	NotBefore time.Time `json:"not_before,omitzero"`
+	// ReadyAt is when the last input was stored.
+	ReadyAt time.Time `json:"ready_at,omitzero"`
+	// Blob holds the queued body, if that is large.
+	Blob string `json:"blob,omitempty"`
+
+	// Revision is zero for a job that has no state yet.
+	Revision uint64 `json:"-"`
+}
+
+func stateKey(id string) string { return jobsPrefix + "state." + id }
+
+func readState(msg stored) (State, error) {
+	state := State{Revision: msg.Seq}
+	_, err := decode(msg.Data, &state)
+	return state, err
+}
+
+// State reads a job's state, which is the zero State if it has none.
+func (b *Bus) State(ctx context.Context, id string) (State, error) {
+	msg, err := b.jobs.last(ctx, stateKey(id))
+	if err != nil {
+		return State{}, unlessMissing(err)
+	}
+	return readState(msg)
+}
+
+// StatesOf reads the states of up to 1,024 jobs by their ids, for a list.
+func (b *Bus) StatesOf(ctx context.Context, records []*Record) (map[string]State, error) {
+	keys := make([]string, len(records))
+	for i, record := range records {
+		keys[i] = stateKey(record.ID)
+	}
+	messages, err := b.jobs.lastOfEach(ctx, keys)
+	states := make(map[string]State, len(messages))
+	for _, msg := range messages {
+		if state, err := readState(msg); err == nil {
+			states[msg.Subject[len(stateKey("")):]] = state
+		}
+	}
+	return states, err
+}
+
+// SwapState stores the state if its Revision is still the current one, and advances the Revision.
+func (b *Bus) SwapState(ctx context.Context, id string, state *State) error {
+	revision, err := b.jobs.swap(ctx, stateKey(id), encode(state, nil), state.Revision)
+	if err == nil {
+		state.Revision = revision
+	}
+	return err
+}
