@@ -47,8 +47,8 @@ type call struct {
 	// These are what the lease's renewal reads.
 	claimed, probing, closed atomic.Bool
 
-	startedAt time.Time
-	streamed  bool
+	checkedAt, startedAt time.Time
+	streamed             bool
 }
 
 var callCount atomic.Uint64
@@ -89,7 +89,7 @@ func (c *call) run() {
 	}
 	cleared := false
 	if err == nil {
-		cleared, err = c.gate.await(c.ctx, c.permit)
+		cleared, err = c.awaitStart()
 	}
 	if cleared = cleared && c.ctx.Err() == nil && c.w.clearToCall(c.provider, c.permit); !cleared {
 		if c.ctx.Err() == nil {
@@ -111,6 +111,7 @@ func (c *call) waitForTurn(wait time.Duration) bool {
 
 // claim asks whether the job is still to be run, and by this call.
 func (c *call) claim() bool {
+	c.checkedAt = time.Now()
 	ruling, err := c.courier.check()
 	if err == nil && ruling.Verdict == subjects.Proceed {
 		c.job.Progress = ruling.Progress
