@@ -247,7 +247,7 @@ func (d *dispatcher) handBack(lane subjects.Lane, delivery *subjects.Delivery, d
 // passOn offers a permit that was not used to the next job.
 func (d *dispatcher) passOn(p *permit) {
 	d.gate.dropShare(p)
-	if !p.start.After(d.w.clock.now()) {
+	if !p.void && !p.start.After(d.w.clock.now()) {
 		select {
 		case d.unused <- p:
 			return

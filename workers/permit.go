@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/internal/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -17,9 +16,6 @@ const (
 	// maxChunk bounds the permits taken ahead of need, and chunkShare their part of what is free.
 	maxChunk   = 512
 	chunkShare = 16
-	// permitLife is how late a call may start. After a longer stall its permit is taken anew,
-	// or all the calls that were held up would reach the provider at once.
-	permitLife = 200 * time.Millisecond
 	// slotPatience is how long to wait for a slot before looking again: its holder may have died.
 	slotPatience = 500 * time.Millisecond
 )
@@ -32,6 +28,8 @@ type permit struct {
 	share string
 	// probe is set if the call is the one that tries a provider that is down.
 	probe bool
+	// void is set once its slot has gone to another worker.
+	void bool
 }
 
 // blockage says how long there is no point in asking again, unless the state changes.
@@ -174,47 +172,6 @@ func (g *gate) settleAtHand(p *permit, cost quota.Cost) bool {
 	}
 	p.cost = cost
 	return true
-}
-
-// await returns true once the permit's call may start, and false if a cool-down has begun.
-func (g *gate) await(ctx context.Context, p *permit) (bool, error) {
-	for {
-		g.mu.Lock()
-		now, inForce := g.view()
-		cooling := g.state.CooldownUntil.After(now)
-		g.mu.Unlock()
-		switch wait := p.start.Sub(now); {
-		case cooling:
-			return false, nil
-		case wait > 0:
-			if !async.Sleep(ctx, wait) {
-				return false, context.Cause(ctx)
-			}
-		case -wait > permitLife && limits.HasRate(inForce):
-			if err := g.renew(ctx, p); err != nil {
-				return false, err
-			}
-		default:
-			return true, nil
-		}
-	}
-}
-
-func (g *gate) renew(ctx context.Context, p *permit) error {
-	if fresh := g.takeAtHand(p.cost, 0); fresh != nil {
-		p.start = fresh.start
-		g.freeSlot("")
-		return nil
-	}
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	_, err := g.change(ctx, func(d *draft) bool {
-		d.limits.RPD = 0 // the request is counted already
-		p.start = quota.Earliest(&d.Meter, d.limits, p.cost, d.now)
-		quota.Take(&d.Meter, d.limits, p.cost, p.start)
-		return true
-	})
-	return err
 }
 
 // giveBack returns a permit that no call has used.
