@@ -27,6 +27,12 @@ import (
 // Patience bounds every wait. It only decides how soon a failure is reported.
 var Patience = time.Minute
 
+func init() {
+	if raceBuilt() { // the detector slows a process about tenfold
+		Patience *= 5
+	}
+}
+
 // TB is the part of testing.TB that the test bed needs. Run gives one to a program that is no test.
 type TB interface {
 	Helper()
