@@ -15,6 +15,8 @@ import (
 const (
 	pageMessages = 256
 	pageBytes    = 4 << 20
+	// windowMessages is large because the server counts all matching subjects for every page it gives.
+	windowMessages = 1000
 )
 
 // page reads the next matching messages after a sequence. Any replica may answer, so the newest
@@ -79,10 +81,14 @@ func (s *store) collect(ctx context.Context, batch iter.Seq2[*jetstream.RawStrea
 }
 
 // forward yields the matching messages after a sequence, oldest first.
+// Pages start small, since many readers stop at the first message.
 func (s *store) forward(ctx context.Context, filter string, after uint64) iter.Seq2[stored, error] {
+	return s.forwardBy(ctx, filter, after, 4)
+}
+
+func (s *store) forwardBy(ctx context.Context, filter string, after uint64, firstPage int) iter.Seq2[stored, error] {
 	return func(yield func(stored, error) bool) {
-		// Pages start small, since many readers stop at the first message.
-		for limit := 4; ; limit = min(4*limit, pageMessages) {
+		for limit := firstPage; ; limit = min(4*limit, pageMessages) {
 			page, err := s.page(ctx, filter, after, limit)
 			if err != nil {
 				yield(stored{}, err)
@@ -127,21 +133,21 @@ func (s *store) backward(ctx context.Context, filter string, before uint64) iter
 			if len(window) > 0 && !yield(window, nil) {
 				return
 			}
-			if before = from; len(window) < pageMessages/2 {
+			if before = from; len(window) < windowMessages/2 {
 				width *= 2
 			}
 		}
 	}
 }
 
-// window reads the matching messages in a range, and gives up if they are more than a page.
+// window reads the matching messages in a range, and gives up if they are too many.
 func (s *store) window(ctx context.Context, filter string, from, before uint64) (found []stored, whole bool, err error) {
 	size := 0
-	for msg, err := range s.forward(ctx, filter, from-1) {
+	for msg, err := range s.forwardBy(ctx, filter, from-1, int(min(before-from, windowMessages))+1) {
 		if err != nil || msg.Seq >= before {
 			return found, true, err
 		}
-		if len(found) == pageMessages || size > 4*pageBytes {
+		if len(found) == windowMessages || size > 4*pageBytes {
 			return nil, false, nil
 		}
 		found, size = append(found, msg), size+len(msg.Data)

@@ -98,8 +98,19 @@ func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error 
 	if !options.DontListen && !net.ParseIP(options.Host).IsLoopback() && cfg.Password == "" && cfg.Token == "" {
 		return fmt.Errorf("nats.listen: %s is beyond loopback, which needs nats.user and nats.password, or nats.token", cfg.Listen)
 	}
-	var err error
-	if s.server, err = server.NewServer(options); err != nil {
+	err := s.run(options, log)
+	// Another process can take the default port between the trial and the start.
+	if err != nil && cfg.Listen == "" && !options.DontListen && s.server != nil && s.server.Addr() == nil {
+		s.server.Shutdown()
+		s.server.WaitForShutdown()
+		doWithoutPort(options, log)
+		err = s.run(options, log)
+	}
+	return err
+}
+
+func (s *Server) run(options *server.Options, log *slog.Logger) (err error) {
+	if s.server, err = server.NewServer(options.Clone()); err != nil {
 		return fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	fatal := make(chan error, 1)
@@ -126,8 +137,7 @@ func chooseAddress(options *server.Options, listen string, log *slog.Logger) err
 	}
 	trial, err := net.Listen("tcp", cmp.Or(listen, defaultListen))
 	if err != nil && listen == "" {
-		log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
-		options.DontListen = true
+		doWithoutPort(options, log)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("nats.listen: cannot listen on %s; is the port in use? %w", listen, err)
@@ -137,6 +147,11 @@ func chooseAddress(options *server.Options, listen string, log *slog.Logger) err
 		options.Port = server.RANDOM_PORT
 	}
 	return trial.Close()
+}
+
+func doWithoutPort(options *server.Options, log *slog.Logger) {
+	log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
+	options.DontListen = true
 }
 
 // Option connects a client to the server without a socket.
