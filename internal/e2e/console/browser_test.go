@@ -2,14 +2,16 @@ package console
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/sluice-llm/sluice/internal/testbed"
 	"github.com/sluice-llm/sluice/internal/testbed/need"
@@ -137,9 +139,20 @@ func (p *page) press(within, label string) {
 	p.keys("\r")
 }
 
+// keys sends each key's press and its character as one event, as a keyboard does. Sent apart, the
+// character of an Enter that opens a dialog can arrive late, and press that dialog's first button.
 func (p *page) keys(keys string) {
 	p.t.Helper()
-	p.do(chromedp.KeyEvent(strings.ReplaceAll(keys, "\n", "\r")))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		down.Text = events[1].Text
+		p.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+			_, pressing := chromedp.Call(ctx, input.DispatchKeyEvent, *down)
+			_, releasing := chromedp.Call(ctx, input.DispatchKeyEvent, *up)
+			return errors.Join(pressing, releasing)
+		}))
+	}
 }
 
 // fill gives a field its value, as if it had been typed or chosen.
