@@ -10,6 +10,8 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -91,6 +93,11 @@ func (b *Bus) askOnce(ctx context.Context, subject string, data []byte, reply ap
 	ctx, cancel := context.WithTimeout(ctx, snapshotPatience)
 	defer cancel()
 	msg, err := b.out.RequestWithContext(ctx, subject, data)
+	// No one got such a request. A restore's new subject takes a moment to be known on every server.
+	for start := time.Now(); errors.Is(err, nats.ErrNoResponders) && time.Since(start) < electionPatience; {
+		async.Sleep(ctx, 20*time.Millisecond)
+		msg, err = b.out.RequestWithContext(ctx, subject, data)
+	}
 	if err != nil || len(msg.Data) == 0 {
 		return err
 	}
