@@ -3,6 +3,7 @@ package embedded
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -38,6 +40,9 @@ const (
 type Server struct {
 	server *server.Server
 	lock   *flock.Flock
+
+	stopFlushing context.CancelFunc
+	flushing     sync.WaitGroup
 }
 
 // Start runs a server on the data directory, which only one process can hold.
@@ -46,10 +51,15 @@ func Start(cfg config.NATS, dataDir string, log *slog.Logger) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{lock: lock}
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{lock: lock, stopFlushing: cancel}
 	if err := s.start(cfg, dataDir, log); err != nil {
 		s.Close()
 		return nil, err
+	}
+	if interval := cfg.Sync.Interval; interval < serverSyncInterval(cfg.Sync) {
+		messages := flusher{storeDir: filepath.Join(dataDir, StoreDir)}
+		s.flushing.Go(func() { messages.run(ctx, interval, log) })
 	}
 	// A full disk must not keep the server from starting, since that is how room is made.
 	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
@@ -88,7 +98,7 @@ func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error 
 		// By default the server fixes its limit from the free space at its start. The edge watches
 		// the disk instead, and so notices when there is room again.
 		JetStreamMaxStore: math.MaxInt64 / 4,
-		SyncInterval:      cfg.Sync.Interval, SyncAlways: cfg.Sync.Always,
+		SyncInterval:      serverSyncInterval(cfg.Sync), SyncAlways: cfg.Sync.Always,
 		Username: cfg.User, Password: cfg.Password, Authorization: cfg.Token,
 	}
 	if err := chooseAddress(options, cfg.Listen, log); err != nil {
@@ -171,5 +181,7 @@ func (s *Server) Close() {
 		s.server.Shutdown()
 		s.server.WaitForShutdown()
 	}
+	s.stopFlushing()
+	s.flushing.Wait()
 	_ = s.lock.Unlock()
 }
