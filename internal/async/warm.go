@@ -3,7 +3,7 @@ package async
 import "sync/atomic"
 
 // maxWarm bounds the goroutines that wait for work.
-const maxWarm = 256
+const maxWarm = 512
 
 var (
 	work    = make(chan func())

@@ -10,48 +10,75 @@ import (
 )
 
 const (
-	// bookingLinger lets the calls that end at about the same time share one write.
-	bookingLinger = 10 * time.Millisecond
+	// bookingLinger lets the calls that end at about the same time share one write. One that has a queue
+	// message waits only queuedLinger, since that counts against max_queued until the call is booked.
+	bookingLinger = 50 * time.Millisecond
+	queuedLinger  = 10 * time.Millisecond
 	bookingRetry  = 250 * time.Millisecond
 )
 
 // booker books ended calls, and only then lets go of what else could: the worker and the queue message.
 type booker struct {
-	hub  *Hub
-	wake chan struct{}
+	hub   *Hub
+	timer *time.Timer
 
 	mu      sync.Mutex
 	pending []*Call
+	// due is when the pending calls are to be booked.
+	due time.Time
 }
 
+func newBooker(hub *Hub) *booker {
+	b := &booker{hub: hub, timer: time.NewTimer(time.Hour)}
+	b.timer.Stop()
+	return b
+}
+
+// add takes an ended call, whose lock must be held.
 func (b *booker) add(c *Call) {
+	linger := bookingLinger
+	if c.seq != 0 {
+		linger = queuedLinger
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if due := time.Now().Add(linger); len(b.pending) == 0 || due.Before(b.due) {
+		b.due = due
+		b.timer.Reset(linger)
+	}
 	b.pending = append(b.pending, c)
-	async.Nudge(b.wake)
 }
 
 func (b *booker) run() {
-	for b.hub.wait(b.wake) && async.Sleep(b.hub.ctx, bookingLinger) {
-		b.mu.Lock()
-		calls := b.pending
-		b.pending = nil
-		b.mu.Unlock()
-
-		// An ended call no longer changes, but for what its caller has read.
-		events := make([]subjects.UsageEvent, 0, len(calls))
-		for _, c := range calls {
-			if !c.refused {
-				events = append(events, c.ending.Event(&c.job.Label))
-			}
+	for {
+		select {
+		case <-b.timer.C:
+			b.book()
+		case <-b.hub.ctx.Done():
+			return
 		}
-		for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
-			if !async.Sleep(b.hub.ctx, bookingRetry) {
-				return
-			}
-		}
-		b.release(calls)
 	}
+}
+
+func (b *booker) book() {
+	b.mu.Lock()
+	calls := b.pending
+	b.pending = nil
+	b.mu.Unlock()
+
+	// An ended call no longer changes, but for what its caller has read.
+	events := make([]subjects.UsageEvent, 0, len(calls))
+	for _, c := range calls {
+		if !c.refused {
+			events = append(events, c.ending.Event(&c.job.Label))
+		}
+	}
+	for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
+		if !async.Sleep(b.hub.ctx, bookingRetry) {
+			return
+		}
+	}
+	b.release(calls)
 }
 
 func (b *booker) release(calls []*Call) {
@@ -80,14 +107,5 @@ func (b *booker) release(calls []*Call) {
 		for some := range slices.Chunk(ids, 10_000) {
 			b.hub.Bus.Notify(worker, subjects.Notice{Booked: some})
 		}
-	}
-}
-
-func (h *Hub) wait(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	case <-h.ctx.Done():
-		return false
 	}
 }

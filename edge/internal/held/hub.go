@@ -26,8 +26,8 @@ type Hub struct {
 	stop          context.CancelFunc
 	stopListening func()
 	background    sync.WaitGroup
-	journal       journal
-	booker        booker
+	journal       *journal
+	booker        *booker
 
 	mu sync.Mutex
 	// calls has each job from its start until it is booked.
@@ -39,8 +39,7 @@ type Hub struct {
 // NewHub starts listening for workers' frames.
 func NewHub(env role.Env) (*Hub, error) {
 	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}}
-	h.journal.hub, h.booker.hub = h, h
-	h.journal.wake, h.booker.wake = make(chan struct{}, 1), make(chan struct{}, 1)
+	h.journal, h.booker = &journal{hub: h, wake: make(chan struct{}, 1)}, newBooker(h)
 	var err error
 	if h.stopListening, err = env.Bus.ListenAsEdge(h.id, h.receive); err != nil {
 		return nil, err
