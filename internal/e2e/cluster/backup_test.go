@@ -96,9 +96,12 @@ func TestABackupTakenUnderLoadFinishesItsJobsAndKeepsItsLedger(t *testing.T) {
 	t.Logf("%d jobs before the backup, %d in it, %d in all", len(before), found, len(accepted))
 }
 
-// stock gives a Sluice a job in every state, a key, a pause and usage, and returns their check.
-func stock(t *testing.T, client *testbed.Client, provider *testbed.Provider) (check func(*testbed.Client)) {
-	provider.Handle(echo)
+// stocked starts a Sluice with a job in every state, a key, a pause and usage. check finds them all in another.
+func stocked(t *testing.T) (config string, source *testbed.Sluice, check func(*testbed.Sluice)) {
+	provider := echoing(t)
+	config = testbed.OneProvider(provider.URL, unlimited) + "admin_key: admin\n"
+	source = testbed.Serve(t, config)
+	client := source.Client().Key("admin")
 	key := testbed.Decode[api.Key](client.Post("/v1/keys", api.Key{Tenant: "default"}), http.StatusCreated)
 	client.Chat("held").Want(http.StatusOK)
 	ended := client.With(api.HeaderIdempotencyKey, "once").Submit(large("ended"))
@@ -112,8 +115,9 @@ func stock(t *testing.T, client *testbed.Client, provider *testbed.Provider) (ch
 	putInput(client, released.ID, large("released"))
 	streamed := client.Submit("streamed", `"stream":true`)
 
-	return func(client *testbed.Client) {
+	return config, source, func(restored *testbed.Sluice) {
 		t.Helper()
+		client := restored.Client().Key("admin")
 		provider.Handle(echo)
 		if got := client.Key(key.Secret).With(api.HeaderIdempotencyKey, "once").Submit(large("ended")); got.ID != ended.ID || got.Status != api.Succeeded {
 			t.Errorf("the repeat of %s is %s, %s", ended.ID, got.ID, got.Status)
@@ -139,22 +143,16 @@ func stock(t *testing.T, client *testbed.Client, provider *testbed.Provider) (ch
 
 func TestABackupOfAStoppedSluiceHasJobsInEveryState(t *testing.T) {
 	t.Parallel()
-	provider := testbed.NewProvider(t)
-	config := testbed.OneProvider(provider.URL, unlimited) + "admin_key: admin\n"
-	source := testbed.Serve(t, config)
-	check := stock(t, source.Client().Key("admin"), provider)
+	config, source, check := stocked(t)
 	source.Kill()
 	backup := filepath.Join(t.TempDir(), "backup.zip")
 	succeeds(t, "backup", "--data-dir", source.DataDir, backup)
-	check(restored(t, config, backup).Client().Key("admin"))
+	check(restored(t, config, backup))
 }
 
 func TestABackupOfOneProcessRestoresIntoACluster(t *testing.T) {
 	t.Parallel()
-	provider := testbed.NewProvider(t)
-	config := testbed.OneProvider(provider.URL, unlimited) + "admin_key: admin\n"
-	source := testbed.Serve(t, config)
-	check := stock(t, source.Client().Key("admin"), provider)
+	config, source, check := stocked(t)
 	backup := filepath.Join(t.TempDir(), "backup.zip")
 	succeeds(t, "backup", "--config", source.ConfigPath, backup)
 	source.Kill()
@@ -164,12 +162,10 @@ func TestABackupOfOneProcessRestoresIntoACluster(t *testing.T) {
 	sluice.Kill()
 	servers.Start()
 	succeeds(t, "restore", "--config", sluice.ConfigPath, backup)
-	succeeds(t, "backup", "--config", source.ConfigPath, backup)
-	failsWith(t, "is not a backup", "backup", "--config", source.ConfigPath, source.ConfigPath)
 	failsWith(t, "never overwrites", "restore", "--config", sluice.ConfigPath, "--data-dir", t.TempDir(), backup)
 	sluice.Restart()
 	sluice.WaitReady(sluice.URL + "/readyz")
-	check(sluice.Client().Key("admin"))
+	check(sluice)
 }
 
 func TestARestoreRefusesDamageAndOverwritesNothing(t *testing.T) {
@@ -179,6 +175,8 @@ func TestARestoreRefusesDamageAndOverwritesNothing(t *testing.T) {
 	backup, empty := filepath.Join(t.TempDir(), "backup.zip"), t.TempDir()
 	failsWith(t, "holds no Sluice data", "backup", "--data-dir", empty, backup)
 	succeeds(t, "backup", "--config", source.ConfigPath, backup)
+	succeeds(t, "backup", "--config", source.ConfigPath, backup) // an older backup is the one thing that it replaces
+	failsWith(t, "is not a backup", "backup", "--config", source.ConfigPath, source.ConfigPath)
 	failsWith(t, "never overwrites", "restore", "--config", source.ConfigPath, backup)
 	wantAnswer(t, source.Client(), job.ID, "kept")
 

@@ -75,22 +75,23 @@ func TestAnAccountSmallerThanTheUsageBufferIsNamedAsTheCause(t *testing.T) {
 	testbed.Serve(t, testbed.OneProvider(echoing(t).URL, ""), testbed.NATS(server.URL()), testbed.Unready()).WaitLog("usage.max_buffer")
 }
 
+// limitStream bounds a stream's messages. -1 lifts the bound.
+func limitStream(t *testing.T, js jetstream.JetStream, stream string, messages int64) {
+	t.Helper()
+	config := streamInfo(t, js, stream).Config
+	config.MaxMsgs = messages
+	_, err := js.UpdateStream(t.Context(), config)
+	testbed.Check(t, "limit "+stream, err)
+}
+
 func TestAnAnswerWaitsForRoomInAFullStream(t *testing.T) {
 	t.Parallel()
 	provider := testbed.NewProvider(t)
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited))
 	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
-	limit := func(change func(*jetstream.StreamConfig)) {
-		config := streamInfo(t, js, "KV_SLUICE_JOBS").Config
-		change(&config)
-		_, err := js.UpdateStream(t.Context(), config)
-		testbed.Check(t, "limit the jobs bucket", err)
-	}
 	job := client.Submit("before")
 	call := provider.Next()
-	limit(func(config *jetstream.StreamConfig) {
-		config.MaxMsgs = int64(streamInfo(t, js, "KV_SLUICE_JOBS").State.Msgs)
-	})
+	limitStream(t, js, "KV_SLUICE_JOBS", int64(streamInfo(t, js, "KV_SLUICE_JOBS").State.Msgs))
 
 	refused := client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("refused")})
 	if code := refused.Want(http.StatusServiceUnavailable).ErrorCode(); code != api.StorageFull.Name {
@@ -100,7 +101,7 @@ func TestAnAnswerWaitsForRoomInAFullStream(t *testing.T) {
 	sluice.WaitLog("storage is full")
 
 	provider.Handle(echo)
-	limit(func(config *jetstream.StreamConfig) { config.MaxMsgs = -1 })
+	limitStream(t, js, "KV_SLUICE_JOBS", -1)
 	wantAnswer(t, client, job.ID, "paid for")
 	waitUntilAccepting(t, client)
 	testbed.AwaitEmpty(t, js, "SLUICE_QUEUE")
@@ -116,16 +117,10 @@ func TestAStreamedAnswerWaitsForRoomForItsChunks(t *testing.T) {
 	provider := echoing(t)
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited))
 	client, js := sluice.Client(), testbed.JetStream(t, sluice.NATSURL)
-	limit := func(messages int64) {
-		config := streamInfo(t, js, "SLUICE_CHUNKS").Config
-		config.MaxMsgs = messages
-		_, err := js.UpdateStream(t.Context(), config)
-		testbed.Check(t, "limit the chunks", err)
-	}
-	limit(1)
+	limitStream(t, js, "SLUICE_CHUNKS", 1)
 	job := client.Submit("hello", `"stream":true`)
 	sluice.WaitLog("storage is full")
-	limit(-1)
+	limitStream(t, js, "SLUICE_CHUNKS", -1)
 	wantAnswer(t, client, job.ID, "hello")
 	if calls := len(provider.Seen()); calls != 1 {
 		t.Errorf("the job made %d calls", calls)
