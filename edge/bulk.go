@@ -12,36 +12,62 @@ import (
 	"github.com/sluice-llm/sluice/internal/jobs"
 )
 
-func (e *Edge) cancelJobs(c *fiber.Ctx, who caller) error {
-	return e.inBulk(c, who, "", func(job entry) bool { return job.outcome == nil }, func(job entry, dryRun bool) error {
-		if dryRun {
-			return nil
-		}
-		_, err := e.Desk.End(e.living, job.record.Job, jobs.Cancelled())
-		return err
-	})
-}
-
-func (e *Edge) retryJobs(c *fiber.Ctx, who caller) error {
-	fits := func(job entry) bool { return job.outcome != nil && job.outcome.Status != api.Succeeded }
-	return e.inBulk(c, who, api.Failed, fits, func(job entry, dryRun bool) error {
-		found, err := e.lookUp(job.outcome.ID, job.outcome.Tenant)
-		if err == nil && dryRun {
-			err = e.checkRetry(found, who)
-		} else if err == nil {
-			_, err = e.retry(found, who)
-		}
-		if why := jobs.Explain(err); err != nil && (why.Code == api.WrongState || why.Code == api.UnknownJob) {
-			return errPassedOver
-		}
-		return err
-	})
+// bulkAction is what a request does to many jobs. A dry run only chooses.
+type bulkAction struct {
+	// usualStatus is the filter's status unless the request names one.
+	usualStatus api.JobStatus
+	// choose returns the job with all that act needs of it, or errPassedOver.
+	choose func(entry) (entry, error)
+	act    func(entry) error
 }
 
 var errPassedOver = errors.New("the job cannot be acted on")
 
-// inBulk acts on every job that matches the query and fits the action. It is safe to repeat after an error.
-func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits func(entry) bool, act func(job entry, dryRun bool) error) error {
+func (e *Edge) cancelJobs(c *fiber.Ctx, who caller) error {
+	return e.inBulk(c, who, bulkAction{
+		choose: func(job entry) (entry, error) {
+			if job.outcome != nil {
+				return job, errPassedOver
+			}
+			return job, nil
+		},
+		act: func(job entry) error {
+			_, err := e.Desk.End(e.living, job.record.Job, jobs.Cancelled())
+			return err
+		},
+	})
+}
+
+func (e *Edge) retryJobs(c *fiber.Ctx, who caller) error {
+	return e.inBulk(c, who, bulkAction{
+		usualStatus: api.Failed,
+		choose: func(job entry) (entry, error) {
+			if job.outcome == nil || job.outcome.Status == api.Succeeded {
+				return job, errPassedOver
+			}
+			found, err := e.lookUp(job.outcome.ID, job.outcome.Tenant)
+			if err == nil {
+				err = e.checkRetry(found, who)
+			}
+			return found, passOverUnfit(err)
+		},
+		act: func(job entry) error {
+			_, err := e.retry(job, who)
+			return passOverUnfit(err)
+		},
+	})
+}
+
+// passOverUnfit keeps a job that is gone or cannot run again from failing the whole request.
+func passOverUnfit(err error) error {
+	if why := jobs.Explain(err); err != nil && (why.Code == api.WrongState || why.Code == api.UnknownJob) {
+		return errPassedOver
+	}
+	return err
+}
+
+// inBulk acts on every job that matches the query and that the action chooses. It is safe to repeat after an error.
+func (e *Edge) inBulk(c *fiber.Ctx, who caller, action bulkAction) error {
 	q := &query{c: c}
 	q.only(append([]string{"dry_run"}, filterNames...)...)
 	dryRun := q.flag("dry_run")
@@ -53,7 +79,7 @@ func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits 
 	if err := readJSON(c, &struct{}{}); err != nil {
 		return api.InvalidRequest.Refuse("filters go in the query, not in a body")
 	}
-	f.status = cmp.Or(f.status, usualStatus)
+	f.status = cmp.Or(f.status, action.usualStatus)
 	group, ctx := errgroup.WithContext(e.holding)
 	group.SetLimit(32)
 	var matched atomic.Int64
@@ -61,11 +87,11 @@ func (e *Edge) inBulk(c *fiber.Ctx, who caller, usualStatus api.JobStatus, fits 
 		if err != nil {
 			return cmp.Or(group.Wait(), err)
 		}
-		if !fits(job) {
-			continue
-		}
 		group.Go(func() error {
-			err := act(job, dryRun)
+			job, err := action.choose(job)
+			if err == nil && !dryRun {
+				err = action.act(job)
+			}
 			if errors.Is(err, errPassedOver) {
 				return nil
 			}

@@ -64,7 +64,7 @@ func (b *Bus) restore(ctx context.Context, files fs.FS, contents manifest) error
 	for _, part := range b.layout(config.AllRoles) {
 		// Ended jobs name their old queue messages, which are removed by sequence. No new one may take those.
 		if part.config.FirstSeq = contents.QueueSeq; part.config.Name == queueStream {
-			if _, err := b.ensureStream(settling, part.config); err != nil {
+			if _, err := b.ensureStream(settling, nil, part.config); err != nil {
 				return fmt.Errorf("make the queue: %w", err)
 			}
 		}

@@ -19,8 +19,6 @@ const (
 	// duplicateWindow covers the retries of one write. Later repeats are caught by the job's state.
 	duplicateWindow = 30 * time.Second
 	maxIntake       = 1_000_000
-	// noStorageCode refuses a stream whose size limit is more than the account or the server has left.
-	noStorageCode jetstream.ErrorCode = 10047
 )
 
 // part is one stream of the layout, and where the Bus keeps it.
@@ -111,14 +109,16 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 	}
 	missing := slices.DeleteFunc(b.layout(roles), func(p part) bool { return !p.wanted || *p.into != nil })
 	// Nothing is changed until every stream is known to be of a format that this release reads.
-	for _, part := range missing {
-		if err := b.checkFormat(ctx, part.config.Name); err != nil {
+	found := make([]*jetstream.StreamInfo, len(missing))
+	for i, part := range missing {
+		var err error
+		if found[i], err = b.findStream(ctx, part.config.Name); err != nil {
 			return fmt.Errorf("stream %s: %w", part.config.Name, err)
 		}
 	}
-	for _, part := range missing {
-		actual, err := b.ensureStream(ctx, part.config)
-		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == noStorageCode && part.into == &b.usage {
+	for i, part := range missing {
+		actual, err := b.ensureStream(ctx, found[i], part.config)
+		if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && refusal.ErrorCode == codeStorageExceeded && part.into == &b.usage {
 			err = fmt.Errorf("%w; NATS must have room for usage.max_buffer, so lower that or give it more", err)
 		}
 		if err != nil {
@@ -134,52 +134,50 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 	return err
 }
 
-func (b *Bus) checkFormat(ctx context.Context, name string) error {
+// findStream returns nil for a stream that does not exist, and refuses one of a newer format.
+func (b *Bus) findStream(ctx context.Context, name string) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
 	defer cancel()
 	stream, err := b.jsOut.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	if version, _ := strconv.Atoi(stream.CachedInfo().Config.Metadata[formatMetadata]); version > formatVersion {
-		return fmt.Errorf("%w: version %d; run a newer Sluice", ErrNewerFormat, version)
+		return nil, fmt.Errorf("%w: version %d; run a newer Sluice", ErrNewerFormat, version)
 	}
-	return nil
+	return stream.CachedInfo(), nil
 }
 
 // ensureStream makes the stream, or brings its limits up to date. It never lowers the replicas,
 // and leaves alone whatever else an operator has changed.
-func (b *Bus) ensureStream(ctx context.Context, want jetstream.StreamConfig) (jetstream.StreamConfig, error) {
+func (b *Bus) ensureStream(ctx context.Context, found *jetstream.StreamInfo, want jetstream.StreamConfig) (jetstream.StreamConfig, error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*tryTimeout)
 	defer cancel()
 	want.Replicas, want.Duplicates = b.cfg.NATS.Replicas, duplicateWindow
 	want.Metadata = map[string]string{formatMetadata: strconv.Itoa(formatVersion)}
 
-	stream, err := b.jsOut.Stream(ctx, want.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = b.jsOut.CreateStream(ctx, want)
-	}
-	if err != nil {
+	if found == nil {
+		_, err := b.jsOut.CreateStream(ctx, want)
 		return want, err
 	}
-	have := stream.CachedInfo().Config
+	have, state := found.Config, found.State
 	changed := have.Replicas < want.Replicas
 	have.Replicas = max(have.Replicas, want.Replicas)
 	changed = adopt(&have.MaxMsgs, want.MaxMsgs) || changed
 	changed = adopt(&have.MaxConsumers, want.MaxConsumers) || changed
 	// A lower limit would trim what is stored, so it waits for a start at which the stream fits.
-	state := stream.CachedInfo().State
 	if want.MaxBytes > int64(state.Bytes) {
 		changed = adopt(&have.MaxBytes, want.MaxBytes) || changed
 	}
 	if have.MaxMsgs > 0 {
 		have.MaxMsgs = max(have.MaxMsgs, 2*int64(state.Msgs))
 	}
-	if changed {
-		_, err = b.jsOut.UpdateStream(ctx, have)
+	if !changed {
+		return have, nil
 	}
+	_, err := b.jsOut.UpdateStream(ctx, have)
 	return have, err
 }
 

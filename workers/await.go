@@ -2,6 +2,7 @@ package workers
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -9,6 +10,28 @@ import (
 	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
+
+// checkLife is how long a check holds. After a longer stall, as in an election, a worker that was
+// taken for dead may have ended the job.
+const checkLife = 500 * time.Millisecond
+
+// awaitStart returns true once the call has both a fresh permit and a fresh check. Where NATS is so
+// slow that each outlasts the other, it makes do after a few rounds.
+func (c *call) awaitStart() (bool, error) {
+	for rounds := 3; ; rounds-- {
+		cleared, err := c.gate.await(c.ctx, c.permit)
+		if !cleared || rounds == 0 || time.Since(c.checkedAt) < checkLife {
+			return cleared, err
+		}
+		if err := c.courier.beat(); err != nil {
+			if errors.Is(err, errUnwanted) {
+				c.abort(err)
+			}
+			return false, err
+		}
+		c.checkedAt = time.Now()
+	}
+}
 
 // permitLife is how late a call may start. After a longer stall its permit is taken anew,
 // or all the calls that were held up would reach the provider at once.
@@ -21,7 +44,7 @@ func (g *gate) await(ctx context.Context, p *permit) (bool, error) {
 		g.mu.Lock()
 		now, inForce := g.view()
 		cooling := g.state.CooldownUntil.After(now)
-		lapsed := inForce.Concurrency > 0 && !g.state.Slots[g.w.id].Until.After(now)
+		lapsed := g.slotsLapsed(inForce, now)
 		p.void = g.overbooked(p, inForce, now)
 		g.mu.Unlock()
 		switch wait := p.start.Sub(now); {
@@ -44,22 +67,19 @@ func (g *gate) await(ctx context.Context, p *permit) (bool, error) {
 // overbooked reports whether more slots are in use than there are, as when this worker's lapsed during
 // a stall and others took them. g.mu must be held.
 func (g *gate) overbooked(p *permit, inForce api.Limits, now time.Time) bool {
-	if inForce.Concurrency == 0 {
-		return false
-	}
 	if share := g.state.Shares[p.share]; share != nil {
 		part := quota.Share(inForce, g.w.Config.Priorities[g.w.rank(p.share)].MaxShare)
-		if g.openShares[p.share]+quota.HeldByOthers(share, g.w.id, now) > part.Concurrency {
+		if g.freeSlots(share, part, g.openShares[p.share], now) < 0 {
 			return true
 		}
 	}
-	return g.open+quota.HeldByOthers(&g.state.Meter, g.w.id, now) > inForce.Concurrency
+	return g.freeSlots(&g.state.Meter, inForce, g.open, now) < 0
 }
 
 func (g *gate) renew(ctx context.Context, p *permit) error {
 	if fresh := g.takeAtHand(p.cost, 0); fresh != nil {
 		p.start = fresh.start
-		g.freeSlot("")
+		g.releaseSlot("")
 		return nil
 	}
 	g.writing.Lock()

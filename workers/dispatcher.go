@@ -110,7 +110,7 @@ func (d *dispatcher) nextPermit() (*permit, blockage) {
 	if d.leftToOthers() || !d.w.reserve() {
 		return nil, blockage(slotPatience)
 	}
-	if d.w.providers[d.provider] == nil && d.gate.coolingFor() > 0 { // its jobs are only taken to be moved or ended
+	if d.w.providers[d.provider] == nil { // its jobs are only taken to be moved or ended
 		d.w.warn("lift a cool-down", d.gate.liftCooldown(d.ctx))
 	}
 	p, blocked, err := d.gate.take(d.ctx, d.gate.meanCost(), horizon, 0)

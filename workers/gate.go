@@ -90,16 +90,6 @@ func (g *gate) heard(revision uint64, read func() (subjects.Quota, error)) bool 
 	return err == nil
 }
 
-func (g *gate) liftCooldown(ctx context.Context) error {
-	g.writing.Lock()
-	defer g.writing.Unlock()
-	_, err := g.change(ctx, func(d *draft) bool {
-		d.CooldownUntil = time.Time{}
-		return true
-	})
-	return err
-}
-
 func (g *gate) load(ctx context.Context) error {
 	state, err := g.w.Bus.Quota(ctx, g.name)
 	if err != nil {

@@ -1,6 +1,7 @@
 package workers
 
 import (
+	"context"
 	"math/rand/v2"
 	"time"
 
@@ -80,6 +81,18 @@ func (g *gate) throttle(asked time.Duration, calledAt time.Time) time.Duration {
 	})
 	g.w.warn("cool a quota down", err)
 	return wait
+}
+
+// liftCooldown ends the cool-down, if there is one.
+func (g *gate) liftCooldown(ctx context.Context) error {
+	g.writing.Lock()
+	defer g.writing.Unlock()
+	_, err := g.change(ctx, func(d *draft) bool {
+		cooling := d.CooldownUntil.After(d.now)
+		d.CooldownUntil = time.Time{}
+		return cooling
+	})
+	return err
 }
 
 // backoff is the longest wait after that many failures.

@@ -43,25 +43,3 @@ func (c *call) keepLease() (stop func()) {
 		c.lease.Stop()
 	}
 }
-
-// checkLife is how long a check holds. After a longer stall, as in an election, a worker that was
-// taken for dead may have ended the job.
-const checkLife = 500 * time.Millisecond
-
-// awaitStart returns true once the call has both a fresh permit and a fresh check. Where NATS is so
-// slow that each outlasts the other, it makes do after a few rounds.
-func (c *call) awaitStart() (bool, error) {
-	for rounds := 3; ; rounds-- {
-		cleared, err := c.gate.await(c.ctx, c.permit)
-		if !cleared || rounds == 0 || time.Since(c.checkedAt) < checkLife {
-			return cleared, err
-		}
-		if err := c.courier.beat(); err != nil {
-			if errors.Is(err, errUnwanted) {
-				c.abort(err)
-			}
-			return false, err
-		}
-		c.checkedAt = time.Now()
-	}
-}

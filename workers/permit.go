@@ -69,11 +69,8 @@ func (g *gate) takeAtHand(cost quota.Cost, others int) *permit {
 	if !g.loaded || g.state.CooldownUntil.After(now) || !g.stock.left.Covers(cost, inForce) {
 		return nil
 	}
-	if inForce.Concurrency > 0 {
-		theirs := quota.HeldByOthers(&g.state.Meter, g.w.id, now)
-		if g.open >= g.held || g.open+theirs >= inForce.Concurrency || !g.state.Slots[g.w.id].Until.After(now) {
-			return nil
-		}
+	if g.slotsLapsed(inForce, now) || inForce.Concurrency > 0 && g.open >= g.held || g.freeSlots(&g.state.Meter, inForce, g.open, now) <= 0 {
+		return nil
 	}
 	if others > 0 && g.room(&g.state, inForce, now) <= float64(others) {
 		return nil
@@ -91,11 +88,22 @@ func (g *gate) takeAtHand(cost quota.Cost, others int) *permit {
 
 // room counts the mean jobs that could start right now.
 func (g *gate) room(state *subjects.Quota, inForce api.Limits, now time.Time) float64 {
-	room := quota.Room(&state.Meter, inForce, g.estimator.Mean(), now)
-	if inForce.Concurrency > 0 {
-		room = min(room, float64(inForce.Concurrency-g.open-quota.HeldByOthers(&state.Meter, g.w.id, now)))
+	places := int64(g.w.Config.Worker.MaxCalls) - g.w.busy.Load() + 1
+	slots := g.freeSlots(&state.Meter, inForce, g.open, now)
+	return min(quota.Room(&state.Meter, inForce, g.estimator.Mean(), now), float64(slots), float64(places))
+}
+
+// freeSlots is what is left of a meter's slots beside this worker's and the others'. It can be negative.
+func (g *gate) freeSlots(m *subjects.Meter, inForce api.Limits, mine int, now time.Time) int {
+	if inForce.Concurrency == 0 {
+		return math.MaxInt
 	}
-	return min(room, float64(int64(g.w.Config.Worker.MaxCalls)-g.w.busy.Load()+1))
+	return inForce.Concurrency - mine - quota.HeldByOthers(m, g.w.id, now)
+}
+
+// slotsLapsed reports whether slots are limited and this worker has no lease on any. g.mu must be held.
+func (g *gate) slotsLapsed(inForce api.Limits, now time.Time) bool {
+	return inForce.Concurrency > 0 && !g.state.Slots[g.w.id].Until.After(now)
 }
 
 func (g *gate) hasRoom(jobs int) bool {
@@ -109,7 +117,7 @@ func (g *gate) grant(d *draft, cost quota.Cost, horizon time.Duration, others in
 	if d.CooldownUntil.After(d.now) {
 		return nil, blockage(d.CooldownUntil.Sub(d.now))
 	}
-	full := d.limits.Concurrency > 0 && g.open+quota.HeldByOthers(&d.Meter, g.w.id, d.now) >= d.limits.Concurrency
+	full := g.freeSlots(&d.Meter, d.limits, g.open, d.now) <= 0
 	if full || others > 0 && g.room(&d.Quota, d.limits, d.now) <= float64(others) {
 		return nil, blockage(slotPatience)
 	}
@@ -128,8 +136,7 @@ func (g *gate) takeAhead(d *draft, p *permit) {
 		return
 	}
 	if d.limits.Concurrency > 0 {
-		free := d.limits.Concurrency - d.slots - quota.HeldByOthers(&d.Meter, g.w.id, d.now)
-		d.slots += min(int(wanted), free/chunkShare)
+		d.slots += min(int(wanted), g.freeSlots(&d.Meter, d.limits, d.slots, d.now)/chunkShare)
 	}
 	if limits.HasRate(d.limits) || d.limits.RPD > 0 {
 		permits := math.Floor(min(wanted, quota.Room(&d.Meter, d.limits, mean, d.now)/chunkShare))
@@ -178,7 +185,7 @@ func (g *gate) settleAtHand(p *permit, cost quota.Cost) bool {
 func (g *gate) giveBack(p *permit) {
 	g.writing.Lock()
 	defer g.writing.Unlock()
-	g.freeSlot(p.share)
+	g.releaseSlot(p.share)
 	_, err := g.change(g.w.living, func(d *draft) bool {
 		quota.Refund(&d.Meter, d.limits, p.cost, p.start)
 		return !limits.None(d.limits)
@@ -198,10 +205,10 @@ func (g *gate) finish(p *permit, size quota.Size, usage wire.Usage) {
 		}
 	}
 	g.mu.Unlock()
-	g.freeSlot(p.share)
+	g.releaseSlot(p.share)
 }
 
-func (g *gate) freeSlot(share string) {
+func (g *gate) releaseSlot(share string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.open--; share != "" {

@@ -32,7 +32,7 @@ func (g *gate) blockageOf(share *subjects.Meter, priority config.Priority, whole
 		return 0
 	}
 	part := quota.Share(whole, priority.MaxShare)
-	if part.Concurrency > 0 && g.openShares[priority.Name]+quota.HeldByOthers(share, g.w.id, now) >= part.Concurrency {
+	if g.freeSlots(share, part, g.openShares[priority.Name], now) <= 0 {
 		return blockage(slotPatience)
 	}
 	return blockage(quota.Earliest(share, part, cost, now).Sub(now))

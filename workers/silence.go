@@ -19,6 +19,15 @@ type silentEdges struct {
 
 type silence struct{ began, checked time.Time }
 
+func (s silence) outlasts(lease time.Duration) bool { return s.checked.Sub(s.began) >= lease }
+
+func (s *silentEdges) of(edge string) (known silence, silent bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known, silent = s.since[edge]
+	return known, silent
+}
+
 // heard ends an edge's silence. Else two short ones, with nothing asked in between, would count as one.
 func (s *silentEdges) heard(edge string) {
 	s.mu.Lock()
@@ -44,18 +53,16 @@ func (s *silentEdges) missed(edge string, asked, now time.Time, lease time.Durat
 	}
 	known.checked = now
 	s.since[edge] = known
-	return now.Sub(known.began) >= lease
+	return known.outlasts(lease)
 }
 
 // askEdge returns errEdgeDead once the edge has been silent for a lease. An edge that did not answer
 // just now is not asked again for each of its jobs, since each would hold a permit until its time-out.
 func (w *Worker) askEdge(edge string, frame *subjects.Frame) (subjects.Ruling, error) {
 	lease, asked := w.Config.Jobs.Lease, time.Now()
-	w.edges.mu.Lock()
-	known, silent := w.edges.since[edge]
-	w.edges.mu.Unlock()
+	known, silent := w.edges.of(edge)
 	if silent && frame.Kind == subjects.Check && asked.Sub(known.checked) <= lease/6 && w.Bus.Connected() {
-		if known.checked.Sub(known.began) >= lease {
+		if known.outlasts(lease) {
 			return subjects.Ruling{}, errEdgeDead
 		}
 		return subjects.Ruling{}, subjects.ErrUnavailable

@@ -50,17 +50,21 @@ func (w *Worker) startSweeps() (stop func()) {
 			}
 		})
 	}
+	// whileBusy repeats a sweep at a quicker pace for as long as it finds work.
+	whileBusy := func(step string, sweep func() (busy bool, err error)) {
+		every(subjects.PulseInterval, step, func() error {
+			for {
+				if busy, err := sweep(); err != nil || !busy || !async.Beat(ctx, busyTick) {
+					return err
+				}
+			}
+		})
+	}
 	// A long period needs no prompt end, and an idle process should stay idle.
 	pace := func(period time.Duration) time.Duration { return min(max(period/10, busyTick), 10*time.Second) }
 	evacuations, expired := map[string]evacuation{}, uint64(0)
-	every(subjects.PulseInterval, "move jobs out of closed quotas", func() error {
-		for {
-			if err := w.evacuate(ctx, evacuations); err != nil || !w.queueInUse.Load() || !async.Beat(ctx, busyTick) {
-				return err
-			}
-		}
-	})
-	every(subjects.PulseInterval, "move batches on", func() error { return w.batches.Run(ctx) })
+	whileBusy("move jobs out of closed quotas", func() (bool, error) { return w.queueInUse.Load(), w.evacuate(ctx, evacuations) })
+	whileBusy("move batches on", func() (bool, error) { return w.batches.Advance(ctx) })
 	every(pace(w.Config.Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
 	every(pace(w.Config.Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })
 	every(w.Config.Jobs.Lease/2, "book the calls of dead edges", func() error {

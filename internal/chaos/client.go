@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/chaos/history"
 )
 
@@ -102,7 +103,7 @@ func isFinal(refusal history.Refusal) bool {
 
 // backOff reports whether there is time for another try.
 func (c *client) backOff(r request) bool {
-	if c.nextEdge(); !sleep(c.ctx, retryPause) {
+	if c.nextEdge(); !async.Sleep(c.ctx, retryPause) {
 		c.Unfinished = r.method + " " + r.path
 	}
 	return c.Unfinished == ""

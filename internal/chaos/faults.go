@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/chaos/history"
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
@@ -27,7 +27,7 @@ func (r *rig) playAll(ctx context.Context, start history.Time, tracks [][]histor
 func (r *rig) play(ctx context.Context, start history.Time, track []history.Fault) (played []history.Fault) {
 	for _, fault := range track {
 		lasts := fault.End - fault.Start
-		if !sleep(ctx, start+fault.Start-r.clock.now()) {
+		if !async.Sleep(ctx, start+fault.Start-r.clock.now()) {
 			break
 		}
 		if fault.LeaderOf != "" {
@@ -35,7 +35,7 @@ func (r *rig) play(ctx context.Context, start history.Time, track []history.Faul
 		}
 		fault.Start = r.clock.now()
 		undo := r.inflict(fault)
-		sleep(ctx, lasts)
+		async.Sleep(ctx, lasts)
 		undo()
 		fault.End = r.clock.now()
 		played = append(played, fault)
@@ -80,12 +80,3 @@ func (r *rig) wantRunning(role history.Role, index int) {
 }
 
 func processName(role history.Role, index int) string { return fmt.Sprintf("%s-%d", role, index+1) }
-
-// sleep reports whether ctx outlasted it.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/chaos/history"
 )
 
@@ -102,7 +103,7 @@ func (l *load) steady(seed uint64, jobs int, length time.Duration) {
 	oneIn := func(n int) bool { return rng.IntN(n) == 0 }
 	var open errgroup.Group
 	open.SetLimit(maxOpen)
-	for i := 0; i < jobs && sleep(l.ctx, start+length*time.Duration(i)/time.Duration(jobs)-l.clock.now()); i++ {
+	for i := 0; i < jobs && async.Sleep(l.ctx, start+length*time.Duration(i)/time.Duration(jobs)-l.clock.now()); i++ {
 		kind, team := history.Kept, steadyTeams[rng.IntN(len(steadyTeams))]
 		if oneIn(20) {
 			kind = history.KeptStream
@@ -119,7 +120,7 @@ func (l *load) steady(seed uint64, jobs int, length time.Duration) {
 
 // flood keeps submitting jobs past its tenant's cap.
 func (l *load) flood(until history.Time) {
-	for l.clock.now() < until && sleep(l.ctx, floodInterval) {
+	for l.clock.now() < until && async.Sleep(l.ctx, floodInterval) {
 		l.newClient(history.Flood, floodTeam).submit(choked, false)
 	}
 }
@@ -144,7 +145,7 @@ func (l *load) endLingering() {
 func (l *load) readFeed(ctx context.Context, tenant string) {
 	const pageInterval = 50 * time.Millisecond
 	reader := l.visitor(ctx)
-	for after := ""; sleep(ctx, pageInterval); reader.nextEdge() {
+	for after := ""; async.Sleep(ctx, pageInterval); reader.nextEdge() {
 		var page api.Events
 		if _, ok := reader.insistOn(get("/v1/events?timeout=2&tenant="+tenant+after), &page); !ok {
 			return

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/chaos/history"
 	"github.com/sluice-llm/sluice/internal/simulator"
 	"github.com/sluice-llm/sluice/internal/testbed"
@@ -57,7 +58,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
 	call, tokens := p.begin(name, request)
-	if sleep(r.Context(), latency); call.Failed {
+	if async.Sleep(r.Context(), latency); call.Failed {
 		p.end(call)
 		http.Error(w, `{"error": {"message": "failed on purpose"}}`, http.StatusInternalServerError)
 		return
@@ -65,7 +66,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := simulator.NewAnswer(w, request)
 	for _, token := range tokens {
 		if answer.Add(token); request.Stream {
-			sleep(r.Context(), tokenInterval)
+			async.Sleep(r.Context(), tokenInterval)
 		}
 	}
 	// The call is over before the worker can know, or its next one could seem to overlap.

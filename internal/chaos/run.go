@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/chaos/history"
 	"github.com/sluice-llm/sluice/internal/testbed"
 )
@@ -53,7 +54,7 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam) {
 		go l.readFeed(feeding, team.tenant)
 	}
-	sleep(ctx, headStart)
+	async.Sleep(ctx, headStart)
 	h.Start = r.clock.now()
 	h.End = h.Start + o.duration
 	var clients sync.WaitGroup
@@ -78,7 +79,7 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 		h.Ledger, h.Reported, h.Feed = retry(r.t, "the ledger", audit.ledger), reported(l.visitor(settling)), l.feedSoFar()
 		verdict := history.Check(h)
 		deadline, _ := settling.Deadline()
-		if verdict.Count(history.WrongLedger, history.FeedGap, history.Unbounded) == 0 || time.Until(deadline) < 5*time.Second || !sleep(ctx, settleInterval) {
+		if verdict.Count(history.WrongLedger, history.FeedGap, history.Unbounded) == 0 || time.Until(deadline) < 5*time.Second || !async.Sleep(ctx, settleInterval) {
 			return verdict
 		}
 	}

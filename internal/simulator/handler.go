@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -80,7 +82,7 @@ func (s *Server) generate(ctx context.Context, answer *Answer, fault fault) (fin
 	if fault == faultHang {
 		<-ctx.Done()
 	}
-	if !sleep(ctx, s.options.Latency) {
+	if !async.Sleep(ctx, s.options.Latency) {
 		return dropConnection
 	}
 	request := &answer.request
@@ -99,7 +101,7 @@ func (s *Server) generate(ctx context.Context, answer *Answer, fault fault) (fin
 	}
 	start := time.Now()
 	for i := range length {
-		if request.Stream && !sleep(ctx, time.Until(start.Add(time.Duration(i)*s.options.Interval))) {
+		if request.Stream && !async.Sleep(ctx, time.Until(start.Add(time.Duration(i)*s.options.Interval))) {
 			return dropConnection
 		}
 		answer.Add(s.token(i, request.Prompt))
@@ -124,14 +126,3 @@ func (s *Server) token(i int, prompt string) string {
 }
 
 func dropConnection() { panic(http.ErrAbortHandler) }
-
-// sleep reports whether the caller is still there.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
-}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
@@ -20,8 +19,7 @@ const (
 	// window is how many of a batch's jobs may be unfinished when its next part is started.
 	window = 1000
 	// maxSteps bounds how many batches are worked on at the same moment.
-	maxSteps  = 4
-	stepEvery = 250 * time.Millisecond
+	maxSteps = 4
 	// creationLimit is how long an edge may take between marking a batch as open and storing it.
 	creationLimit = time.Hour
 )
@@ -41,17 +39,8 @@ func NewRunner(env role.Env, warn func(step string, err error)) *Runner {
 	return &Runner{Env: env, warn: warn, places: make(chan struct{}, maxSteps)}
 }
 
-// Run moves batches on for as long as any is open.
-func (r *Runner) Run(ctx context.Context) error {
-	for {
-		if found, err := r.advance(ctx); err != nil || !found || !async.Beat(ctx, stepEvery) {
-			return err
-		}
-	}
-}
-
-// advance starts a step for each open batch that has none under way.
-func (r *Runner) advance(ctx context.Context) (found bool, err error) {
+// Advance starts a step for each open batch that has none under way, and reports whether any is open.
+func (r *Runner) Advance(ctx context.Context) (found bool, err error) {
 	for open, err := range r.Bus.OpenBatches(ctx) {
 		if err != nil {
 			return found, err
