@@ -37,6 +37,8 @@ type process struct {
 	stops []func()
 	// failed takes an error that ends the process.
 	failed chan error
+	// natsFailed is nil unless NATS is embedded.
+	natsFailed <-chan error
 }
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
@@ -62,6 +64,7 @@ func (p *process) run(ctx context.Context, ready func(net.Addr)) error {
 		select {
 		case <-ctx.Done():
 		case err = <-p.failed:
+		case err = <-p.natsFailed:
 		}
 		p.log.Info("stopping", "grace", p.cfg.Timeouts.Shutdown)
 	}
@@ -122,6 +125,7 @@ func (p *process) connect(ctx context.Context) (*subjects.Bus, error) {
 			return nil, err
 		}
 		p.onStop(server.Close)
+		p.natsFailed = server.Failed()
 		p.log.Info("embedded NATS", "url", server.URL(), "data_dir", p.cfg.DataDir)
 		options, disk = append(options, server.Option()), func() subjects.Space { return diskSpace(p.cfg.DataDir) }
 	}

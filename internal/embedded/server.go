@@ -43,23 +43,33 @@ type Server struct {
 
 	stopFlushing context.CancelFunc
 	flushing     sync.WaitGroup
+	failed       chan error
 }
 
 // Start runs a server on the data directory, which only one process can hold.
 func Start(cfg config.NATS, dataDir string, log *slog.Logger) (*Server, error) {
+	return startWith(cfg, dataDir, log, (*os.File).Sync)
+}
+
+func startWith(cfg config.NATS, dataDir string, log *slog.Logger, syncFile func(*os.File) error) (*Server, error) {
 	lock, err := lockDataDir(dataDir)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{lock: lock, stopFlushing: cancel}
+	s := &Server{lock: lock, stopFlushing: cancel, failed: make(chan error, 1)}
 	if err := s.start(cfg, dataDir, log); err != nil {
 		s.Close()
 		return nil, err
 	}
 	if interval := cfg.Sync.Interval; interval < serverSyncInterval(cfg.Sync) {
-		messages := flusher{storeDir: filepath.Join(dataDir, StoreDir)}
-		s.flushing.Go(func() { messages.run(ctx, interval, log) })
+		messages := flusher{storeDir: filepath.Join(dataDir, StoreDir), sync: syncFile}
+		s.flushing.Go(func() {
+			if err := messages.run(ctx, interval, log); err != nil {
+				s.server.Shutdown() // it must acknowledge nothing more
+				s.failed <- err
+			}
+		})
 	}
 	// A full disk must not keep the server from starting, since that is how room is made.
 	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
@@ -163,6 +173,9 @@ func doWithoutPort(options *server.Options, log *slog.Logger) {
 	log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
 	options.DontListen = true
 }
+
+// Failed gives the reason if the server has had to stop.
+func (s *Server) Failed() <-chan error { return s.failed }
 
 // Option connects a client to the server without a socket.
 func (s *Server) Option() nats.Option { return nats.InProcessServer(s.server) }
