@@ -52,7 +52,7 @@ func (e *Edge) retryJobs(c *fiber.Ctx, who caller) error {
 			return found, passOverUnfit(err)
 		},
 		act: func(job entry) error {
-			_, err := e.retry(job, who)
+			_, err := e.retry(job)
 			return passOverUnfit(err)
 		},
 	})

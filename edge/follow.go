@@ -150,7 +150,7 @@ func (f *follower) takeIn(chunk subjects.Chunk) (events []byte) {
 	if f.seq = chunk.Seq; chunk.N <= f.frame {
 		return nil // a write that was repeated
 	}
-	if f.frame = chunk.N; chunk.Kind == subjects.Start {
+	if f.frame = chunk.N; chunk.Kind == subjects.FrameStart {
 		f.opening = chunk.Ending
 	}
 	if len(f.partial) == 0 {

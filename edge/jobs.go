@@ -83,10 +83,13 @@ func (e *Edge) eraseJob(c *fiber.Ctx, who caller) error {
 
 func (e *Edge) retryJob(c *fiber.Ctx, who caller) error {
 	found, err := e.lookUp(c.Params("id"), who.scope)
+	if err == nil {
+		err = e.checkRetry(found, who)
+	}
 	if err != nil {
 		return err
 	}
-	record, err := e.retry(found, who)
+	record, err := e.retry(found)
 	if err != nil {
 		return err
 	}
@@ -94,10 +97,8 @@ func (e *Edge) retryJob(c *fiber.Ctx, who caller) error {
 }
 
 // retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
-func (e *Edge) retry(found entry, who caller) (*subjects.Record, error) {
-	if err := e.checkRetry(found, who); err != nil {
-		return nil, err
-	}
+// The job must have passed checkRetry.
+func (e *Edge) retry(found entry) (*subjects.Record, error) {
 	return e.Desk.Retry(e.living, found.record, subjects.DerivedID("job", "retry", found.record.ID))
 }
 

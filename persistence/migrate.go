@@ -14,8 +14,8 @@ import (
 
 const migrationsTable = "sluice_migrations"
 
-// ErrNewerSchema means that a later version of Sluice has changed the database.
-var ErrNewerSchema = errors.New("the ledger's schema is newer than this version of Sluice")
+// errNewerSchema means that a later version of Sluice has changed the database.
+var errNewerSchema = errors.New("the ledger's schema is newer than this version of Sluice")
 
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
@@ -43,7 +43,7 @@ func (l *Ledger) migrate(ctx context.Context) error {
 		return err
 	}
 	if len(unknown) > 0 {
-		return fmt.Errorf("%w: it has migration %s; upgrade Sluice, or use another database", ErrNewerSchema, unknown[0].Name)
+		return fmt.Errorf("%w: it has migration %s; upgrade Sluice, or use another database", errNewerSchema, unknown[0].Name)
 	}
 	if known, err := migrator.MigrationsWithStatus(ctx); err == nil && len(known.Unapplied()) == 0 {
 		return nil

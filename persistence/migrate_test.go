@@ -46,7 +46,7 @@ func TestMigrations(t *testing.T) {
 			execute(t, l, "INSERT INTO sluice_migrations (name, group_id) VALUES ('9999', 2)")
 			check(t, bus.Book(t.Context(), events("acme", 1)...))
 			r := startRecorder(t, bus, l)
-			if err := r.wait(); !errors.Is(err, ErrNewerSchema) {
+			if err := r.wait(); !errors.Is(err, errNewerSchema) {
 				t.Errorf("the recorder ended with %v", err)
 			}
 			equal(t, "the requests", total(t, l).Requests, 0)

@@ -80,12 +80,12 @@ func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.
 }
 
 // Run migrates the ledger and records until ctx ends. It outwaits a database or a NATS server that
-// is away, so its only error is ErrNewerSchema.
+// is away, so it fails only if a later version of Sluice has changed the schema.
 func (r *Recorder) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.record(running) })
 	group.Go(func() error { return r.publishTotals(running) })
-	if err := group.Wait(); errors.Is(err, ErrNewerSchema) {
+	if err := group.Wait(); errors.Is(err, errNewerSchema) {
 		return err
 	}
 	return nil
@@ -163,7 +163,7 @@ func (r *Recorder) untilDatabaseAnswers(ctx, stepCtx context.Context, step func(
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if errors.Is(err, ErrNewerSchema) {
+		if errors.Is(err, errNewerSchema) {
 			return err
 		}
 		// One failure may be no more than a connection that had gone stale.

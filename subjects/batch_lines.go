@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Part is a run of a batch's lines, small enough to be read whole.
-type Part struct {
+// BatchPart is a run of a batch's lines, small enough to be read whole.
+type BatchPart struct {
 	Blob  string `json:"blob"`
 	Lines int    `json:"lines"`
 }
@@ -22,18 +22,18 @@ type BatchLine struct {
 }
 
 // StorePart stores lines of a batch.
-func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (Part, error) {
+func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (BatchPart, error) {
 	var content bytes.Buffer
 	for i := range lines {
 		content.Write(encode(&lines[i], lines[i].Body))
 		content.WriteString("\n\n")
 	}
 	name, _, err := b.PutBlob(ctx, Owner{ID: batch}, &content)
-	return Part{Blob: name, Lines: len(lines)}, err
+	return BatchPart{Blob: name, Lines: len(lines)}, err
 }
 
 // PartLines reads the lines of a part.
-func (b *Bus) PartLines(ctx context.Context, part Part) ([]BatchLine, error) {
+func (b *Bus) PartLines(ctx context.Context, part BatchPart) ([]BatchLine, error) {
 	content, err := b.Unstow(ctx, Payload{Blob: part.Blob})
 	lines := make([]BatchLine, part.Lines)
 	for i := 0; i < len(lines) && err == nil; i++ {
@@ -45,7 +45,7 @@ func (b *Bus) PartLines(ctx context.Context, part Part) ([]BatchLine, error) {
 }
 
 // DeleteParts removes parts.
-func (b *Bus) DeleteParts(ctx context.Context, parts []Part) error {
+func (b *Bus) DeleteParts(ctx context.Context, parts []BatchPart) error {
 	for _, part := range parts {
 		if err := b.DeleteBlob(ctx, part.Blob); err != nil {
 			return err
@@ -79,8 +79,8 @@ func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind
 	return err
 }
 
-// Result reads a line of a batch's output.
-func (b *Bus) Result(ctx context.Context, batch string, kind ResultKind, index int) ([]byte, error) {
+// LineResult reads a line of a batch's output.
+func (b *Bus) LineResult(ctx context.Context, batch string, kind ResultKind, index int) ([]byte, error) {
 	return b.readPayload(ctx, b.batches, resultKey(batch, kind, strconv.Itoa(index)))
 }
 
@@ -89,8 +89,8 @@ func (b *Bus) CountResults(ctx context.Context, batch string, kind ResultKind) (
 	return b.batches.countAfter(ctx, resultKey(batch, kind, "*"), 0)
 }
 
-// Results says, by their index, which of a batch's lines have a result, and of what kind.
-func (b *Bus) Results(ctx context.Context, batch string) (map[int]ResultKind, error) {
+// LineResults says, by their index, which of a batch's lines have a result, and of what kind.
+func (b *Bus) LineResults(ctx context.Context, batch string) (map[int]ResultKind, error) {
 	state, err := b.batches.info(ctx, resultKeys(batch))
 	results := make(map[int]ResultKind, len(state.Subjects))
 	for subject := range state.Subjects {

@@ -28,7 +28,7 @@ type Batch struct {
 	ExpiresAt  time.Time         `json:"expires_at"`
 
 	// Parts hold its lines, so that it needs its file no more. A batch with Mistakes has none.
-	Parts    []Part           `json:"parts,omitempty"`
+	Parts    []BatchPart      `json:"parts,omitempty"`
 	Mistakes []api.BatchError `json:"mistakes,omitempty"`
 
 	// Order is the batch's place in lists.

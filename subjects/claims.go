@@ -12,8 +12,8 @@ type Claim struct {
 
 func claimKey(name string) string { return jobsPrefix + "claim." + name }
 
-// Claim reads a claim.
-func (b *Bus) Claim(ctx context.Context, name string) (Claim, error) {
+// IdempotencyClaim reads a claim.
+func (b *Bus) IdempotencyClaim(ctx context.Context, name string) (Claim, error) {
 	claim, _, err := load[Claim](ctx, b.jobs, claimKey(name))
 	return claim, err
 }

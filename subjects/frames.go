@@ -13,36 +13,36 @@ type FrameKind string
 
 // The frames of one call are numbered from 1, without gaps.
 const (
-	// Start opens a stream. It carries the Ending as far as it is known.
-	Start FrameKind = "start"
-	// Data carries the next bytes of the answer.
-	Data FrameKind = "data"
-	// End carries the Ending, and the last bytes of a whole answer.
-	End FrameKind = "end"
-	// Again says that the job goes on at Progress, after Delay. With Kept set, the worker has handed
-	// the queue message back; otherwise the edge queues the job anew.
-	Again FrameKind = "again"
+	// FrameStart opens a stream. It carries the Ending as far as it is known.
+	FrameStart FrameKind = "start"
+	// FrameData carries the next bytes of the answer.
+	FrameData FrameKind = "data"
+	// FrameEnd carries the Ending, and the last bytes of a whole answer.
+	FrameEnd FrameKind = "end"
+	// FrameAgain says that the job goes on at Progress, after Delay. With HandedBack set, the worker has
+	// returned the queue message; otherwise the edge queues the job anew.
+	FrameAgain FrameKind = "again"
 )
 
 // These frames have no number.
 const (
-	// Declined answers an offer that the worker will not run now.
-	Declined FrameKind = "declined"
-	// Check asks, before a call, whether the job may run.
-	Check FrameKind = "check"
-	// Beat renews a call's lease, and asks whether it is still wanted.
-	Beat FrameKind = "beat"
-	// Blocked says that the job's quota will not run it soon: Ending says why if the provider is down.
-	Blocked FrameKind = "blocked"
-	// Probe asks whether the edge still holds the job.
-	Probe FrameKind = "probe"
+	// FrameDeclined answers an offer that the worker will not run now.
+	FrameDeclined FrameKind = "declined"
+	// FrameCheck asks, before a call, whether the job may run.
+	FrameCheck FrameKind = "check"
+	// FrameBeat renews a call's lease, and asks whether it is still wanted.
+	FrameBeat FrameKind = "beat"
+	// FrameBlocked says that the job's quota will not run it soon: Ending says why if the provider is down.
+	FrameBlocked FrameKind = "blocked"
+	// FrameProbe asks whether the edge still holds the job.
+	FrameProbe FrameKind = "probe"
 )
 
-// FrameBytes is the most data that one frame carries, and Window the most that a worker sends
+// FrameBytes is the most data that one frame carries, and FrameWindow the most that a worker sends
 // ahead of what the caller has read.
 const (
-	FrameBytes = 128 << 10
-	Window     = 2 * FrameBytes
+	FrameBytes  = 128 << 10
+	FrameWindow = 2 * FrameBytes
 )
 
 // Frame is a message from a worker about one job: to the edge that holds it, or to the chunks stream.
@@ -54,11 +54,11 @@ type Frame struct {
 	Call   string    `json:"call,omitempty"`
 	N      int       `json:"n,omitempty"`
 	// More is set on a Data frame that ends within an event.
-	More     bool          `json:"more,omitempty"`
-	Ending   *Ending       `json:"ending,omitempty"`
-	Progress *Progress     `json:"progress,omitempty"`
-	Delay    time.Duration `json:"delay_ns,omitempty"`
-	Kept     bool          `json:"kept,omitempty"`
+	More       bool          `json:"more,omitempty"`
+	Ending     *Ending       `json:"ending,omitempty"`
+	Progress   *Progress     `json:"progress,omitempty"`
+	Delay      time.Duration `json:"delay_ns,omitempty"`
+	HandedBack bool          `json:"kept,omitempty"`
 
 	Data []byte `json:"-"`
 }
@@ -122,7 +122,7 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 	}
 	// The server reports "no responders" only to a subscription of the connection that published.
 	unheard, err := b.out.Subscribe(unheardSubject(edge, "*"), func(msg *nats.Msg) {
-		receive(&Frame{Kind: Declined, Job: msg.Subject[len(unheardSubject(edge, "")):]})
+		receive(&Frame{Kind: FrameDeclined, Job: msg.Subject[len(unheardSubject(edge, "")):]})
 	})
 	if err != nil {
 		stopFrames()

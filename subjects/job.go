@@ -71,6 +71,9 @@ type Progress struct {
 	QueuedAt time.Time `json:"queued_at,omitzero"`
 }
 
+// Held reports whether the job lives only as long as its caller's connection.
+func (j *Job) Held() bool { return j.Edge != "" }
+
 // Current is the target that the job is at.
 func (j *Job) Current() Target {
 	if j.Target >= len(j.Targets) {

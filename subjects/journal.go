@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// Journal notes what to book for an edge's open calls if the edge dies. A call that skipped the
+// WriteJournal notes what to book for an edge's open calls if the edge dies. A call that skipped the
 // queue has no other trace. It returns the sequence of the first message written.
-func (b *Bus) Journal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
+func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
 	for some := range slices.Chunk(events, EventsPerMessage) {
 		seq, err := b.journal.publish(ctx, journalPrefix+edge, encodeUsage(some), nil)
 		if err != nil {
@@ -44,7 +44,7 @@ func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book fu
 			return err
 		}
 		edge := strings.TrimPrefix(subject, journalPrefix)
-		if _, err := b.AskEdge(ctx, edge, &Frame{Kind: Probe}); err == nil {
+		if _, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe}); err == nil {
 			continue // it was NATS that was away
 		}
 		for events, err := range decoded(b.journal.forward(ctx, subject, 0), func(msg stored) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {

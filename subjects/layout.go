@@ -162,23 +162,33 @@ func (b *Bus) ensureStream(ctx context.Context, found *jetstream.StreamInfo, wan
 		_, err := b.jsOut.CreateStream(ctx, want)
 		return want, err
 	}
-	have, state := found.Config, found.State
-	changed := have.Replicas < want.Replicas
+	if have, changed := upToDate(found, want); !changed {
+		return have, nil
+	}
+	// All of the configuration is written, so it is read again: another process may be starting too.
+	stream, err := b.jsOut.Stream(ctx, want.Name)
+	if err != nil {
+		return want, err
+	}
+	have, _ := upToDate(stream.CachedInfo(), want)
+	_, err = b.jsOut.UpdateStream(ctx, have)
+	return have, err
+}
+
+func upToDate(stream *jetstream.StreamInfo, want jetstream.StreamConfig) (have jetstream.StreamConfig, changed bool) {
+	have = stream.Config
+	changed = have.Replicas < want.Replicas
 	have.Replicas = max(have.Replicas, want.Replicas)
 	changed = adopt(&have.MaxMsgs, want.MaxMsgs) || changed
 	changed = adopt(&have.MaxConsumers, want.MaxConsumers) || changed
 	// A lower limit would trim what is stored, so it waits for a start at which the stream fits.
-	if want.MaxBytes > int64(state.Bytes) {
+	if want.MaxBytes > int64(stream.State.Bytes) {
 		changed = adopt(&have.MaxBytes, want.MaxBytes) || changed
 	}
 	if have.MaxMsgs > 0 {
-		have.MaxMsgs = max(have.MaxMsgs, 2*int64(state.Msgs))
+		have.MaxMsgs = max(have.MaxMsgs, 2*int64(stream.State.Msgs))
 	}
-	if !changed {
-		return have, nil
-	}
-	_, err := b.jsOut.UpdateStream(ctx, have)
-	return have, err
+	return have, changed
 }
 
 // adopt takes over a limit that is set, and reports whether that changed it.

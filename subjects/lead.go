@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// Lead takes or renews the lease that lets one keeper do the work that needs no second,
+// TakeLead takes or renews the lease that lets one keeper do the work that needs no second,
 // and reports whether this worker has it. A length of zero gives it up.
-func (b *Bus) Lead(ctx context.Context, worker string, now time.Time, length time.Duration) (bool, error) {
+func (b *Bus) TakeLead(ctx context.Context, worker string, now time.Time, length time.Duration) (bool, error) {
 	type lease struct {
 		Worker string    `json:"worker"`
 		Until  time.Time `json:"until"`

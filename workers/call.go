@@ -23,9 +23,11 @@ type courier interface {
 	check() (subjects.Ruling, error)
 	// beat returns errUnwanted if the job no longer is this call's, and another error if it cannot tell.
 	beat() error
-	// end and again each see to the queue message too.
+	// end, again and yield each see to the queue message too.
 	end(ending subjects.Ending, body []byte)
 	again(next subjects.Progress, delay time.Duration)
+	// yield lets go of a job that is no longer wanted. The result is nil if no call was made.
+	yield(result *upstream.Result)
 }
 
 // call is one worker's attempt at one job.
@@ -57,7 +59,7 @@ func (d *dispatcher) newCall(job *subjects.Job, delivery *subjects.Delivery, lan
 	c := &call{dispatcher: d, job: job, leg: job.Leg, delivery: delivery, lane: lane}
 	c.id = d.w.id[len(d.w.id)-12:] + strconv.FormatUint(callCount.Add(1), 36)
 	c.ctx, c.abort = context.WithCancelCause(d.w.calling)
-	if c.courier = (&keptCourier{call: c}); job.Edge != "" {
+	if c.courier = (&keptCourier{call: c}); job.Held() {
 		c.courier = newHeldCourier(c)
 	}
 	d.w.calls.add(c)
@@ -137,11 +139,11 @@ func (c *call) fitToRun() bool {
 	switch {
 	case now.After(c.job.ExpiresAt):
 		c.endFor(jobs.Expired())
-	case c.job.Edge == "" && !maxWait.IsZero() && now.After(maxWait) && !c.delivery.Again: // an edge times its own
+	case !c.job.Held() && !maxWait.IsZero() && now.After(maxWait) && !c.delivery.Again: // an edge times its own
 		c.moveOrEnd(jobs.WaitedTooLong())
 	case c.w.providers[c.provider] == nil:
 		c.moveOrEnd(api.ProviderRemoved.Refuse("the provider %q is no longer configured", c.provider))
-	case c.job.Edge == "" && c.w.quotaOf(c.job.Current()) != c.quota:
+	case !c.job.Held() && c.w.quotaOf(c.job.Current()) != c.quota:
 		c.passOnPermit()
 		next := c.job.Progress
 		next.Leg++

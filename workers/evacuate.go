@@ -27,7 +27,7 @@ func (d *dispatcher) blockedFrame(job *subjects.Job) *subjects.Frame {
 	if !closed || outage == nil && !job.HasNext() || d.w.controls.Current().Paused(job.Lane()) {
 		return nil
 	}
-	frame := &subjects.Frame{Kind: subjects.Blocked, Job: job.ID, Leg: job.Leg}
+	frame := &subjects.Frame{Kind: subjects.FrameBlocked, Job: job.ID, Leg: job.Leg}
 	if outage != nil {
 		frame.Ending = &subjects.Ending{Error: outage.JobError()}
 	}
@@ -73,7 +73,7 @@ func (d *dispatcher) evacuate(ctx context.Context, after *uint64) (finished bool
 			return false, err
 		}
 		switch frame := d.blockedFrame(queued.Job); {
-		case frame != nil && queued.Edge != "":
+		case frame != nil && queued.Held():
 			err = d.w.Bus.SendFrame(queued.Edge, frame)
 		case frame != nil && queued.HasNext():
 			err = d.w.moveQueued(ctx, queued)

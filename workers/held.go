@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // heldCourier takes an answer to the edge that holds the caller's connection, in numbered frames.
@@ -47,7 +48,7 @@ func (h *heldCourier) check() (subjects.Ruling, error) {
 	if h.delivery == nil { // the edge has only just offered it
 		return subjects.Ruling{Verdict: subjects.Proceed, Progress: h.job.Progress}, nil
 	}
-	ruling, err := h.ask(h.frame(subjects.Check))
+	ruling, err := h.ask(h.frame(subjects.FrameCheck))
 	if errors.Is(err, errEdgeDead) {
 		ending := h.w.Desk.Ending(h.job, jobs.Cancelled(), h.delivery.Again)
 		return subjects.Ruling{Verdict: subjects.Gone}, h.book(&ending)
@@ -58,7 +59,7 @@ func (h *heldCourier) check() (subjects.Ruling, error) {
 }
 
 func (h *heldCourier) beat() error {
-	ruling, err := h.ask(h.frame(subjects.Beat))
+	ruling, err := h.ask(h.frame(subjects.FrameBeat))
 	if errors.Is(err, errEdgeDead) || err == nil && ruling.Verdict != subjects.Proceed {
 		return errUnwanted
 	}
@@ -74,7 +75,7 @@ func (h *heldCourier) noteRead(read int64) {
 }
 
 func (h *heldCourier) Start(header map[string]string) error {
-	frame := h.numbered(subjects.Start)
+	frame := h.numbered(subjects.FrameStart)
 	frame.Ending = new(h.opening())
 	frame.Ending.Response = &subjects.Response{Header: header}
 	return h.w.Bus.SendFrame(h.job.Edge, frame)
@@ -86,14 +87,14 @@ func (h *heldCourier) Events(data []byte) error { return h.sendData(h.ctx, data)
 
 func (h *heldCourier) sendData(ctx context.Context, data []byte) error {
 	for part := range slices.Chunk(data, subjects.FrameBytes) {
-		for h.sent-h.read.Load() >= subjects.Window {
+		for h.sent-h.read.Load() >= subjects.FrameWindow {
 			select {
 			case <-h.readMore:
 			case <-ctx.Done():
 				return context.Cause(ctx)
 			}
 		}
-		frame := h.numbered(subjects.Data)
+		frame := h.numbered(subjects.FrameData)
 		frame.Data = part
 		h.sent += int64(len(part))
 		// The edge must know where an event ends, to put keep-alives and errors between events.
@@ -114,7 +115,7 @@ func (h *heldCourier) end(ending subjects.Ending, body []byte) {
 		}
 		body = nil
 	}
-	last := h.numbered(subjects.End)
+	last := h.numbered(subjects.FrameEnd)
 	last.Ending, last.Data = &ending, body
 	_ = h.w.Bus.SendFrame(h.job.Edge, last) // it is sent again below
 	h.claimed.Store(false)
@@ -151,6 +152,11 @@ func (h *heldCourier) awaitBooking(last *subjects.Frame) bool {
 	}
 }
 
+// yield tells the edge what the call has used.
+func (h *heldCourier) yield(result *upstream.Result) {
+	h.end(h.endingFor(jobs.Cancelled(), result), nil)
+}
+
 func (h *heldCourier) book(ending *subjects.Ending) error {
 	err := h.w.Desk.Book(h.w.living, ending.Event(&h.job.Label))
 	if h.w.warn("book a job whose edge is gone", err); err == nil {
@@ -161,8 +167,8 @@ func (h *heldCourier) book(ending *subjects.Ending) error {
 
 func (h *heldCourier) again(next subjects.Progress, delay time.Duration) {
 	h.claimed.Store(false)
-	frame := h.numbered(subjects.Again)
-	frame.Progress, frame.Delay, frame.Kept = &next, delay, h.delivery != nil && next.Leg == h.leg
+	frame := h.numbered(subjects.FrameAgain)
+	frame.Progress, frame.Delay, frame.HandedBack = &next, delay, h.delivery != nil && next.Leg == h.leg
 	// The message goes only once the edge has taken the job over. Else the next check decides.
 	if ruling, err := h.ask(frame); err == nil && ruling.Verdict == subjects.Gone {
 		h.done()

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -19,6 +20,29 @@ func (w *Worker) keep() {
 	duties.Go(func() { w.Bus.FollowTimers(w.working, w.afterTimer) })
 	duties.Go(w.lead)
 	duties.Wait()
+}
+
+// leadLease bounds the lease of the sweeps. They are safe to run twice, so it can be short.
+const leadLease = 6 * time.Second
+
+// lead runs the sweeps whenever this worker has their lease.
+func (w *Worker) lead() {
+	length := min(leadLease, w.Config.Jobs.Lease)
+	var stop func()
+	for ; w.working.Err() == nil; async.Beat(w.working, length/3) {
+		leads, err := w.Bus.TakeLead(w.working, w.id, w.clock.now(), length)
+		w.warn("renew the keeper's lease", err)
+		if leads && stop == nil {
+			stop = w.startSweeps()
+		} else if !leads && stop != nil {
+			stop()
+			stop = nil
+		}
+	}
+	if stop != nil {
+		stop()
+		_, _ = w.Bus.TakeLead(w.calling, w.id, w.clock.now(), 0) // else it runs out
+	}
 }
 
 // afterOutcomes books ended jobs, hands batches their results, and takes out of the queue those that no worker ended.

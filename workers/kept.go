@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/wire"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // keptCourier stores a kept job's answer, and then its outcome, and only then removes its message:
@@ -89,7 +90,7 @@ func (k *keptCourier) beat() error {
 }
 
 // yield lets go of a job that has ended, or that another worker has taken over.
-func (k *keptCourier) yield() {
+func (k *keptCourier) yield(*upstream.Result) {
 	if ended, _ := k.ended(); ended {
 		k.done()
 	} else {
@@ -115,7 +116,7 @@ func (k *keptCourier) store(frame subjects.Frame) error {
 func (k *keptCourier) Start(header map[string]string) error {
 	opening := k.opening()
 	opening.Response = &subjects.Response{Header: header}
-	return k.store(subjects.Frame{Kind: subjects.Start, Ending: &opening})
+	return k.store(subjects.Frame{Kind: subjects.FrameStart, Ending: &opening})
 }
 
 func (k *keptCourier) Events(sse []byte) error {
@@ -123,7 +124,7 @@ func (k *keptCourier) Events(sse []byte) error {
 	left := len(sse)
 	for part := range slices.Chunk(sse, subjects.FrameBytes) {
 		left -= len(part)
-		if err := k.store(subjects.Frame{Kind: subjects.Data, Data: part, More: left > 0}); err != nil {
+		if err := k.store(subjects.Frame{Kind: subjects.FrameData, Data: part, More: left > 0}); err != nil {
 			return err
 		}
 	}

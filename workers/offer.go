@@ -47,7 +47,7 @@ func (d *dispatcher) permitNow(job *subjects.Job, others int) *permit {
 
 // decline says so if the job would wait in vain, so that its edge can move it on at once.
 func (d *dispatcher) decline(job *subjects.Job) {
-	frame := &subjects.Frame{Kind: subjects.Declined, Job: job.ID, Leg: job.Leg}
+	frame := &subjects.Frame{Kind: subjects.FrameDeclined, Job: job.ID, Leg: job.Leg}
 	if blocked := d.blockedFrame(job); blocked != nil {
 		frame = blocked
 	}

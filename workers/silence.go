@@ -61,7 +61,7 @@ func (s *silentEdges) missed(edge string, asked, now time.Time, lease time.Durat
 func (w *Worker) askEdge(edge string, frame *subjects.Frame) (subjects.Ruling, error) {
 	lease, asked := w.Config.Jobs.Lease, time.Now()
 	known, silent := w.edges.of(edge)
-	if silent && frame.Kind == subjects.Check && asked.Sub(known.checked) <= lease/6 && w.Bus.Connected() {
+	if silent && frame.Kind == subjects.FrameCheck && asked.Sub(known.checked) <= lease/6 && w.Bus.Connected() {
 		if known.outlasts(lease) {
 			return subjects.Ruling{}, errEdgeDead
 		}

@@ -11,32 +11,8 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-const (
-	// leadLease bounds the lease of the sweeps. They are safe to run twice, so it can be short.
-	leadLease = 6 * time.Second
-	// orphanAge is how old a leftover must be before it is taken for one and not for a write under way.
-	orphanAge = time.Hour
-)
-
-// lead runs the sweeps whenever this worker has their lease.
-func (w *Worker) lead() {
-	length := min(leadLease, w.Config.Jobs.Lease)
-	var stop func()
-	for ; w.working.Err() == nil; async.Beat(w.working, length/3) {
-		leads, err := w.Bus.Lead(w.working, w.id, w.clock.now(), length)
-		w.warn("renew the keeper's lease", err)
-		if leads && stop == nil {
-			stop = w.startSweeps()
-		} else if !leads && stop != nil {
-			stop()
-			stop = nil
-		}
-	}
-	if stop != nil {
-		stop()
-		_, _ = w.Bus.Lead(w.calling, w.id, w.clock.now(), 0) // else it runs out
-	}
-}
+// orphanAge is how old a leftover must be before it is taken for one and not for a write under way.
+const orphanAge = time.Hour
 
 func (w *Worker) startSweeps() (stop func()) {
 	ctx, cancel := context.WithCancel(w.working)
@@ -137,6 +113,6 @@ func (w *Worker) removeOrphans(ctx context.Context) error {
 }
 
 func (w *Worker) isHeld(job subjects.Owner) bool {
-	ruling, err := w.askEdge(job.Edge, &subjects.Frame{Kind: subjects.Probe, Job: job.ID})
+	ruling, err := w.askEdge(job.Edge, &subjects.Frame{Kind: subjects.FrameProbe, Job: job.ID})
 	return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected()
 }

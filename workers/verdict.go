@@ -67,7 +67,7 @@ func (c *call) failed(result upstream.Result, providerDown bool) {
 		c.endWith(result)
 	case c.job.HasNext():
 		c.move(spent)
-	case providerDown && c.job.Edge == "":
+	case providerDown && !c.job.Held():
 		// The delay lets another job be the next probe, in case the fault is this one's.
 		c.courier.again(c.job.Progress, max(delay, c.w.untilProbe(c.provider)+firstProbeGap))
 	case providerDown || spent.Failures >= c.w.Config.Retry.MaxAttempts:
@@ -80,13 +80,10 @@ func (c *call) failed(result upstream.Result, providerDown bool) {
 
 // interrupted deals with a call that was stopped from this side, or never made if result is nil.
 func (c *call) interrupted(result *upstream.Result) {
-	cause, held := context.Cause(c.ctx), c.job.Edge != ""
 	switch {
-	case errors.Is(cause, errUnwanted) && !held:
-		c.courier.(*keptCourier).yield()
-	case errors.Is(cause, errUnwanted):
-		c.courier.end(c.endingFor(jobs.Cancelled(), result), nil)
-	case held && c.streamed:
+	case errors.Is(context.Cause(c.ctx), errUnwanted):
+		c.courier.yield(result)
+	case c.job.Held() && c.streamed:
 		c.courier.end(c.endingFor(api.StreamInterrupted.Refuse("the worker stopped in the middle of the stream"), result), nil)
 	default:
 		c.courier.again(c.job.Progress, 0)

@@ -58,7 +58,7 @@ func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Rec
 	record.Idempotency = subjects.DerivedID("key", request.Tenant, request.IdempotencyKey)
 	mine := subjects.Claim{Job: record.ID, Request: subjects.DerivedID("request",
 		request.Endpoint, request.Query, string(request.Body), string(request.Metadata), strings.Join(request.Inputs, " "))}
-	claim, err := d.bus.Claim(ctx, record.Idempotency)
+	claim, err := d.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
 		if err = errors.Join(d.Allow(record.Tenant), d.room(ctx, record.Tenant, 0)); err == nil {

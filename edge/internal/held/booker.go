@@ -14,13 +14,16 @@ const (
 	// message waits only queuedLinger, since that counts against max_queued until the call is booked.
 	bookingLinger = 50 * time.Millisecond
 	queuedLinger  = 10 * time.Millisecond
-	bookingRetry  = 250 * time.Millisecond
+	// maxUnbooked is more than end during a NATS election. Past it, new calls are refused.
+	maxUnbooked  = 50_000
+	bookingRetry = 250 * time.Millisecond
 )
 
 // booker books ended calls, and only then lets go of what else could: the worker and the queue message.
 type booker struct {
 	hub   *Hub
 	timer *time.Timer
+	limit int
 
 	mu      sync.Mutex
 	pending []*Call
@@ -29,13 +32,17 @@ type booker struct {
 }
 
 func newBooker(hub *Hub) *booker {
-	b := &booker{hub: hub, timer: time.NewTimer(time.Hour)}
+	b := &booker{hub: hub, timer: time.NewTimer(time.Hour), limit: maxUnbooked}
 	b.timer.Stop()
 	return b
 }
 
 // add takes an ended call, whose lock must be held.
 func (b *booker) add(c *Call) {
+	if c.refused { // there is nothing to book
+		b.letGo(c)
+		return
+	}
 	linger := bookingLinger
 	if c.seq != 0 {
 		linger = queuedLinger
@@ -47,6 +54,12 @@ func (b *booker) add(c *Call) {
 		b.timer.Reset(linger)
 	}
 	b.pending = append(b.pending, c)
+}
+
+func (b *booker) overwhelmed() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.pending) >= b.limit
 }
 
 func (b *booker) run() {
@@ -67,11 +80,9 @@ func (b *booker) book() {
 	b.mu.Unlock()
 
 	// An ended call no longer changes, but for what its caller has read.
-	events := make([]subjects.UsageEvent, 0, len(calls))
-	for _, c := range calls {
-		if !c.refused {
-			events = append(events, c.ending.Event(&c.job.Label))
-		}
+	events := make([]subjects.UsageEvent, len(calls))
+	for i, c := range calls {
+		events[i] = c.ending.Event(&c.job.Label)
 	}
 	for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
 		if !async.Sleep(b.hub.ctx, bookingRetry) {
@@ -84,28 +95,31 @@ func (b *booker) book() {
 func (b *booker) release(calls []*Call) {
 	booked := map[string][]string{}
 	for _, c := range calls {
-		if !c.refused {
-			b.hub.Desk.Ended(&c.job.Label, c.ending)
-		}
+		b.hub.Desk.Ended(&c.job.Label, c.ending)
 		if c.attempt.finished {
 			booked[c.attempt.worker] = append(booked[c.attempt.worker], c.attempt.call)
 		}
-		if seq := c.seq; c.job.Blob == "" && (c.attempt.finished || seq == 0) {
-			b.hub.forget(c.job.ID)
-			continue
-		}
-		go func() {
-			// What stays after a failure here is turned away by the check, or swept by the keeper.
-			if !c.attempt.finished {
-				_ = b.hub.Bus.Dequeue(b.hub.ctx, c.seq)
-			}
-			_ = b.hub.Bus.DeleteBlob(b.hub.ctx, c.job.Blob)
-			b.hub.forget(c.job.ID)
-		}()
+		b.letGo(c)
 	}
 	for worker, ids := range booked {
 		for some := range slices.Chunk(ids, 10_000) {
 			b.hub.Bus.Notify(worker, subjects.Notice{Booked: some})
 		}
 	}
+}
+
+// letGo removes what a call has left in NATS, and then forgets it.
+func (b *booker) letGo(c *Call) {
+	if c.job.Blob == "" && (c.attempt.finished || c.seq == 0) {
+		b.hub.forget(c.job.ID)
+		return
+	}
+	go func() {
+		// What stays after a failure here is turned away by the check, or swept by the keeper.
+		if !c.attempt.finished {
+			_ = b.hub.Bus.Dequeue(b.hub.ctx, c.seq)
+		}
+		_ = b.hub.Bus.DeleteBlob(b.hub.ctx, c.job.Blob)
+		b.hub.forget(c.job.ID)
+	}()
 }

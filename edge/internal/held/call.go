@@ -120,7 +120,7 @@ func (c *Call) streamed() bool { return c.attempt.opening != nil && c.attempt.re
 
 func (c *Call) noteRead(read int64) {
 	a := &c.attempt
-	if a.read = read; read-a.reported >= subjects.Window/4 && !a.finished {
+	if a.read = read; read-a.reported >= subjects.FrameWindow/4 && !a.finished {
 		a.reported = read
 		c.hub.Bus.Notify(a.worker, subjects.Notice{Call: a.call, Read: read})
 	}
@@ -179,7 +179,8 @@ func (c *Call) ifEdgeDies() subjects.UsageEvent {
 var edgeDied = jobs.Cancelled()
 
 func (c *Call) finish(ending subjects.Ending) {
-	c.phase, c.ending = ended, &ending
+	c.phase, c.ending, c.job.Body = ended, &ending, nil
+	c.hub.open.Add(-1)
 	c.timer.Stop()
 	c.hub.booker.add(c)
 	async.Nudge(c.changed)

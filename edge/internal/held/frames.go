@@ -16,7 +16,7 @@ func (c *Call) receive(frame *subjects.Frame) subjects.Ruling {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case frame.Kind == subjects.Probe:
+	case frame.Kind == subjects.FrameProbe:
 		return subjects.Ruling{Verdict: subjects.Later}
 	case frame.Leg != c.job.Leg:
 		return gone
@@ -24,9 +24,9 @@ func (c *Call) receive(frame *subjects.Frame) subjects.Ruling {
 		return subjects.Ruling{Verdict: subjects.Later, Delay: lastWords}
 	}
 	switch frame.Kind {
-	case subjects.Check:
+	case subjects.FrameCheck:
 		return c.check(frame)
-	case subjects.Declined, subjects.Blocked:
+	case subjects.FrameDeclined, subjects.FrameBlocked:
 		c.turnedAway(frame)
 		return gone
 	}
@@ -66,7 +66,7 @@ var (
 )
 
 func (c *Call) turnedAway(frame *subjects.Frame) {
-	blocked := frame.Kind == subjects.Blocked
+	blocked := frame.Kind == subjects.FrameBlocked
 	switch {
 	case c.phase != offered && (c.phase != queued || !blocked):
 	case c.stopping != nil:
@@ -84,7 +84,7 @@ func (c *Call) turnedAway(frame *subjects.Frame) {
 // fromCall takes a frame of the valid call.
 func (c *Call) fromCall(frame *subjects.Frame) subjects.Ruling {
 	a := &c.attempt
-	if frame.Kind == subjects.Again && frame.Progress != nil && !c.streamed() {
+	if frame.Kind == subjects.FrameAgain && frame.Progress != nil && !c.streamed() {
 		return c.again(frame)
 	}
 	if frame.N > a.frames+1 && c.stopping == nil { // a gap is an error, never a shorter answer
@@ -99,7 +99,7 @@ func (c *Call) fromCall(frame *subjects.Frame) subjects.Ruling {
 		a.frames++
 		c.takeIn(frame)
 	}
-	if frame.Kind == subjects.End && frame.Ending != nil {
+	if frame.Kind == subjects.FrameEnd && frame.Ending != nil {
 		c.end(*frame.Ending, frame.N == a.frames)
 	} else if c.stopping != nil {
 		return gone
@@ -109,7 +109,7 @@ func (c *Call) fromCall(frame *subjects.Frame) subjects.Ruling {
 
 func (c *Call) takeIn(frame *subjects.Frame) {
 	a := &c.attempt
-	if frame.Kind == subjects.Start {
+	if frame.Kind == subjects.FrameStart {
 		a.opening = frame.Ending
 	}
 	if len(frame.Data) == 0 || c.stopping != nil && c.streamed() {
@@ -122,7 +122,7 @@ func (c *Call) takeIn(frame *subjects.Frame) {
 	}
 	if a.midEvent = frame.More; a.opening != nil {
 		async.Nudge(c.changed)
-	} else if frame.Kind == subjects.Data {
+	} else if frame.Kind == subjects.FrameData {
 		c.noteRead(a.received) // a whole answer is gathered here, however slow its caller
 	}
 }
@@ -144,7 +144,7 @@ func (c *Call) again(frame *subjects.Frame) subjects.Ruling {
 		c.finish(c.hub.Desk.Ending(&c.job, c.stopping, false))
 		return subjects.Ruling{Verdict: subjects.Later}
 	}
-	if !frame.Kept {
+	if !frame.HandedBack {
 		c.requeue(*frame.Progress, frame.Delay)
 		return gone
 	}

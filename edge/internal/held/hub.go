@@ -11,6 +11,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/role"
@@ -28,6 +29,8 @@ type Hub struct {
 	background    sync.WaitGroup
 	journal       *journal
 	booker        *booker
+	// open counts the calls that have not ended.
+	open atomic.Int64
 
 	mu sync.Mutex
 	// calls has each job from its start until it is booked.
@@ -47,18 +50,22 @@ func NewHub(env role.Env) (*Hub, error) {
 	h.ctx, h.stop = context.WithCancel(context.Background())
 	h.background.Go(h.journal.run)
 	h.background.Go(h.booker.run)
-	env.Metrics.Gauge("sluice_held_calls", "Calls whose connection this edge holds.", func() int { return len(h.all()) })
+	env.Metrics.Gauge("sluice_held_calls", "Calls whose connection this edge holds.", func() int { return int(h.open.Load()) })
 	return h, nil
 }
 
 // Start sets a job going. The Call must be closed.
 func (h *Hub) Start(ctx context.Context, job *subjects.Job) (*Call, error) {
+	if h.booker.overwhelmed() {
+		return nil, subjects.ErrUnavailable
+	}
 	job.Edge = h.id
 	if err := h.Bus.Stow(ctx, subjects.Owner{ID: job.ID, Edge: h.id}, &job.Payload); err != nil {
 		return nil, err
 	}
 	c := newCall(h, *job)
 	h.unsettled.Add(1)
+	h.open.Add(1)
 	h.mu.Lock()
 	h.calls[job.ID] = c
 	h.mu.Unlock()

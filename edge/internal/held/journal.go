@@ -64,7 +64,7 @@ func (j *journal) flush() {
 	ctx, cancel := context.WithTimeout(j.hub.ctx, journalPatience)
 	defer cancel()
 	j.dirty = true
-	_, _ = j.hub.Bus.Journal(ctx, j.hub.id, notes) // the next rewrite makes up for a failure
+	_, _ = j.hub.Bus.WriteJournal(ctx, j.hub.id, notes) // the next rewrite makes up for a failure
 }
 
 // rewrite replaces the journal with notes of the calls that are open now. It is also the edge's sign of life.
@@ -82,7 +82,7 @@ func (j *journal) rewrite() {
 	}
 	ctx, cancel := context.WithTimeout(j.hub.ctx, journalPatience)
 	defer cancel()
-	first, err := j.hub.Bus.Journal(ctx, j.hub.id, notes)
+	first, err := j.hub.Bus.WriteJournal(ctx, j.hub.id, notes)
 	if err == nil {
 		err = j.hub.Bus.TrimJournal(ctx, j.hub.id, first)
 	}

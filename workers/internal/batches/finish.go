@@ -17,7 +17,7 @@ func (r *Runner) finish(ctx context.Context, batch *subjects.Batch, state subjec
 			return err
 		}
 	}
-	results, err := r.Bus.Results(ctx, batch.ID)
+	results, err := r.Bus.LineResults(ctx, batch.ID)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func stopReason(ending api.BatchStatus) *api.Refusal {
 // endJobs ends the batch's unfinished jobs. It looks to the end of the part that was being started,
 // since a step that was cut short has not noted how far it came.
 func (r *Runner) endJobs(ctx context.Context, batch *subjects.Batch, state subjects.BatchState) error {
-	results, err := r.Bus.Results(ctx, batch.ID)
+	results, err := r.Bus.LineResults(ctx, batch.ID)
 	part, first := partAt(batch, state.Started)
 	// The last go first, so that the queue does not start the jobs that are about to be ended.
 	for index := first + part.Lines - 1; index >= 0 && err == nil; index-- {
@@ -118,7 +118,7 @@ func (o output) write(ctx context.Context, to io.Writer, kind subjects.ResultKin
 		for i := range part.Lines {
 			var text []byte
 			if o.results[index] == kind {
-				text, err = o.Bus.Result(ctx, o.batch.ID, kind, index)
+				text, err = o.Bus.LineResult(ctx, o.batch.ID, kind, index)
 			} else if o.results[index] == "" && kind == subjects.Errors {
 				if lines == nil {
 					lines, err = o.Bus.PartLines(ctx, part)

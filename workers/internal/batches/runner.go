@@ -139,14 +139,14 @@ func (r *Runner) startLines(ctx context.Context, batch *subjects.Batch, state su
 }
 
 // partAt finds the part that a line is in, and the index of that part's first line.
-func partAt(batch *subjects.Batch, index int) (part subjects.Part, first int) {
+func partAt(batch *subjects.Batch, index int) (part subjects.BatchPart, first int) {
 	for _, part := range batch.Parts {
 		if index < first+part.Lines {
 			return part, first
 		}
 		first += part.Lines
 	}
-	return subjects.Part{}, first
+	return subjects.BatchPart{}, first
 }
 
 var errNoRoom = errors.New("the queue has no room")
