@@ -134,12 +134,14 @@ func addedDelay(s *stage) {
 	}
 	provider := s.provider()
 	g := s.serve(testbed.OneProvider(provider, ""))
+	withheld := s.watchHost()
 	times := s.alternate(600*time.Millisecond,
 		s.delayLeg(provider), s.delayLeg(s.proxy(nginx, provider)), g.settling(s.delayLeg(g.URL)))
 	byNginx, bySluice := above(times[1], times[0]), above(times[2], times[0])
 	s.report(row{
 		measure: measure, value: medianRatio(bySluice, byNginx), unit: multiple, must: atMost(6), aim: atMost(2.5),
-		detail: fmt.Sprintf("%.0f and %.0f µs, on top of %.0f", 1000*median(bySluice), 1000*median(byNginx), 1000*median(times[0])),
+		detail: fmt.Sprintf("%.0f and %.0f µs, on top of %.0f; the host withheld %.0f%% of the CPU time asked for",
+			1000*median(bySluice), 1000*median(byNginx), 1000*median(times[0]), 100*withheld()),
 	})
 	g.profileLeg(s.name, s.delayLeg(g.URL))
 }

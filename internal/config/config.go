@@ -46,7 +46,7 @@ type NATS struct {
 	// Listen is the embedded server's address, or "off". Left out, it is 127.0.0.1:4222 if that is free.
 	Listen   string `yaml:"listen"`
 	Replicas int    `yaml:"replicas"`
-	// Sync is the embedded server's fsync interval: what a power cut can lose. Default 1s.
+	// Sync is how often the embedded server's data is synced to the disk: what a power cut can lose. Default 1s.
 	Sync Sync `yaml:"sync"`
 
 	// User and Password, or Token, open an outside server and guard the embedded one.
