@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 const (
@@ -49,20 +50,21 @@ func (r *Recorder) publishRound(ctx context.Context) (worked bool, err error) {
 	if err != nil || len(marks) == 0 {
 		return false, err
 	}
-	totals, err := r.ledger.totals(ctx, marks, time.Now())
+	now := time.Now()
+	totals, err := totalsOf(ctx, r.ledger.writer, marks, now)
 	if err != nil {
 		return false, err
 	}
 
 	publishing, cancel := context.WithTimeout(ctx, totalsTimeout)
 	defer cancel()
-	published := map[string]bool{}
+	published := map[string]subjects.Totals{}
 	for _, t := range totals {
 		if err := r.bus.PutTotals(publishing, t); err == nil {
-			published[t.Tenant] = true
+			published[t.Tenant] = t
 		} else if ctx.Err() == nil {
 			r.streamAway.say("cannot publish a tenant's totals; trying again", "error", err)
 		}
 	}
-	return true, r.ledger.settle(ctx, marks, published)
+	return true, r.ledger.settle(ctx, marks, published, now)
 }

@@ -47,8 +47,8 @@ func (l *Ledger) staleTenants(ctx context.Context, limit int64) ([]staleMark, er
 	return marks, err
 }
 
-// totals returns each marked tenant's use in the UTC day and month of now, in the marks' order.
-func (l *Ledger) totals(ctx context.Context, marks []staleMark, now time.Time) ([]subjects.Totals, error) {
+// totalsOf returns each marked tenant's use in the UTC day and month of now, in the marks' order.
+func totalsOf(ctx context.Context, db bun.IDB, marks []staleMark, now time.Time) ([]subjects.Totals, error) {
 	now = now.UTC()
 	today := roundDown(now.UnixNano(), day)
 	// With the days spelled out, the query looks rows up by key and reads no other tenant's.
@@ -61,7 +61,7 @@ func (l *Ledger) totals(ctx context.Context, marks []staleMark, now time.Time) (
 		DailyTokens, MonthlyTokens int64
 		DailyCost, MonthlyCost     int64
 	}
-	err := l.writer.NewRaw(`
+	err := db.NewRaw(`
 		SELECT tenant,
 			CAST(SUM(CASE WHEN at = ?0 THEN input_tokens + output_tokens ELSE 0 END) AS BIGINT) AS daily_tokens,
 			CAST(SUM(CASE WHEN at = ?0 THEN cost_nano_usd ELSE 0 END) AS BIGINT) AS daily_cost,
@@ -87,9 +87,11 @@ func (l *Ledger) totals(ctx context.Context, marks []staleMark, now time.Time) (
 	return totals, nil
 }
 
-// settle removes the marks whose totals were published and still hold. The others go to the back of
-// the line, even if they are gone: another recorder's newer totals may have just been overwritten.
-func (l *Ledger) settle(ctx context.Context, marks []staleMark, published map[string]bool) error {
+// settle removes the marks whose totals were published and still hold, and sends the others to the back
+// of the line. Totals that no longer hold are marked anew even if their mark is gone, since they may have
+// overwritten another recorder's newer ones. No other mark gets a new token, or two recorders whose
+// rounds overlap would undo each other's work for ever.
+func (l *Ledger) settle(ctx context.Context, marks []staleMark, published map[string]subjects.Totals, now time.Time) error {
 	return l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var removed []staleMark
 		err := tx.NewRaw("DELETE FROM usage_stale_totals WHERE tenant IN ? RETURNING tenant, since, token",
@@ -97,10 +99,19 @@ func (l *Ledger) settle(ctx context.Context, marks []staleMark, published map[st
 		if err != nil {
 			return err
 		}
+		current, err := totalsOf(ctx, tx, marks, now)
+		if err != nil {
+			return err
+		}
 		var again []staleMark
-		for _, mark := range marks {
-			if !published[mark.Tenant] || !slices.Contains(removed, mark) {
-				again = append(again, newStaleMark(mark.Tenant))
+		for i, mark := range marks {
+			next := newStaleMark(mark.Tenant)
+			newer := slices.IndexFunc(removed, func(m staleMark) bool { return m.Tenant == mark.Tenant && m.Token != mark.Token })
+			if published[mark.Tenant] != current[i] {
+				again = append(again, next)
+			} else if newer >= 0 {
+				next.Token = removed[newer].Token
+				again = append(again, next)
 			}
 		}
 		if len(again) > 0 {

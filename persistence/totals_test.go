@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +15,20 @@ func stale(t *testing.T, l *Ledger) []staleMark {
 	return marks
 }
 
+// beginRound reads what a recorder would publish, and returns the round's end.
+func beginRound(t *testing.T, l *Ledger, unpublished ...string) (settle func()) {
+	marks, now := stale(t, l), time.Now()
+	totals, err := totalsOf(t.Context(), l.writer, marks, now)
+	check(t, err)
+	published := map[string]subjects.Totals{}
+	for _, total := range totals {
+		if !slices.Contains(unpublished, total.Tenant) {
+			published[total.Tenant] = total
+		}
+	}
+	return func() { check(t, l.settle(t.Context(), marks, published, now)) }
+}
+
 func TestTotals(t *testing.T) {
 	onBothDatabases(t, map[string]func(*testing.T, database){
 		"cover the UTC day and month": func(t *testing.T, d database) {
@@ -23,7 +38,7 @@ func TestTotals(t *testing.T) {
 			past[0].At = newYear.Add(-1)
 			insert(t, l, jobs...)
 			insert(t, l, past...)
-			totals, err := l.totals(t.Context(), stale(t, l), today.Add(23*time.Hour).In(time.FixedZone("", 7200)))
+			totals, err := totalsOf(t.Context(), l.writer, stale(t, l), today.Add(23*time.Hour).In(time.FixedZone("", 7200)))
 			check(t, err)
 			equal(t, "the totals", totals, []subjects.Totals{
 				{Tenant: "acme", Day: "2026-01-31", DailyTokens: 15, DailyUSD: 0.001, MonthlyTokens: 45, MonthlyUSD: 0.003},
@@ -36,24 +51,52 @@ func TestTotals(t *testing.T) {
 			insert(t, l, busy[0])
 			insert(t, l, events("failed", 1)...)
 			insert(t, l, events("done", 1)...)
-			marks := stale(t, l)
+			settle := beginRound(t, l, "failed")
 			insert(t, l, events("later", 1)...)
 			insert(t, l, busy[1])
 			equal(t, "the line", tenantsOf(stale(t, l)), []string{"busy", "failed", "done", "later"})
 
-			check(t, l.settle(t.Context(), marks, map[string]bool{"busy": true, "done": true}))
+			settle()
 			equal(t, "the line after a round", tenantsOf(stale(t, l)), []string{"later", "busy", "failed"})
 		},
 
 		"are stale again after a slow recorder publishes old ones": func(t *testing.T, d database) {
-			l, jobs, published := d.migrated(t), events("acme", 2), map[string]bool{"acme": true}
+			l, jobs := d.migrated(t), events("acme", 2)
 			insert(t, l, jobs[0])
-			slow := stale(t, l)
+			settleSlow := beginRound(t, l)
 			insert(t, l, jobs[1])
-			check(t, l.settle(t.Context(), stale(t, l), published))
+			beginRound(t, l)()
 			equal(t, "the marks after the quick one", len(stale(t, l)), 0)
-			check(t, l.settle(t.Context(), slow, published))
+			settleSlow()
 			equal(t, "the marks after the slow one", len(stale(t, l)), 1)
+		},
+
+		"stay stale if a slow recorder publishes during a later round": func(t *testing.T, d database) {
+			l, jobs := d.migrated(t), events("acme", 2)
+			insert(t, l, jobs[0])
+			settleSlow := beginRound(t, l)
+			insert(t, l, jobs[1])
+			settleQuick := beginRound(t, l)
+			settleSlow()
+			settleQuick()
+			equal(t, "the marks", len(stale(t, l)), 1)
+		},
+
+		"come to rest although two recorders' rounds always overlap": func(t *testing.T, d database) {
+			l, jobs := d.migrated(t), events("acme", 2)
+			insert(t, l, jobs[0])
+			settleEarlier := beginRound(t, l)
+			insert(t, l, jobs[1])
+			for rounds := 0; len(stale(t, l)) > 0; rounds++ {
+				if rounds == 5 {
+					t.Fatal("the recorders keep each other at work")
+				}
+				settleLater := beginRound(t, l)
+				settleEarlier()
+				settleEarlier = settleLater
+			}
+			settleEarlier()
+			equal(t, "the marks", len(stale(t, l)), 0)
 		},
 	})
 }
