@@ -43,6 +43,7 @@ type Edge struct {
 	hub      *held.Hub
 	keys     *keyring
 	waiters  *waiters
+	lookout  lookout
 	controls *subjects.ControlsWatch
 	roster   *subjects.Roster
 	models   modelCache
@@ -57,7 +58,7 @@ type Edge struct {
 
 // Start serves the API on the listener until Stop. operations answers /healthz, /readyz and /metrics.
 func Start(env role.Env, listener net.Listener, operations http.Handler, reports Reports) (*Edge, error) {
-	e := &Edge{Env: env, reports: reports, operations: operations}
+	e := &Edge{Env: env, reports: reports, operations: operations, lookout: newLookout()}
 	e.living, e.stopLiving = context.WithCancel(context.Background())
 	e.holding, e.stopHolding = context.WithCancel(e.living)
 	e.admitting, e.stopAdmitting = context.WithCancel(e.holding)

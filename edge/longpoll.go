@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
-
-	"github.com/sluice-llm/sluice/internal/async"
 )
 
 // longPoll calls look until that reports success, whenever the topic is signalled and once more at the
@@ -24,7 +22,7 @@ func (e *Edge) longPoll(c *fiber.Ctx, topic string, timeout time.Duration, look 
 	deadline := time.Now().Add(timeout)
 	for {
 		last := !time.Now().Before(deadline)
-		if found, err := aside(look, w); found || err != nil || last || e.admitting.Err() != nil {
+		if found, err := e.lookout.run(look, w); found || err != nil || last || e.admitting.Err() != nil {
 			return err
 		}
 		if conn.Park(w.woken, deadline) {
@@ -33,18 +31,4 @@ func (e *Edge) longPoll(c *fiber.Ctx, topic string, timeout time.Duration, look 
 			return nil
 		}
 	}
-}
-
-// aside runs look on another goroutine. A request to NATS would double the stack of this one, which
-// is most of what a parked waiter holds.
-func aside(look func(*waiter) (bool, error), w *waiter) (found bool, err error) {
-	done := make(chan any, 1)
-	async.Go(func() {
-		defer func() { done <- recover() }()
-		found, err = look(w)
-	})
-	if fault := <-done; fault != nil {
-		panic(fault) // here it costs one request, and not the process
-	}
-	return found, err
 }
