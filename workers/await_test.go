@@ -1,10 +1,13 @@
 package workers
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"testing"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/internal/testbed"
@@ -13,7 +16,8 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
 
-func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
+// onlySlot takes the one permit of a quota that has one slot.
+func onlySlot(t *testing.T) (*gate, *permit) {
 	ctx, bus, cfg := t.Context(), natstest.Bus(t), config.Default()
 	cfg.Providers = map[string]config.Provider{"main": {Limits: config.Limits{Concurrency: 1}}}
 	controls, err := bus.WatchControls(ctx, nil, nil)
@@ -22,9 +26,14 @@ func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
 	g := newGate(w, "main")
 	p, _, err := g.take(ctx, quota.Cost{quota.Requests: 1}, 0, 0)
 	testbed.Check(t, "take a permit", err)
+	return g, p
+}
 
+func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
+	g, p := onlySlot(t)
+	ctx, w, bus := t.Context(), g.w, g.w.Bus
 	startsAfterAStall := func(theirs int) bool {
-		w.clock.offset.Add(int64(2 * cfg.Jobs.Lease))
+		w.clock.offset.Add(int64(2 * w.Config.Jobs.Lease))
 		state, err := bus.Quota(ctx, "main")
 		testbed.Check(t, "read the quota", err)
 		state.Slots = map[string]subjects.Slots{"theirs": {Count: theirs, Until: w.clock.now().Add(time.Minute)}}
@@ -38,5 +47,27 @@ func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
 	}
 	if startsAfterAStall(1) {
 		t.Error("the call started in a slot that another worker has")
+	}
+}
+
+func TestACallThatWasHeldUpStartsOnlyIfItsJobHasNotEnded(t *testing.T) {
+	g, p := onlySlot(t)
+	job := &subjects.Job{Label: subjects.Label{ID: subjects.NewID("job"), Tenant: "acme"}}
+	c := &call{dispatcher: &dispatcher{w: g.w, gate: g}, id: "call", job: job, permit: p, delivery: &subjects.Delivery{}}
+	c.ctx, c.abort = context.WithCancelCause(t.Context())
+	if c.courier = (&keptCourier{call: c}); !c.claim() {
+		t.Fatal("the job was not claimed")
+	}
+	afterAStall := func() (bool, error) {
+		c.checkedAt = c.checkedAt.Add(-checkLife)
+		return c.awaitStart()
+	}
+	if cleared, err := afterAStall(); !cleared || err != nil {
+		t.Errorf("the job was still open, and its call did not start: %v", err)
+	}
+	_, err := g.w.Bus.Conclude(t.Context(), &subjects.Outcome{Label: job.Label, Ending: subjects.Ending{Status: api.Succeeded}})
+	testbed.Check(t, "end the job", err)
+	if cleared, _ := afterAStall(); cleared || !errors.Is(context.Cause(c.ctx), errUnwanted) {
+		t.Error("the job had ended, and its call was not stopped")
 	}
 }
