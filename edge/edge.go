@@ -107,6 +107,7 @@ func (e *Edge) subscribe() (err error) {
 		return err
 	}
 	context.AfterFunc(e.living, e.roster.Close)
+	go e.roster.Poll(e.living) // or a pause in the first second would not wait for every worker
 	e.hub, err = held.NewHub(e.Env)
 	return err
 }

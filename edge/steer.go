@@ -129,10 +129,9 @@ func (e *Edge) changePauses(c *fiber.Ctx, change func([]api.Pause) ([]api.Pause,
 	if err = cmp.Or(refusal, err); err != nil {
 		return err
 	}
-	// A worker looks at the controls before it answers a poll, so the change holds once this returns.
-	e.roster.Poll(e.living)
 	if err := e.controls.Refresh(e.living); err != nil {
 		return err
 	}
+	e.roster.AwaitPauses(e.living, e.controls.Current().PausesRevision)
 	return c.JSON(api.Pauses{Data: append([]api.Pause{}, pauses.Data...)})
 }

@@ -13,6 +13,8 @@ import (
 // Controls is what steers the quotas at run time. A value is never changed once it is shared.
 type Controls struct {
 	Pauses []api.Pause
+	// PausesRevision rises with each change of the pauses.
+	PausesRevision uint64
 	// Overrides are by quota, and Health by provider.
 	Overrides map[string]api.Limits
 	Health    map[string]Health
@@ -62,7 +64,7 @@ func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(na
 			return
 		}
 		next := *w.Current()
-		applyAs(key, "pauses", msg, func(_ string, pauses api.Pauses) { next.Pauses = pauses.Data })
+		applyAs(key, "pauses", msg, func(_ string, pauses api.Pauses) { next.Pauses, next.PausesRevision = pauses.Data, msg.Seq })
 		applyAs(key, "limits.", msg, func(quota string, limits api.Limits) { next.Overrides = with(next.Overrides, quota, limits) })
 		applyAs(key, "health.", msg, func(provider string, health Health) { next.Health = with(next.Health, provider, health) })
 		w.current.Store(&next)

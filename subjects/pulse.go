@@ -2,6 +2,7 @@ package subjects
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,11 +12,16 @@ import (
 // PulseInterval is how often a worker says what it is doing.
 const PulseInterval = time.Second
 
+// pulseLife is how long a silent worker counts as live.
+const pulseLife = 3 * PulseInterval
+
 // Pulse is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
 type Pulse struct {
 	Worker string `json:"worker"`
 	// Providers are those that its configuration has.
 	Providers []string `json:"providers"`
+	// PausesRevision is that of the pauses which it obeys.
+	PausesRevision uint64 `json:"pauses_revision,omitempty"`
 	// Leaving is set on a worker's last pulse.
 	Leaving bool                `json:"leaving,omitempty"`
 	Quotas  map[string]QuotaUse `json:"quotas,omitempty"`
@@ -102,12 +108,31 @@ func (r *Roster) Poll(ctx context.Context) []Pulse {
 	}
 }
 
+// AwaitPauses returns once every live worker obeys the pauses of that revision. It waits for a silent
+// one as long as that counts as live.
+func (r *Roster) AwaitPauses(ctx context.Context, revision uint64) {
+	ctx, cancel := context.WithTimeout(ctx, pulseLife)
+	defer cancel()
+	r.Poll(ctx)
+	for {
+		pulses, _, heard := r.since(time.Time{})
+		if !slices.ContainsFunc(pulses, func(p Pulse) bool { return p.PausesRevision < revision }) {
+			return
+		}
+		select {
+		case <-heard:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 func (r *Roster) since(t time.Time) (pulses []Pulse, allFresh bool, heard <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	allFresh = true
 	for worker, pulse := range r.pulses {
-		if time.Since(pulse.at) > 3*PulseInterval {
+		if time.Since(pulse.at) > pulseLife {
 			delete(r.pulses, worker)
 			continue
 		}

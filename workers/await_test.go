@@ -22,7 +22,7 @@ func onlySlot(t *testing.T) (*gate, *permit) {
 	cfg.Providers = map[string]config.Provider{"main": {Limits: config.Limits{Concurrency: 1}}}
 	controls, err := bus.WatchControls(ctx, nil, nil)
 	testbed.Check(t, "watch the controls", err)
-	w := &Worker{Env: role.Env{Config: cfg, Bus: bus, Log: slog.New(slog.DiscardHandler)}, id: "mine", controls: controls, living: ctx}
+	w := &Worker{Env: role.Env{Config: cfg, Bus: bus, Log: slog.New(slog.DiscardHandler)}, id: subjects.NewID("worker"), controls: controls, living: ctx}
 	g := newGate(w, "main")
 	p, _, err := g.take(ctx, quota.Cost{quota.Requests: 1}, 0, 0)
 	testbed.Check(t, "take a permit", err)

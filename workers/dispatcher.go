@@ -196,6 +196,10 @@ func (d *dispatcher) morePermits(p *permit, t turn) []*permit {
 
 // launch starts a delivery's call, and reports whether that took the permit.
 func (d *dispatcher) launch(lane subjects.Lane, delivery *subjects.Delivery, p *permit) bool {
+	if d.w.controls.Current().Paused(lane) { // since the pull began, which may be before the job was queued
+		d.handBack(lane, delivery, 0)
+		return false
+	}
 	job, err := delivery.Job()
 	if errors.Is(err, subjects.ErrMalformed) {
 		d.w.Log.Error("removing a queue message that is not a job", "sequence", delivery.Seq)

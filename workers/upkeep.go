@@ -69,7 +69,10 @@ func (w *Worker) count() (subjects.Census, error) {
 }
 
 func (w *Worker) pulse() {
-	pulse := subjects.Pulse{Worker: w.id, Providers: slices.Collect(maps.Keys(w.providers)), Quotas: map[string]subjects.QuotaUse{}}
+	pulse := subjects.Pulse{
+		Worker: w.id, Providers: slices.Collect(maps.Keys(w.providers)),
+		PausesRevision: w.controls.Current().PausesRevision, Quotas: map[string]subjects.QuotaUse{},
+	}
 	for _, d := range w.allDispatchers() {
 		if use := d.gate.use(); use != (subjects.QuotaUse{}) {
 			pulse.Quotas[d.quota] = use
