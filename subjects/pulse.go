@@ -12,8 +12,12 @@ import (
 // PulseInterval is how often a worker says what it is doing.
 const PulseInterval = time.Second
 
-// pulseLife is how long a silent worker counts as live.
-const pulseLife = 3 * PulseInterval
+const (
+	// pulseLife is how long a silent worker counts as live.
+	pulseLife = 3 * PulseInterval
+	// pollPatience is how long a poll waits for its answers.
+	pollPatience = 200 * time.Millisecond
+)
 
 // Pulse is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
 type Pulse struct {
@@ -91,7 +95,7 @@ func (r *Roster) Pulses() []Pulse {
 
 // Poll asks every worker for a pulse, and waits a moment for them.
 func (r *Roster) Poll(ctx context.Context) []Pulse {
-	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	ctx, cancel := context.WithTimeout(ctx, pollPatience)
 	defer cancel()
 	asked := time.Now()
 	_ = r.bus.out.Publish(pollSubject, nil)
@@ -121,6 +125,7 @@ func (r *Roster) AwaitPauses(ctx context.Context, revision uint64) {
 		}
 		select {
 		case <-heard:
+		case <-time.After(pollPatience): // a dead worker drops out unheard
 		case <-ctx.Done():
 			return
 		}

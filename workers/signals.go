@@ -30,7 +30,7 @@ func (s signals) RunsCall(call string) bool { return s.w.calls.find(call) != nil
 // Poll catches up with the controls first, so an edge that has changed them knows that they hold.
 func (s signals) Poll() {
 	go func() {
-		s.w.warn("read the controls", s.w.controls.Refresh(s.w.working))
+		s.w.warn("read the controls", s.w.controls.Refresh(s.w.living))
 		s.w.pulse()
 	}()
 }
