@@ -18,6 +18,12 @@ const checkLife = 500 * time.Millisecond
 // awaitStart returns true once the call has both a fresh permit and a fresh check. Where NATS is so
 // slow that each outlasts the other, it makes do after a few rounds.
 func (c *call) awaitStart() (bool, error) {
+	// A job that another worker gave up after a 429 can arrive before the news of its cool-down.
+	if c.delivery != nil && (c.delivery.Again || c.job.Held()) {
+		if err := c.gate.catchUp(c.ctx); err != nil {
+			return false, err
+		}
+	}
 	for rounds := 3; ; rounds-- {
 		cleared, err := c.gate.await(c.ctx, c.permit)
 		if !cleared || rounds == 0 || time.Since(c.checkedAt) < checkLife {

@@ -71,3 +71,20 @@ func TestACallThatWasHeldUpStartsOnlyIfItsJobHasNotEnded(t *testing.T) {
 		t.Error("the job had ended, and its call was not stopped")
 	}
 }
+
+func TestAJobThatComesBackObeysACooldownThatItsWorkerHasNotHeardOf(t *testing.T) {
+	for kind, c := range map[string]*call{
+		"delivered again":        {job: &subjects.Job{}, delivery: &subjects.Delivery{Again: true}},
+		"queued after its offer": {job: &subjects.Job{Edge: "edge"}, delivery: &subjects.Delivery{}},
+	} {
+		g, p := onlySlot(t)
+		c.dispatcher, c.permit, c.ctx, c.checkedAt = &dispatcher{w: g.w, gate: g}, p, t.Context(), time.Now().Add(time.Hour)
+		state, err := g.w.Bus.Quota(c.ctx, "main")
+		testbed.Check(t, "read the quota", err)
+		state.CooldownUntil = g.w.clock.now().Add(time.Hour)
+		testbed.Check(t, "cool it down", g.w.Bus.SwapQuota(c.ctx, "main", &state, 0))
+		if cleared, err := c.awaitStart(); cleared || err != nil {
+			t.Errorf("%s: cleared to start is %v, with error %v", kind, cleared, err)
+		}
+	}
+}

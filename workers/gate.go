@@ -90,6 +90,15 @@ func (g *gate) heard(revision uint64, read func() (subjects.Quota, error)) bool 
 	return err == nil
 }
 
+// catchUp takes in the writes that the gate has not heard of yet.
+func (g *gate) catchUp(ctx context.Context) error {
+	state, err := g.w.Bus.Quota(ctx, g.name)
+	if err == nil {
+		g.heard(state.Revision, func() (subjects.Quota, error) { return state, nil })
+	}
+	return err
+}
+
 func (g *gate) load(ctx context.Context) error {
 	state, err := g.w.Bus.Quota(ctx, g.name)
 	if err != nil {
