@@ -2,6 +2,7 @@ package workers
 
 import (
 	"testing"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
@@ -9,7 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
+func dispatcherWithPermit(t *testing.T) (*dispatcher, *permit) {
 	g, p := onlySlot(t)
 	ctx, w := t.Context(), g.w
 	w.working, w.calling = ctx, ctx
@@ -19,14 +20,21 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 	d := newDispatcher(w, "main")
 	d.puller, err = w.Bus.NewPuller()
 	testbed.Check(t, "make a puller", err)
-	defer d.puller.Close()
+	t.Cleanup(d.puller.Close)
+	return d, p
+}
 
+func anyRank(int) bool { return true }
+
+func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
+	d, p := dispatcherWithPermit(t)
+	ctx, w := t.Context(), d.w
 	job := &subjects.Job{Label: subjects.Label{ID: subjects.NewID("job"), Tenant: "acme", Priority: "normal"}}
 	job.Targets = []subjects.Target{{Provider: "main", Quota: "main"}}
 	d.lanes.ring(job.Lane())
-	chosen, _ := d.lanes.next(func(int) bool { return true })
+	chosen, _ := d.lanes.next(anyRank)
 
-	_, err = w.Bus.UpdatePauses(ctx, func(pauses *api.Pauses) bool {
+	_, err := w.Bus.UpdatePauses(ctx, func(pauses *api.Pauses) bool {
 		pauses.Data = []api.Pause{{Tenant: "acme"}}
 		return true
 	})
@@ -43,5 +51,30 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 		if d.launch(job.Lane(), deliveries[0], p) {
 			t.Fatal("a paused job was started")
 		}
+	}
+}
+
+func TestALaneWhosePullFailedGetsItsTurnsBack(t *testing.T) {
+	d, _ := dispatcherWithPermit(t)
+	unlucky, other := subjects.Lane{Quota: "main", Priority: "normal", Tenant: "a"}, subjects.Lane{Quota: "main", Priority: "normal", Tenant: "b"}
+	turns := map[subjects.Lane]int{}
+	serve := func(jobs int) {
+		for range jobs {
+			chosen, _ := d.lanes.next(anyRank)
+			d.lanes.charge(chosen.Lane, 1)
+			turns[chosen.Lane]++
+		}
+	}
+	d.lanes.ring(unlucky)
+	chosen, _ := d.lanes.next(anyRank)
+	d.lanes.ring(other)
+	d.puller.Close()
+	d.pull(chosen, 1)
+	if serve(30); turns[other] != 30 {
+		t.Fatalf("the lane that could be reached had %d of 30 turns", turns[other])
+	}
+	d.lanes.correct(map[subjects.Lane]int{unlucky: 100, other: 100}, time.Now())
+	if serve(170); turns[unlucky] < 98 || turns[unlucky] > 102 {
+		t.Errorf("the lane that was away had %d of 200 turns", turns[unlucky])
 	}
 }

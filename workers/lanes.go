@@ -156,6 +156,16 @@ func (ls *lanes) pulled(t turn, asked int, deliveries []*subjects.Delivery) {
 	ls.setWaiting(l, max(waiting, 0))
 }
 
+// unreachable sets a lane aside after a pull that failed, until it is next counted or rung.
+func (ls *lanes) unreachable(name subjects.Lane) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	l := ls.get(name)
+	ls.waiting -= l.counted
+	l.waiting, l.counted, l.servedAt = 0, 0, time.Now()
+	ls.scheduler.Interrupt(l.turn)
+}
+
 // charge counts a job against its lane's turn.
 func (ls *lanes) charge(name subjects.Lane, weight float64) {
 	ls.mu.Lock()

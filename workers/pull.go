@@ -9,7 +9,6 @@ import (
 )
 
 // pull takes up to limit messages from the lane whose turn it is, and opens the lane if need be.
-// After a failure the lane counts as empty until the next count of the queue.
 func (d *dispatcher) pull(t turn, limit int) []*subjects.Delivery {
 	deliveries, err := d.puller.Pull(t.Lane, limit)
 	if errors.Is(err, subjects.ErrLaneClosed) && len(deliveries) == 0 {
@@ -17,8 +16,11 @@ func (d *dispatcher) pull(t turn, limit int) []*subjects.Delivery {
 			deliveries, err = d.puller.Pull(t.Lane, limit)
 		}
 	}
-	d.w.warn("pull from a lane", err)
-	d.lanes.pulled(t, limit, deliveries)
+	if d.w.warn("pull from a lane", err); err != nil && len(deliveries) == 0 {
+		d.lanes.unreachable(t.Lane)
+	} else {
+		d.lanes.pulled(t, limit, deliveries)
+	}
 	return deliveries
 }
 

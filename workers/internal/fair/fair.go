@@ -7,6 +7,9 @@
 // turn. Over any stretch in which two members are both active, their service per unit of weight
 // differs by at most one job of each; that is also why none starves.
 //
+// The exception is a member that was interrupted: it had work, but could not be served. It comes back
+// like a newcomer, and then pays half for each job until it has made up the turns that it missed.
+//
 // A Scheduler has no clock and does no I/O, and is not safe for concurrent use.
 package fair
 
@@ -34,6 +37,9 @@ type tag struct {
 	start float64
 	// fresh is set from activation until the first turn. It wins ties.
 	fresh bool
+	// interrupted is set while it is inactive against its will, and owed is the service that has cost it.
+	interrupted bool
+	owed        float64
 }
 
 type class[T any] struct {
@@ -72,7 +78,7 @@ func (s *Scheduler[T]) NewLane(class int, value T) *Lane[T] {
 func (s *Scheduler[T]) SetActive(lane *Lane[T], active bool) {
 	class := &s.classes[lane.class]
 	switch {
-	case active == (lane.index >= 0):
+	case active == (lane.index >= 0) && !lane.interrupted:
 	case active:
 		if len(class.lanes) == 0 {
 			s.join(&class.tag, s.active == 0)
@@ -81,18 +87,40 @@ func (s *Scheduler[T]) SetActive(lane *Lane[T], active bool) {
 		heap.Push(&class.lanes, lane)
 		s.active++
 	default:
-		heap.Remove(&class.lanes, lane.index)
+		s.remove(lane)
+		if lane.rest(); len(class.lanes) == 0 {
+			class.rest()
+		}
+	}
+}
+
+// Interrupt makes a lane inactive whose jobs cannot be reached for now.
+func (s *Scheduler[T]) Interrupt(lane *Lane[T]) {
+	class := &s.classes[lane.class]
+	s.remove(lane)
+	lane.interrupted, class.interrupted = true, len(class.lanes) == 0
+}
+
+func (s *Scheduler[T]) remove(lane *Lane[T]) {
+	if lane.index >= 0 {
+		heap.Remove(&s.classes[lane.class].lanes, lane.index)
 		s.active--
 	}
 }
 
+// rest ends the claims of a competitor that has run out of work.
+func (t *tag) rest() { t.interrupted, t.owed = false, 0 }
+
 // join starts a competitor at the virtual time, or where its last job ended if that is later.
-// When nobody competes, all that was owed is forgotten.
+// When nobody competes, nobody's last job counts against it.
 func (l *level) join(t *tag, alone bool) {
 	if alone {
 		l.now = l.latest
 	}
-	t.start, t.fresh = max(t.start, l.now), true
+	if t.interrupted {
+		t.owed += max(0, l.now-t.start)
+	}
+	t.start, t.fresh, t.interrupted = max(t.start, l.now), true, false
 }
 
 // ActiveAbove reports whether a class of higher priority has an active lane.
@@ -140,7 +168,8 @@ func (s *Scheduler[T]) Charge(lane *Lane[T], cost float64) {
 // in a burst.
 func (l *level) serve(t *tag, length float64) {
 	l.now = max(l.now, t.start)
-	t.start, t.fresh = l.now+length, false
+	repaid := min(t.owed, length/2)
+	t.start, t.fresh, t.owed = l.now+length-repaid, false, t.owed-repaid
 	l.latest = max(l.latest, t.start)
 }
 
@@ -153,7 +182,7 @@ type laneHeap[T any] []*Lane[T]
 func (h laneHeap[T]) Len() int { return len(h) }
 
 func (h laneHeap[T]) Less(i, j int) bool {
-	if h[i].tag == h[j].tag {
+	if h[i].start == h[j].start && h[i].fresh == h[j].fresh {
 		return h[i].draw < h[j].draw
 	}
 	return h[i].before(h[j].tag)

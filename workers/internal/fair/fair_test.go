@@ -152,3 +152,46 @@ func TestStrictServesTheHighestClassThatIsActiveAndAllowed(t *testing.T) {
 		}
 	}
 }
+
+// play serves that many jobs of equal cost, and returns each lane's turns and its longest run of them.
+func play(s *Scheduler[int], jobs int) (turns, longestRun [2]int) {
+	run, previous := 0, -1
+	for range jobs {
+		next := s.Next(anyClass)
+		if s.Charge(next, 1); next.Value != previous {
+			run, previous = 0, next.Value
+		}
+		run++
+		turns[next.Value]++
+		longestRun[next.Value] = max(longestRun[next.Value], run)
+	}
+	return turns, longestRun
+}
+
+func TestAnInterruptedLaneMakesUpItsTurnsAndShutsNoOneOut(t *testing.T) {
+	for name, classOf := range map[string][]int{"in one class": {0, 0}, "in two classes": {0, 1}} {
+		s, lanes := world{rng: rand.New(rand.NewPCG(1, 4)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
+		for range 3 { // each try to reach it fails again
+			s.Interrupt(lanes[0])
+			play(s, 20)
+			s.SetActive(lanes[0], true)
+		}
+		turns, longestRun := play(s, 400)
+		if lead := turns[0] - turns[1]; lead < 56 || lead > 62 || longestRun[0] > 3 {
+			t.Errorf("%s: after missing 60 turns it led by %d, with up to %d in a row", name, lead, longestRun[0])
+		}
+	}
+}
+
+func TestAnInterruptedLaneThatProvesEmptyIsOwedNothing(t *testing.T) {
+	for name, classOf := range map[string][]int{"in one class": {0, 0}, "in two classes": {0, 1}} {
+		s, lanes := world{rng: rand.New(rand.NewPCG(1, 5)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
+		s.Interrupt(lanes[0])
+		play(s, 60)
+		s.SetActive(lanes[0], false)
+		s.SetActive(lanes[0], true)
+		if turns, _ := play(s, 400); turns[0] < 199 || turns[0] > 201 {
+			t.Errorf("%s: it had %d of 400 turns", name, turns[0])
+		}
+	}
+}
