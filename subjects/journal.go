@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// writeOffSuffix keeps workers' notes apart from an edge's own, which the edge trims.
+const writeOffSuffix = "-off"
+
 // WriteJournal notes what to book for an edge's open calls if the edge dies. A call that skipped the
 // queue has no other trace. It returns the sequence of the first message written.
 func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
@@ -29,35 +32,57 @@ func (b *Bus) TrimJournal(ctx context.Context, edge string, before uint64) error
 	return b.journal.purge(ctx, journalPrefix+edge, before)
 }
 
-// SettleJournals passes to book, and then removes, the journal of every edge that has not written
-// for that long. A live edge rewrites its open calls well within a lease.
+// WriteOff notes what to book for a queued call whose edge seems dead. It is not booked at once, since
+// the ledger keeps a job's first row, and an edge that comes back may yet have the call made.
+func (b *Bus) WriteOff(ctx context.Context, edge string, event UsageEvent) error {
+	_, err := b.WriteJournal(ctx, edge+writeOffSuffix, []UsageEvent{event})
+	return err
+}
+
+// SettleJournals passes to book, and then removes, the notes of every edge that does not answer and has
+// had none added for that long. A live edge rewrites its open calls well within a lease.
 func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book func(context.Context, ...UsageEvent) error) error {
 	state, err := b.journal.info(ctx, journalPrefix+"*")
 	if err != nil {
 		return err
 	}
+	newest := map[string]stored{}
 	for subject := range state.Subjects {
-		newest, err := b.journal.last(ctx, subject)
-		if errors.Is(err, ErrNotFound) || err == nil && state.Now.Sub(newest.Time) < silence {
+		last, err := b.journal.last(ctx, subject)
+		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		edge := strings.TrimPrefix(subject, journalPrefix)
-		if _, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe}); err == nil {
-			continue // it was NATS that was away
+		if edge := strings.TrimSuffix(strings.TrimPrefix(subject, journalPrefix), writeOffSuffix); last.Seq > newest[edge].Seq {
+			newest[edge] = last
 		}
-		for events, err := range decoded(b.journal.forward(ctx, subject, 0), func(msg stored) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
-			if err == nil {
-				err = book(ctx, events...)
-			}
-			if err != nil {
+	}
+	for edge, last := range newest {
+		if state.Now.Sub(last.Time) < silence {
+			continue
+		}
+		if _, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe}); err == nil {
+			continue // it is back, or it was NATS that was away
+		}
+		// Write-offs go first. The edge's own note of the same call may be from before it was queued.
+		for _, name := range []string{edge + writeOffSuffix, edge} {
+			if err := b.settleJournal(ctx, name, last.Seq, book); err != nil {
 				return err
 			}
 		}
-		if err := b.TrimJournal(ctx, edge, newest.Seq+1); err != nil {
+	}
+	return nil
+}
+
+func (b *Bus) settleJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
+	for events, err := range decoded(b.journal.forward(ctx, journalPrefix+name, 0), func(msg stored) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
+		if err == nil {
+			err = book(ctx, events...)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return b.TrimJournal(ctx, name, through+1)
 }

@@ -52,7 +52,7 @@ func (b *Bus) layout(roles config.Roles) []part {
 			Discard:  jetstream.DiscardNew, AllowDirect: true, RePublish: bell(chunksPrefix, chunksBell, true),
 		}},
 		{&b.journal, runsJobs, jetstream.StreamConfig{
-			Name: journalStream, Description: "Held calls that skipped the queue, until they are booked",
+			Name: journalStream, Description: "Held calls that have no queue message, until they are booked",
 			Subjects: []string{journalPrefix + "*"}, Discard: jetstream.DiscardNew, AllowDirect: true,
 		}},
 		{&b.timers, runsJobs, jetstream.StreamConfig{

@@ -35,7 +35,7 @@ const (
 	placePrefix   = "sluice.queue.waiting." // <tenant>; one token short of a lane, so none pulls it
 	donePrefix    = "sluice.done."          // <tenant>.<job>.<status>
 	chunksPrefix  = "sluice.chunks."        // <job>.<call>
-	journalPrefix = "sluice.journal."       // <edge>
+	journalPrefix = "sluice.journal."       // <edge> or <edge>-off
 	timerPrefix   = "sluice.timer.set."     // <job>.<kind>
 	duePrefix     = "sluice.timer.due."     // <job>.<kind>
 	intakePrefix  = "sluice.intake.v1."     // <tenant>

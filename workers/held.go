@@ -50,12 +50,20 @@ func (h *heldCourier) check() (subjects.Ruling, error) {
 	}
 	ruling, err := h.ask(h.frame(subjects.FrameCheck))
 	if errors.Is(err, errEdgeDead) {
-		ending := h.w.Desk.Ending(h.job, jobs.Cancelled(), h.delivery.Again)
-		return subjects.Ruling{Verdict: subjects.Gone}, h.book(&ending)
+		return subjects.Ruling{Verdict: subjects.Gone}, h.writeOff()
 	} else if err != nil {
 		return subjects.Ruling{Verdict: subjects.Later, Delay: h.w.Config.Jobs.Lease / 3}, nil //nolint:nilerr // silence is no failure yet
 	}
 	return ruling, nil
+}
+
+func (h *heldCourier) writeOff() error {
+	ending := h.w.Desk.Ending(h.job, jobs.Cancelled(), h.delivery.Again)
+	err := h.w.Bus.WriteOff(h.w.living, h.job.Edge, ending.Event(&h.job.Label))
+	if err == nil {
+		h.w.Desk.Ended(&h.job.Label, &ending)
+	}
+	return err
 }
 
 func (h *heldCourier) beat() error {

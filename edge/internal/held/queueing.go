@@ -110,8 +110,8 @@ func (c *Call) tick() {
 }
 
 // lookForMessage makes sure that a job of which nothing has been heard for a lease is still queued.
-// A worker that takes this edge for dead books the job and removes its message. The job must not run
-// after that, since the ledger keeps the first row and would miss the call.
+// A worker that takes this edge for dead writes the job off and removes its message. The job is not queued
+// again, since a keeper may have booked it by now, and the ledger would miss the call.
 func (c *Call) lookForMessage(seq uint64) {
 	if seq == 0 {
 		return // it is being published
