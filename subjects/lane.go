@@ -146,10 +146,7 @@ func (p *Puller) Pull(lane Lane, limit int) ([]*Delivery, error) {
 		case err != nil:
 			return taken, fmt.Errorf("%w: %w", ErrUnavailable, err)
 		case msg.Reply == "" && msg.Subject == reply: // the status that ends this pull
-			if strings.Contains(msg.Header.Get("Description"), "Deleted") {
-				return taken, ErrLaneClosed
-			}
-			return taken, nil
+			return taken, pullEnding(msg.Header)
 		}
 		meta, err := msg.Metadata()
 		if err != nil {
@@ -163,4 +160,16 @@ func (p *Puller) Pull(lane Lane, limit int) ([]*Delivery, error) {
 		taken = append(taken, delivery)
 	}
 	return taken, nil
+}
+
+// pullEnding tells a lane that is empty from one that cannot deliver, as after a change of its leader.
+func pullEnding(status nats.Header) error {
+	switch why := status.Get("Description"); {
+	case strings.Contains(why, "Deleted"):
+		return ErrLaneClosed
+	case status.Get("Status") == "409":
+		return fmt.Errorf("%w: %s", ErrUnavailable, why)
+	default:
+		return nil
+	}
 }

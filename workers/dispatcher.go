@@ -67,6 +67,7 @@ func (d *dispatcher) run() {
 	defer d.puller.Close()
 	for d.ctx.Err() == nil {
 		d.blocked.Store(true)
+		d.lanes.retry(time.Now().Add(-busyTick))
 		p, blocked := d.nextPermit()
 		if p != nil {
 			d.sleep(p.start.Sub(d.w.clock.now()), nil)

@@ -54,27 +54,55 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 	}
 }
 
-func TestALaneWhosePullFailedGetsItsTurnsBack(t *testing.T) {
-	d, _ := dispatcherWithPermit(t)
+func TestALaneWhosePullFailedGetsBackTheTurnsThatItHadWorkFor(t *testing.T) {
 	unlucky, other := subjects.Lane{Quota: "main", Priority: "normal", Tenant: "a"}, subjects.Lane{Quota: "main", Priority: "normal", Tenant: "b"}
-	turns := map[subjects.Lane]int{}
-	serve := func(jobs int) {
-		for range jobs {
-			chosen, _ := d.lanes.next(anyRank)
-			d.lanes.charge(chosen.Lane, 1)
-			turns[chosen.Lane]++
+	for name, test := range map[string]struct {
+		meanwhile func(*lanes)
+		want      int
+	}{
+		"nothing else happens":   {func(*lanes) {}, 100},
+		"the pauses change":      {(*lanes).review, 100},
+		"others took all it had": {func(ls *lanes) { ls.correct(map[subjects.Lane]int{unlucky: 0, other: 100}, time.Now()) }, 85},
+	} {
+		d, _ := dispatcherWithPermit(t)
+		turns := map[subjects.Lane]int{}
+		serve := func(jobs int) {
+			for range jobs {
+				chosen, _ := d.lanes.next(anyRank)
+				d.lanes.charge(chosen.Lane, 1)
+				turns[chosen.Lane]++
+			}
+		}
+		d.lanes.ring(unlucky)
+		chosen, _ := d.lanes.next(anyRank)
+		d.lanes.ring(other)
+		d.puller.Close()
+		d.pull(chosen, 1)
+		test.meanwhile(d.lanes)
+		if serve(30); turns[other] != 30 {
+			t.Fatalf("%s: the lane that could be reached had %d of 30 turns", name, turns[other])
+		}
+		d.lanes.correct(map[subjects.Lane]int{unlucky: 100, other: 100}, time.Now())
+		if serve(170); turns[unlucky] < test.want-2 || turns[unlucky] > test.want+2 {
+			t.Errorf("%s: the lane that was away had %d of 200 turns, want %d", name, turns[unlucky], test.want)
 		}
 	}
-	d.lanes.ring(unlucky)
-	chosen, _ := d.lanes.next(anyRank)
-	d.lanes.ring(other)
-	d.puller.Close()
-	d.pull(chosen, 1)
-	if serve(30); turns[other] != 30 {
-		t.Fatalf("the lane that could be reached had %d of 30 turns", turns[other])
+}
+
+func TestALaneWhosePullFailedIsTriedAgainWithoutACount(t *testing.T) {
+	d, _ := dispatcherWithPermit(t)
+	lane, began := subjects.Lane{Quota: "main", Priority: "normal", Tenant: "a"}, time.Now()
+	waitsAfterRetry := func(before time.Time) bool {
+		d.lanes.retry(before)
+		_, waits := d.lanes.next(anyRank)
+		return waits
 	}
-	d.lanes.correct(map[subjects.Lane]int{unlucky: 100, other: 100}, time.Now())
-	if serve(170); turns[unlucky] < 98 || turns[unlucky] > 102 {
-		t.Errorf("the lane that was away had %d of 200 turns", turns[unlucky])
+	d.lanes.unreachable(lane)
+	if waitsAfterRetry(began) || !waitsAfterRetry(began.Add(time.Hour)) {
+		t.Error("the lane must be back once it has rested, and not before")
+	}
+	d.lanes.unreachable(lane)
+	if d.lanes.correct(nil, began.Add(time.Hour)); waitsAfterRetry(began.Add(time.Hour)) {
+		t.Error("a lane that was counted as empty is tried again")
 	}
 }

@@ -25,6 +25,8 @@ type lanes struct {
 	byName    map[subjects.Lane]*lane
 	// waiting sums that of the active lanes.
 	waiting int
+	// aside has the lanes whose last pull failed, and when.
+	aside map[*lane]time.Time
 }
 
 type lane struct {
@@ -47,7 +49,10 @@ func newLanes(w *Worker) *lanes {
 		weights = append(weights, priority.Weight)
 	}
 	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	return &lanes{w: w, byName: map[subjects.Lane]*lane{}, scheduler: fair.New[*lane](weights, w.Config.Scheduling == config.Strict, rng)}
+	return &lanes{
+		w: w, byName: map[subjects.Lane]*lane{}, aside: map[*lane]time.Time{},
+		scheduler: fair.New[*lane](weights, w.Config.Scheduling == config.Strict, rng),
+	}
 }
 
 // rank gives a priority that the configuration no longer has the place of the default one.
@@ -67,6 +72,7 @@ func (ls *lanes) get(name subjects.Lane) *lane {
 }
 
 func (ls *lanes) setWaiting(l *lane, waiting int) {
+	delete(ls.aside, l)
 	if waiting > l.waiting {
 		l.rungAt = time.Now()
 	}
@@ -91,7 +97,9 @@ func (ls *lanes) review() {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	for _, l := range ls.byName {
-		ls.setWaiting(l, l.waiting)
+		if l.waiting > 0 { // one that is only unreachable must not be taken for empty
+			ls.setWaiting(l, l.waiting)
+		}
 	}
 }
 
@@ -108,7 +116,7 @@ func (ls *lanes) correct(counts map[subjects.Lane]int, asked time.Time) bool {
 		ready := count - len(l.taken) - l.delayed
 		switch {
 		case l.rungAt.After(asked) || l.servedAt.After(asked):
-		case ready > 0 || !queued:
+		case ready > 0 || !queued || l.waiting == 0:
 			ls.setWaiting(l, max(ready, 0))
 		}
 		if !queued && l.waiting+len(l.taken)+l.delayed == 0 && time.Since(l.servedAt) > laneMemory {
@@ -156,14 +164,27 @@ func (ls *lanes) pulled(t turn, asked int, deliveries []*subjects.Delivery) {
 	ls.setWaiting(l, max(waiting, 0))
 }
 
-// unreachable sets a lane aside after a pull that failed, until it is next counted or rung.
+// unreachable sets a lane aside after a pull that failed, until it is counted, rung or retried.
 func (ls *lanes) unreachable(name subjects.Lane) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	l := ls.get(name)
 	ls.waiting -= l.counted
 	l.waiting, l.counted, l.servedAt = 0, 0, time.Now()
+	ls.aside[l] = l.servedAt
 	ls.scheduler.Interrupt(l.turn)
+}
+
+// retry brings back the lanes that were set aside before that time. A count would too, but the election
+// that cut a lane off can hold up counts for much longer.
+func (ls *lanes) retry(before time.Time) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	for l, since := range ls.aside {
+		if since.Before(before) {
+			ls.setWaiting(l, 1)
+		}
+	}
 }
 
 // charge counts a job against its lane's turn.

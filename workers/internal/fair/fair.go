@@ -98,7 +98,16 @@ func (s *Scheduler[T]) SetActive(lane *Lane[T], active bool) {
 func (s *Scheduler[T]) Interrupt(lane *Lane[T]) {
 	class := &s.classes[lane.class]
 	s.remove(lane)
-	lane.interrupted, class.interrupted = true, len(class.lanes) == 0
+	if class.interrupt(&lane.tag); len(class.lanes) == 0 {
+		s.interrupt(&class.tag)
+	}
+}
+
+// interrupt counts missed turns from now, not from when the competitor was last allowed one.
+func (l *level) interrupt(t *tag) {
+	if !t.interrupted {
+		t.start, t.interrupted = max(t.start, l.now), true
+	}
 }
 
 func (s *Scheduler[T]) remove(lane *Lane[T]) {

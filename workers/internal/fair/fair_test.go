@@ -195,3 +195,15 @@ func TestAnInterruptedLaneThatProvesEmptyIsOwedNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAClassIsNotOwedTheTurnsThatItWasNotAllowed(t *testing.T) {
+	s, lanes := world{rng: rand.New(rand.NewPCG(1, 6)), weights: []float64{1, 1}, classOf: []int{0, 1}}.scheduler(false)
+	for range 60 {
+		s.Charge(s.Next(func(class int) bool { return class == 1 }), 1)
+	}
+	s.Interrupt(lanes[0])
+	s.SetActive(lanes[0], true)
+	if turns, _ := play(s, 400); turns[0] < 199 || turns[0] > 201 {
+		t.Errorf("it had %d of 400 turns", turns[0])
+	}
+}
