@@ -54,16 +54,19 @@ func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book fu
 		} else if err != nil {
 			return err
 		}
-		if edge := strings.TrimSuffix(strings.TrimPrefix(subject, journalPrefix), writeOffSuffix); last.Seq > newest[edge].Seq {
+		edge, writeOffs := strings.CutSuffix(strings.TrimPrefix(subject, journalPrefix), writeOffSuffix)
+		// An edge that is there so much later has long found its messages gone, and booked their calls.
+		if writeOffs && state.Now.Sub(last.Time) >= 2*silence && b.edgeAnswers(ctx, edge) {
+			if err := b.TrimJournal(ctx, edge+writeOffSuffix, last.Seq+1); err != nil {
+				return err
+			}
+		} else if last.Seq > newest[edge].Seq {
 			newest[edge] = last
 		}
 	}
 	for edge, last := range newest {
-		if state.Now.Sub(last.Time) < silence {
+		if state.Now.Sub(last.Time) < silence || b.edgeAnswers(ctx, edge) { // it may be NATS that was away
 			continue
-		}
-		if _, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe}); err == nil {
-			continue // it is back, or it was NATS that was away
 		}
 		// Write-offs go first. The edge's own note of the same call may be from before it was queued.
 		for _, name := range []string{edge + writeOffSuffix, edge} {
@@ -73,6 +76,11 @@ func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book fu
 		}
 	}
 	return nil
+}
+
+func (b *Bus) edgeAnswers(ctx context.Context, edge string) bool {
+	_, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe})
+	return err == nil
 }
 
 func (b *Bus) settleJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
