@@ -60,7 +60,7 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	call, tokens := p.begin(name, request)
 	if async.Sleep(r.Context(), latency); call.Failed {
 		p.end(call)
-		http.Error(w, `{"error": {"message": "failed on purpose"}}`, http.StatusInternalServerError)
+		http.Error(w, `{"error": {"message": "failed on purpose", "code": "server_error"}}`, http.StatusInternalServerError)
 		return
 	}
 	answer := simulator.NewAnswer(w, request)
