@@ -26,13 +26,13 @@ lint:
 	golangci-lint run ./...
 
 bench: build
-	SLUICE_BINARY=$(BINARY) go run ./internal/bench $(ARGS)
+	SLUICE_BINARY=$(BINARY) go run ./internal/lab/bench $(ARGS)
 
 chaos: build nats-server
-	SLUICE_BINARY=$(BINARY) NATS_SERVER_BINARY=$(NATS_SERVER) go run ./internal/chaos $(ARGS)
+	SLUICE_BINARY=$(BINARY) NATS_SERVER_BINARY=$(NATS_SERVER) go run ./internal/lab/chaos $(ARGS)
 
 dist:
-	go run ./internal/dist $(ARGS)
+	go run ./internal/lab/dist $(ARGS)
 
 nats-server:
 	CGO_ENABLED=0 go build -o $(NATS_SERVER) github.com/nats-io/nats-server/v2

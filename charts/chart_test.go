@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/sluice-llm/sluice/internal/config"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 var setups = map[string]string{

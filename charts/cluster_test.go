@@ -6,9 +6,9 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/postgres"
 	"github.com/sluice-llm/sluice/internal/simulator"
-	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/postgres"
 )
 
 func TestTheRolesWorkTogetherOnTheRenderedConfiguration(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	core "k8s.io/api/core/v1"
 
-	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/need"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/need"
 )
 
 func promtool(t *testing.T, args ...string) {

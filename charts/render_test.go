@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/need"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/need"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/need"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/need"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

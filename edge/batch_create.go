@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/batchfile"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -50,10 +50,10 @@ func (e *Edge) readBatch(c *fiber.Ctx, who caller) (*subjects.Batch, error) {
 	batch := &subjects.Batch{
 		ID: subjects.NewID("batch"), Tenant: request.Tenant, Feature: request.Feature, Priority: request.Priority,
 		Header: request.Header, NoFallback: request.NoFallback, CreatedAt: now,
-		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, e.Config.Jobs.ExpiresIn), e.Config.Jobs.ExpiresIn)),
+		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, e.Settings.Current().Jobs.ExpiresIn), e.Settings.Current().Jobs.ExpiresIn)),
 	}
 	if c.Get(api.HeaderPriority) == "" {
-		batch.Priority = e.Config.Priorities[len(e.Config.Priorities)-1].Name
+		batch.Priority = e.Settings.Current().Priorities[len(e.Settings.Current().Priorities)-1].Name
 	}
 	if request.IdempotencyKey != "" {
 		batch.ID = subjects.DerivedID("batch", request.Tenant, request.IdempotencyKey)
@@ -76,7 +76,7 @@ func (e *Edge) readBatch(c *fiber.Ctx, who caller) (*subjects.Batch, error) {
 func (e *Edge) storeBatch(batch *subjects.Batch, who caller) (*subjects.Batch, error) {
 	file, err := e.findFile(batch.InputFileID, who)
 	if err == nil {
-		err = e.Desk.Allow(batch.Tenant)
+		err = e.Jobs.Allow(batch.Tenant)
 	}
 	if err != nil {
 		return nil, err
@@ -100,7 +100,7 @@ func (e *Edge) split(file *subjects.File, batch *subjects.Batch, who caller) err
 		return err
 	}
 	rules := batchfile.Rules{
-		Endpoint: batch.Endpoint, MaxLines: e.Config.Batches.MaxLines, MaxLineBytes: int(e.Config.Jobs.MaxBody) + envelopeRoom,
+		Endpoint: batch.Endpoint, MaxLines: e.Settings.Current().Batches.MaxLines, MaxLineBytes: int(e.Settings.Current().Jobs.MaxBody) + envelopeRoom,
 		Label: func(line *subjects.BatchLine) error {
 			named, err := who.narrow(line.Tenant)
 			line.Tenant, line.Feature = named.tenant(), cmp.Or(line.Feature, batch.Feature)

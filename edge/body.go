@@ -77,7 +77,7 @@ func readBody(c *fiber.Ctx, limit int64, tooLarge func() *api.Refusal) ([]byte, 
 
 // readPrompt reads a JSON body of up to max_body and some room. A file saved with a byte-order mark counts as one without.
 func (e *Edge) readPrompt(c *fiber.Ctx, room int64) ([]byte, error) {
-	body, err := readBody(c, int64(e.Config.Jobs.MaxBody)+room, e.Desk.TooLarge)
+	body, err := readBody(c, int64(e.Settings.Current().Jobs.MaxBody)+room, e.Jobs.TooLarge)
 	return withoutBOM(body), err
 }
 

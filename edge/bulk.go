@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 )
 
 // bulkAction is what a request does to many jobs. A dry run only chooses.
@@ -32,7 +33,7 @@ func (e *Edge) cancelJobs(c *fiber.Ctx, who caller) error {
 			return job, nil
 		},
 		act: func(job entry) error {
-			_, err := e.Desk.End(e.living, job.record.Job, jobs.Cancelled())
+			_, err := e.Jobs.End(e.living, job.record.Job, lifecycle.ErrCancelled)
 			return err
 		},
 	})

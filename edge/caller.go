@@ -92,16 +92,16 @@ func (who caller) narrow(tenant string) (caller, error) {
 func (e *Edge) priorityFor(who caller, asked string) (string, error) {
 	priority := asked
 	if asked == "" {
-		priority = e.Desk.RunsAt(cmp.Or(who.key.Priority, e.Desk.Plans.Of(who.tenant()).Priority))
-	} else if err := e.Desk.CheckPriority(asked); err != nil {
+		priority = e.Settings.Current().RunsAt(cmp.Or(who.key.Priority, e.Jobs.Plans.Of(who.tenant()).Priority)).Name
+	} else if err := e.Jobs.CheckPriority(asked); err != nil {
 		return "", err
 	}
 	if who.key.MaxPriority == "" {
 		return priority, nil
 	}
-	highest := e.Desk.RunsAt(who.key.MaxPriority)
-	rank, _ := e.Config.Rank(priority)
-	switch most, _ := e.Config.Rank(highest); {
+	highest := e.Settings.Current().RunsAt(who.key.MaxPriority).Name
+	rank, _ := e.Settings.Current().Rank(priority)
+	switch most, _ := e.Settings.Current().Rank(highest); {
 	case rank >= most:
 		return priority, nil
 	case asked == "":

@@ -5,7 +5,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -40,16 +40,16 @@ func (e *Edge) readCall(c *fiber.Ctx, who caller, endpoint wire.Endpoint) (*jobs
 // start makes a kept job of a request with an idempotency key, and a held one of any other.
 func (e *Edge) start(request *jobs.Request) (*subjects.Label, source, error) {
 	if request.IdempotencyKey != "" {
-		record, err := e.Desk.Admit(e.living, request)
+		record, err := e.Jobs.Admit(e.living, request)
 		if err != nil {
 			return nil, nil, err
 		}
 		answer, err := e.follow(&record.Label, followOptions{until: e.holding})
 		return &record.Label, answer, err
 	}
-	record, err := e.Desk.Prepare(request)
+	record, err := e.Jobs.Prepare(request)
 	if err == nil {
-		err = e.Desk.Allow(record.Tenant)
+		err = e.Jobs.Allow(record.Tenant)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -64,7 +64,7 @@ func (e *Edge) countTokens(c *fiber.Ctx, who caller) error {
 	if err != nil {
 		return err
 	}
-	job, err := e.Desk.Prepare(request)
+	job, err := e.Jobs.Prepare(request)
 	if err != nil {
 		return err
 	}

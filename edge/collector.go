@@ -45,12 +45,12 @@ func (s statusCollector) Collect(metrics chan<- prometheus.Metric) {
 		return // no figure is better than a wrong one, and the process's own metrics still show
 	}
 	values := map[series]float64{{desc: workersDesc}: float64(status.Workers), {desc: backlogDesc}: float64(status.UsageBacklog)}
-	for provider := range s.e.Config.Providers {
+	for provider := range s.e.Settings.Current().Providers {
 		if values[series{upDesc, provider, ""}] = 1; s.e.controls.Current().Health[provider].Down() {
 			values[series{upDesc, provider, ""}] = 0
 		}
 	}
-	fixed := s.e.Config.FixedQuotas()
+	fixed := s.e.Settings.Current().FixedQuotas()
 	for _, quota := range status.Quotas {
 		if !slices.Contains(fixed, quota.Name) {
 			quota.Name = jobs.OverflowQuota(quota.Provider)

@@ -75,7 +75,7 @@ func Start(env role.Env, listener net.Listener, operations http.Handler, reports
 		StreamRequestBody: true, DisablePreParseMultipartForm: true,
 		CaseSensitive:  true,
 		ReadBufferSize: maxHead,
-		ReadTimeout:    readPatience, IdleTimeout: idleTimeout, WriteTimeout: env.Config.Timeouts.Silence,
+		ReadTimeout:    readPatience, IdleTimeout: idleTimeout, WriteTimeout: env.Settings.Current().Timeouts.Silence,
 	})
 	e.app.Server().CloseOnShutdown = true
 	e.mountRoutes()
@@ -94,7 +94,7 @@ func Start(env role.Env, listener net.Listener, operations http.Handler, reports
 }
 
 func (e *Edge) subscribe() (err error) {
-	if e.keys, err = watchKeys(e.living, e.Config, e.Bus); err != nil {
+	if e.keys, err = watchKeys(e.living, e.Settings.Current(), e.Bus); err != nil {
 		return err
 	}
 	if e.waiters, err = watchOutcomes(e.living, e.Env); err != nil {

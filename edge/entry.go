@@ -84,7 +84,7 @@ func (j entry) current() subjects.Queued {
 	if j.state.Revision == 0 {
 		return subjects.Queued{Job: &job, Seq: j.record.Seq}
 	}
-	job.Progress = j.state.Progress
+	job = j.state.Apply(job)
 	return subjects.Queued{Job: &job, Seq: j.state.Seq}
 }
 

@@ -67,7 +67,7 @@ func (e *Edge) feed(c *fiber.Ctx, who caller) error {
 // checkCursor refuses one after which outcomes may have been removed, since the reader would miss them unawares.
 func (e *Edge) checkCursor(at cursor) error {
 	first, last, err := e.Bus.OutcomeRange(e.living)
-	oldest := time.Now().Add(-e.Config.Jobs.Retention).UnixMilli()
+	oldest := time.Now().Add(-e.Settings.Current().Jobs.Retention).UnixMilli()
 	switch {
 	case err != nil:
 		return err

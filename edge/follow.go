@@ -8,7 +8,7 @@ import (
 
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 

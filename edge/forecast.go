@@ -72,11 +72,11 @@ func (e *Edge) forecast(job subjects.Queued) (position int, start *time.Time) {
 // position adds to a job's place in its own lane the turns that the scheduler gives other lanes meanwhile.
 func (e *Edge) position(p *picture, lane subjects.Lane, place int) int {
 	rankOf := func(priority string) int {
-		rank, _ := e.Config.Rank(e.Desk.RunsAt(priority))
+		rank, _ := e.Settings.Current().Rank(e.Settings.Current().RunsAt(priority).Name)
 		return rank
 	}
 	mine, inPriority := rankOf(lane.Priority), place
-	depths := make([]int, len(e.Config.Priorities))
+	depths := make([]int, len(e.Settings.Current().Priorities))
 	for other, waiting := range p.waiting {
 		switch rank := rankOf(other.Priority); {
 		case other.Quota != lane.Quota || other == lane || p.controls.Paused(other) && !p.controls.Paused(lane):
@@ -88,8 +88,8 @@ func (e *Edge) position(p *picture, lane subjects.Lane, place int) int {
 	}
 	position := inPriority
 	for rank, depth := range depths {
-		turns := float64(inPriority) * e.Config.Priorities[rank].Weight / e.Config.Priorities[mine].Weight
-		if e.Config.Scheduling != config.Strict {
+		turns := float64(inPriority) * e.Settings.Current().Priorities[rank].Weight / e.Settings.Current().Priorities[mine].Weight
+		if e.Settings.Current().Scheduling != config.Strict {
 			position += int(min(float64(depth), turns))
 		} else if rank < mine {
 			position += depth

@@ -40,7 +40,7 @@ func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
 	if err != nil {
 		return err
 	}
-	text, err := readBody(c, int64(e.Config.Jobs.MaxBody), e.Desk.TooLarge)
+	text, err := readBody(c, int64(e.Settings.Current().Jobs.MaxBody), e.Jobs.TooLarge)
 	if err != nil {
 		return err
 	} else if !utf8.Valid(text) {
@@ -51,7 +51,7 @@ func (e *Edge) putInput(c *fiber.Ctx, who caller) error {
 	} else if err != nil {
 		return err
 	}
-	missing, err := e.Desk.Release(e.living, found.record)
+	missing, err := e.Jobs.Release(e.living, found.record)
 	if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (e *Edge) admitFromIntake(ctx context.Context, in subjects.IntakeMessage) e
 		err = api.InvalidRequest.Refuse(`max_wait and expires_in cannot be negative, and fallback can only be "none"`)
 	}
 	if err == nil {
-		_, err = e.Desk.Admit(ctx, request)
+		_, err = e.Jobs.Admit(ctx, request)
 	}
 	why, refused := errors.AsType[*api.Refusal](err)
 	if !refused {
@@ -45,5 +45,5 @@ func (e *Edge) admitFromIntake(ctx context.Context, in subjects.IntakeMessage) e
 	if jobs.CheckName("tenant", in.Tenant) != nil || in.Tenant == "" {
 		request.Tenant = defaultTenant
 	}
-	return e.Desk.Refuse(ctx, request, why)
+	return e.Jobs.Refuse(ctx, request, why)
 }

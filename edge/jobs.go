@@ -4,7 +4,7 @@ import (
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -62,7 +62,7 @@ func (e *Edge) cancelJob(c *fiber.Ctx, who caller) error {
 func (e *Edge) end(id string, who caller) (entry, error) {
 	found, err := e.lookUp(id, who.scope)
 	if err == nil && found.outcome == nil {
-		found.outcome, err = e.Desk.End(e.living, found.record.Job, jobs.Cancelled())
+		found.outcome, err = e.Jobs.End(e.living, found.record.Job, lifecycle.ErrCancelled)
 	}
 	return found, err
 }
@@ -99,7 +99,7 @@ func (e *Edge) retryJob(c *fiber.Ctx, who caller) error {
 // retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
 // The job must have passed checkRetry.
 func (e *Edge) retry(found entry) (*subjects.Record, error) {
-	return e.Desk.Retry(e.living, found.record, subjects.DerivedID("job", "retry", found.record.ID))
+	return e.Jobs.Retry(e.living, found.record, subjects.DerivedID("job", "retry", found.record.ID))
 }
 
 func (e *Edge) checkRetry(found entry, who caller) error {
@@ -111,6 +111,6 @@ func (e *Edge) checkRetry(found entry, who caller) error {
 	case found.record == nil || found.record.Erased:
 		return api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
 	}
-	_, err := e.priorityFor(who, e.Desk.RunsAt(found.record.Priority))
+	_, err := e.priorityFor(who, e.Settings.Current().RunsAt(found.record.Priority).Name)
 	return err
 }

@@ -44,12 +44,12 @@ func (e *Edge) createKey(c *fiber.Ctx, _ caller) error {
 
 func (e *Edge) checkKey(key api.Key) error {
 	for _, priority := range []string{key.Priority, key.MaxPriority} {
-		if err := e.Desk.CheckPriority(priority); priority != "" && err != nil {
+		if err := e.Jobs.CheckPriority(priority); priority != "" && err != nil {
 			return err
 		}
 	}
-	usual, _ := e.Config.Rank(key.Priority)
-	highest, _ := e.Config.Rank(key.MaxPriority)
+	usual, _ := e.Settings.Current().Rank(key.Priority)
+	highest, _ := e.Settings.Current().Rank(key.MaxPriority)
 	switch {
 	case key.Secret != "":
 		return api.InvalidRequest.Refuse("a key's secret is made by Sluice and cannot be chosen").About("key")

@@ -3,7 +3,7 @@ package edge
 import (
 	"testing"
 
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -58,7 +58,7 @@ type listing struct {
 // listModels has the configured names, and those that providers list under the patterns.
 func (e *Edge) listModels(c *fiber.Ctx, _ caller) error {
 	names, asked := map[string]bool{}, map[string]bool{}
-	for name, targets := range e.Config.Models {
+	for name, targets := range e.Settings.Current().Models {
 		if !strings.Contains(name, "*") {
 			names[name] = true
 			continue
@@ -69,7 +69,7 @@ func (e *Edge) listModels(c *fiber.Ctx, _ caller) error {
 	}
 	maps.DeleteFunc(asked, func(_ string, passesNames bool) bool { return !passesNames })
 	for provider, listed := range e.providersModels(slices.Collect(maps.Keys(asked))) {
-		for _, name := range slices.Concat(listed, slices.Collect(maps.Keys(e.Config.Providers[provider].Models))) {
+		for _, name := range slices.Concat(listed, slices.Collect(maps.Keys(e.Settings.Current().Providers[provider].Models))) {
 			names[name] = names[name] || e.reaches(name, provider)
 		}
 	}
@@ -86,8 +86,8 @@ func (e *Edge) listModels(c *fiber.Ctx, _ caller) error {
 }
 
 func (e *Edge) reaches(name, provider string) bool {
-	return slices.ContainsFunc(e.Config.Priorities, func(priority config.Priority) bool {
-		return slices.ContainsFunc(e.Config.Targets(name, priority.Name), func(t config.Target) bool { return t.Provider == provider && t.Model == name })
+	return slices.ContainsFunc(e.Settings.Current().Priorities, func(priority config.Priority) bool {
+		return slices.ContainsFunc(e.Settings.Current().Targets(name, priority.Name), func(t config.Target) bool { return t.Provider == provider && t.Model == name })
 	})
 }
 
@@ -121,7 +121,7 @@ func (e *Edge) providersModels(providers []string) map[string][]string {
 
 func (e *Edge) getModel(c *fiber.Ctx, _ caller) error {
 	name := segment(c, "+")
-	if !e.Config.Serves(name) {
+	if !e.Settings.Current().Serves(name) {
 		return api.UnknownModel.Refuse("unknown model %.200q", name).About("model")
 	}
 	return c.JSON(newModel(name))

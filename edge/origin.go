@@ -20,7 +20,7 @@ var exposedHeaders = strings.Join([]string{
 // that someone else's DNS could point at this machine.
 func (e *Edge) checkOrigin(c *fiber.Ctx) error {
 	origin := c.Get(fiber.HeaderOrigin)
-	if len(e.Config.CORS.Origins) > 0 {
+	if len(e.Settings.Current().CORS.Origins) > 0 {
 		c.Vary(fiber.HeaderOrigin)
 	}
 	if e.listsOrigin(origin) {
@@ -42,7 +42,7 @@ func (e *Edge) checkOrigin(c *fiber.Ctx) error {
 }
 
 func (e *Edge) listsOrigin(origin string) bool {
-	listed := e.Config.CORS.Origins
+	listed := e.Settings.Current().CORS.Origins
 	return origin != "" && (slices.Contains(listed, origin) || slices.Contains(listed, "*") && !e.keys.open())
 }
 

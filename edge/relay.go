@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -54,7 +54,7 @@ type relay struct {
 }
 
 func (e *Edge) newRelay(c *fiber.Ctx, job *subjects.Label, from source, endSpan func(int)) *relay {
-	r := &relay{job: job, source: from, conn: connOf(c), endSpan: endSpan, writeTimeout: e.Config.Timeouts.Silence}
+	r := &relay{job: job, source: from, conn: connOf(c), endSpan: endSpan, writeTimeout: e.Settings.Current().Timeouts.Silence}
 	r.gone, r.stopWatching = r.conn.Watch()
 	c.Set(api.HeaderJobID, job.ID)
 	return r

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 // class is what a route shows to a key of another tenant than the owner.

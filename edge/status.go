@@ -25,7 +25,7 @@ type picture struct {
 	taken   map[uint64]subjects.Lane
 }
 
-func (e *Edge) takePicture(ctx context.Context, pulses []subjects.Pulse) (*picture, error) {
+func (e *Edge) takePicture(ctx context.Context, pulses []subjects.Heartbeat) (*picture, error) {
 	census, err := e.Bus.Census(ctx)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func (e *Edge) takePicture(ctx context.Context, pulses []subjects.Pulse) (*pictu
 }
 
 func (e *Edge) sources(p *picture, quota string) limits.Sources {
-	_, configured, _ := e.Config.QuotaLimits(quota)
+	_, configured, _ := e.Settings.Current().QuotaLimits(quota)
 	return limits.Sources{Override: p.controls.Overrides[quota], Configured: configured, State: new(p.states[quota])}
 }
 
@@ -76,7 +76,7 @@ func (e *Edge) status(ctx context.Context) (api.Status, error) {
 		return api.Status{}, err
 	}
 	status := api.Status{At: p.now, Workers: p.workers, Pauses: append([]api.Pause{}, p.controls.Pauses...), Quotas: []api.QuotaStatus{}}
-	for _, priority := range e.Config.Priorities {
+	for _, priority := range e.Settings.Current().Priorities {
 		status.Priorities = append(status.Priorities, priority.Name)
 	}
 	depths := map[string]map[string]int{}
@@ -86,7 +86,7 @@ func (e *Edge) status(ctx context.Context) (api.Status, error) {
 		}
 		depths[lane.Quota][lane.Priority] += count
 	}
-	names := slices.Concat(e.Config.FixedQuotas(), slices.Collect(maps.Keys(depths)), slices.Collect(maps.Keys(p.states)), slices.Collect(maps.Keys(p.use)))
+	names := slices.Concat(e.Settings.Current().FixedQuotas(), slices.Collect(maps.Keys(depths)), slices.Collect(maps.Keys(p.states)), slices.Collect(maps.Keys(p.use)))
 	for name, override := range p.controls.Overrides {
 		if override != (api.Limits{}) {
 			names = append(names, name)
@@ -94,7 +94,7 @@ func (e *Edge) status(ctx context.Context) (api.Status, error) {
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if _, _, configured := e.Config.QuotaLimits(name); !configured && depths[name] == nil {
+		if _, _, configured := e.Settings.Current().QuotaLimits(name); !configured && depths[name] == nil {
 			continue
 		}
 		quota := e.quotaStatus(p, name)

@@ -43,10 +43,10 @@ func (e *Edge) putLimits(c *fiber.Ctx, _ caller) error {
 
 // checkQuota refuses a name that no job can have, since a limit on it would do nothing.
 func (e *Edge) checkQuota(name string) error {
-	fixed := e.Config.FixedQuotas()
+	fixed := e.Settings.Current().FixedQuotas()
 	provider, model, _ := strings.Cut(name, "/")
-	if _, known := e.Config.Providers[provider]; known && model != "" && len(name) < 1024 {
-		if actual, _ := e.Config.Quota(provider, model); actual == name {
+	if _, known := e.Settings.Current().Providers[provider]; known && model != "" && len(name) < 1024 {
+		if actual, _ := e.Settings.Current().Quota(provider, model); actual == name {
 			return nil
 		}
 	}
@@ -94,11 +94,11 @@ func (e *Edge) pause(c *fiber.Ctx, _ caller) error {
 }
 
 func (e *Edge) checkPause(pause *api.Pause) error {
-	if _, known := e.Config.Providers[pause.Provider]; !known && pause.Provider != "" {
+	if _, known := e.Settings.Current().Providers[pause.Provider]; !known && pause.Provider != "" {
 		return api.InvalidRequest.Refuse("unknown provider %.64q", pause.Provider).About("provider")
 	}
 	if pause.Priority != "" {
-		if err := e.Desk.CheckPriority(pause.Priority); err != nil {
+		if err := e.Jobs.CheckPriority(pause.Priority); err != nil {
 			return err
 		}
 	}

@@ -26,7 +26,7 @@ func (e *Edge) submitJob(c *fiber.Ctx, who caller) error {
 	fillFrom(request, submission)
 	var endSpan func(int)
 	request.Header, endSpan = e.Tracer.Request("/v1/jobs", request.Header)
-	record, err := e.Desk.Admit(e.living, request)
+	record, err := e.Jobs.Admit(e.living, request)
 	if err != nil {
 		endSpan(jobs.Explain(err).Code.Status)
 		return err

@@ -24,8 +24,8 @@ func (e *Edge) getTenant(c *fiber.Ctx, who caller) error {
 		return err
 	}
 	return c.JSON(api.Tenant{
-		Tenant: who.scope, Plan: e.Desk.Plans.Name(who.scope),
-		Budget: api.Spend(e.Desk.Plans.Of(who.scope).Budget), Spent: jobs.Spent(totals, time.Now()),
+		Tenant: who.scope, Plan: e.Jobs.Plans.Name(who.scope),
+		Budget: api.Spend(e.Jobs.Plans.Of(who.scope).Budget), Spent: jobs.Spent(totals, time.Now()),
 	})
 }
 
@@ -35,13 +35,13 @@ func (e *Edge) putTenant(c *fiber.Ctx, who caller) error {
 	if err = cmp.Or(err, readJSON(c, &change)); err != nil {
 		return err
 	}
-	if _, known := e.Config.Plans[change.Plan]; !known && change.Plan != "" {
-		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", change.Plan, slices.Sorted(maps.Keys(e.Config.Plans))).About("plan")
+	if _, known := e.Settings.Current().Plans[change.Plan]; !known && change.Plan != "" {
+		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", change.Plan, slices.Sorted(maps.Keys(e.Settings.Current().Plans))).About("plan")
 	}
 	chosen := subjects.ChosenPlan{Plan: change.Plan}
 	if err := e.Bus.SetPlan(e.living, who.scope, chosen); err != nil {
 		return err
 	}
-	e.Desk.Plans.NotePlan(who.scope, chosen)
+	e.Jobs.Plans.NotePlan(who.scope, chosen)
 	return e.getTenant(c, who)
 }

@@ -20,7 +20,7 @@ import (
 const maxFilename = 255
 
 func (e *Edge) uploadFile(c *fiber.Ctx, who caller) error {
-	limit := int64(e.Config.Batches.MaxFile)
+	limit := int64(e.Settings.Current().Batches.MaxFile)
 	boundary := string(c.Request().Header.MultipartFormBoundary())
 	switch {
 	case e.admitting.Err() != nil:
@@ -33,7 +33,7 @@ func (e *Edge) uploadFile(c *fiber.Ctx, who caller) error {
 		return e.fileTooLarge()
 	}
 	file := &subjects.File{ID: subjects.NewID("file"), Tenant: who.tenant(), CreatedAt: time.Now().UTC()}
-	file.ExpiresAt = file.CreatedAt.Add(e.Config.Batches.Retention)
+	file.ExpiresAt = file.CreatedAt.Add(e.Settings.Current().Batches.Retention)
 	body := http.MaxBytesReader(nil, io.NopCloser(bodyStream(c)), limit+envelopeRoom)
 	err := e.readForm(multipart.NewReader(body, boundary), file)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || file.Bytes > limit {
@@ -51,7 +51,7 @@ func (e *Edge) uploadFile(c *fiber.Ctx, who caller) error {
 }
 
 func (e *Edge) fileTooLarge() error {
-	return api.TooLarge.Refuse("the file is larger than batches.max_file, %d bytes", e.Config.Batches.MaxFile)
+	return api.TooLarge.Refuse("the file is larger than batches.max_file, %d bytes", e.Settings.Current().Batches.MaxFile)
 }
 
 // readForm takes the fields in any order, and streams the file to storage as it arrives.

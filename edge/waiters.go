@@ -43,7 +43,7 @@ type waiter struct {
 func feedTopic(tenant string) string { return "feed " + tenant }
 
 func watchOutcomes(ctx context.Context, env role.Env) (*waiters, error) {
-	ws := &waiters{limit: env.Config.Jobs.MaxWaiters, byTopic: map[string][]*waiter{}}
+	ws := &waiters{limit: env.Settings.Current().Jobs.MaxWaiters, byTopic: map[string][]*waiter{}}
 	stopOutcomes, err := env.Bus.OnOutcome(ws.ended)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (w *waiter) remove() {
 }
 
 func (w *waiter) wake() {
-	if async.Nudge(w.woken); w.parked != nil {
+	if async.Notify(w.woken); w.parked != nil {
 		w.parked.Interrupt()
 	}
 }
@@ -129,7 +129,7 @@ func (ws *waiters) wakeAll(ctx context.Context, over time.Duration) {
 	topics := slices.Collect(maps.Keys(ws.byTopic))
 	ws.mu.Unlock()
 	for step := range steps {
-		if over > 0 && !async.Beat(ctx, over/steps) {
+		if over > 0 && !async.Tick(ctx, over/steps) {
 			return
 		}
 		for i := step; i < len(topics); i += steps {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed/postgres"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/postgres"
 	"github.com/sluice-llm/sluice/subjects"
 )
 

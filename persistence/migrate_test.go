@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 )
 
 func TestMigrations(t *testing.T) {

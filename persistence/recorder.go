@@ -140,7 +140,7 @@ func (r *Recorder) store(ctx context.Context, b *batch) error {
 		r.badEvents.say("the database refused a job's usage, which is skipped", "job", row.jobID, "error", row.reason)
 	}
 	b.ack()
-	async.Nudge(r.touched)
+	async.Notify(r.touched)
 	return nil
 }
 

@@ -18,8 +18,8 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/embedded"
-	"github.com/sluice-llm/sluice/internal/testbed/natstest"
-	"github.com/sluice-llm/sluice/internal/testbed/postgres"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/postgres"
 	"github.com/sluice-llm/sluice/subjects"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed/postgres"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/postgres"
 )
 
 var benchmarkRows = flag.Int("rows", 1_000_000, "jobs in the ledger of BenchmarkMonthReport")

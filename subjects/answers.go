@@ -13,7 +13,7 @@ func answerKey(id, call string) string { return jobsPrefix + "answer." + id + ".
 // The body is stored bare, for services that read it over NATS; the outcome carries the version.
 func (b *Bus) StoreAnswer(ctx context.Context, id, call string, response *Response, body []byte) error {
 	payload := Payload{Body: body}
-	err := b.Stow(ctx, Owner{ID: id}, &payload)
+	err := b.OffloadBody(ctx, Owner{ID: id}, &payload)
 	if response.Blob = payload.Blob; err == nil && payload.Blob == "" {
 		response.Key = strings.TrimPrefix(answerKey(id, call), jobsPrefix)
 		_, err = b.jobs.publish(ctx, answerKey(id, call), body, nil)
@@ -27,7 +27,7 @@ func (b *Bus) StoreAnswer(ctx context.Context, id, call string, response *Respon
 // Answer reads the body of a stored response. It is ErrNotFound once the job is erased.
 func (b *Bus) Answer(ctx context.Context, response *Response) ([]byte, error) {
 	if response.Blob != "" {
-		return b.Unstow(ctx, Payload{Blob: response.Blob})
+		return b.LoadBody(ctx, Payload{Blob: response.Blob})
 	}
 	msg, err := b.jobs.last(ctx, jobsPrefix+response.Key)
 	return msg.Data, err

@@ -32,7 +32,7 @@ type Reply struct {
 // Ask has one worker answer a question.
 func (b *Bus) Ask(ctx context.Context, question Question) (Reply, error) {
 	var reply Reply
-	if err := b.Stow(ctx, Owner{ID: NewID("ask")}, &question.Payload); err != nil {
+	if err := b.OffloadBody(ctx, Owner{ID: NewID("ask")}, &question.Payload); err != nil {
 		return reply, err
 	}
 	defer b.DeleteBlob(context.WithoutCancel(ctx), question.Blob) //nolint:errcheck // else the keeper finds it

@@ -34,7 +34,7 @@ func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (B
 
 // PartLines reads the lines of a part.
 func (b *Bus) PartLines(ctx context.Context, part BatchPart) ([]BatchLine, error) {
-	content, err := b.Unstow(ctx, Payload{Blob: part.Blob})
+	content, err := b.LoadBody(ctx, Payload{Blob: part.Blob})
 	lines := make([]BatchLine, part.Lines)
 	for i := 0; i < len(lines) && err == nil; i++ {
 		var message []byte
@@ -72,7 +72,7 @@ func resultKey(batch string, kind ResultKind, index string) string {
 // since it can outlast its first jobs' retention.
 func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind, text []byte) error {
 	payload := Payload{Body: text}
-	if err := b.Stow(ctx, Owner{ID: line.Batch}, &payload); err != nil {
+	if err := b.OffloadBody(ctx, Owner{ID: line.Batch}, &payload); err != nil {
 		return err
 	}
 	_, _, err := b.batches.createKey(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), encode(&payload, payload.Body))

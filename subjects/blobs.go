@@ -35,8 +35,8 @@ type Owner struct {
 	Edge string
 }
 
-// Stow moves a body that is too large for a message to the object store.
-func (b *Bus) Stow(ctx context.Context, owner Owner, payload *Payload) error {
+// OffloadBody moves a body that is too large for a message to the object store.
+func (b *Bus) OffloadBody(ctx context.Context, owner Owner, payload *Payload) error {
 	if len(payload.Body) <= inlineLimit {
 		return nil
 	}
@@ -49,8 +49,8 @@ func (b *Bus) Stow(ctx context.Context, owner Owner, payload *Payload) error {
 	return err
 }
 
-// Unstow returns a payload's body.
-func (b *Bus) Unstow(ctx context.Context, payload Payload) ([]byte, error) {
+// LoadBody returns a payload's body.
+func (b *Bus) LoadBody(ctx context.Context, payload Payload) ([]byte, error) {
 	if payload.Blob == "" {
 		return payload.Body, nil
 	}
@@ -75,7 +75,7 @@ func (b *Bus) readPayload(ctx context.Context, from *store, key string) ([]byte,
 	if payload.Body, err = decode(msg.Data, &payload); err != nil {
 		return nil, err
 	}
-	return b.Unstow(ctx, payload)
+	return b.LoadBody(ctx, payload)
 }
 
 // PutBlob streams content to the object store under a new name.

@@ -18,8 +18,8 @@ func (b *Bus) IdempotencyClaim(ctx context.Context, name string) (Claim, error) 
 	return claim, err
 }
 
-// StakeClaim stores a claim unless one exists, and returns the one that holds.
-func (b *Bus) StakeClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
+// CreateClaim stores a claim unless one exists, and returns the one that holds.
+func (b *Bus) CreateClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
 	holds, earlier, err := b.jobs.createKey(ctx, claimKey(name), encode(&claim, nil))
 	if err == nil && earlier {
 		_, err = decode(holds.Data, &claim)

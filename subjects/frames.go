@@ -30,12 +30,12 @@ const (
 	FrameDeclined FrameKind = "declined"
 	// FrameCheck asks, before a call, whether the job may run.
 	FrameCheck FrameKind = "check"
-	// FrameBeat renews a call's lease, and asks whether it is still wanted.
-	FrameBeat FrameKind = "beat"
+	// FrameRenew renews a call's lease, and asks whether it is still wanted.
+	FrameRenew FrameKind = "beat"
 	// FrameBlocked says that the job's quota will not run it soon: Ending says why if the provider is down.
 	FrameBlocked FrameKind = "blocked"
-	// FrameProbe asks whether the edge still holds the job.
-	FrameProbe FrameKind = "probe"
+	// FramePing asks whether the edge still holds the job.
+	FramePing FrameKind = "probe"
 )
 
 // FrameBytes is the most data that one frame carries, and FrameWindow the most that a worker sends
@@ -134,7 +134,7 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 func unheardSubject(edge, id string) string { return edgePrefix + edge + "." + id }
 
 // Offer asks one worker to run a held job at once, without the queue. Its body must have been
-// through Stow.
+// through OffloadBody.
 func (b *Bus) Offer(job *Job) error {
 	if err := b.send(offerSubject, unheardSubject(job.Edge, job.ID), job, job.Body); err != nil {
 		return errors.Join(ErrUnavailable, err)

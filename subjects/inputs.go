@@ -20,7 +20,7 @@ type input struct {
 func (b *Bus) StoreInput(ctx context.Context, id, name string, text []byte) error {
 	sum := sha256.Sum256(text)
 	mine := input{SHA256: hex.EncodeToString(sum[:]), Payload: Payload{Body: text}}
-	if err := b.Stow(ctx, Owner{ID: id}, &mine.Payload); err != nil {
+	if err := b.OffloadBody(ctx, Owner{ID: id}, &mine.Payload); err != nil {
 		return err
 	}
 	holds, earlier, err := b.jobs.createKey(ctx, inputKey(id, name), encode(&mine, mine.Body))

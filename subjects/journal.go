@@ -39,9 +39,9 @@ func (b *Bus) WriteOff(ctx context.Context, edge string, event UsageEvent) error
 	return err
 }
 
-// SettleJournals passes to book, and then removes, the notes of every edge that does not answer and has
+// BookJournals passes to book, and then removes, the notes of every edge that does not answer and has
 // had none added for that long. A live edge rewrites its open calls well within a lease.
-func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book func(context.Context, ...UsageEvent) error) error {
+func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func(context.Context, ...UsageEvent) error) error {
 	state, err := b.journal.info(ctx, journalPrefix+"*")
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book fu
 		}
 		// Write-offs go first. The edge's own note of the same call may be from before it was queued.
 		for _, name := range []string{edge + writeOffSuffix, edge} {
-			if err := b.settleJournal(ctx, name, last.Seq, book); err != nil {
+			if err := b.bookJournal(ctx, name, last.Seq, book); err != nil {
 				return err
 			}
 		}
@@ -79,11 +79,11 @@ func (b *Bus) SettleJournals(ctx context.Context, silence time.Duration, book fu
 }
 
 func (b *Bus) edgeAnswers(ctx context.Context, edge string) bool {
-	_, err := b.AskEdge(ctx, edge, &Frame{Kind: FrameProbe})
+	_, err := b.AskEdge(ctx, edge, &Frame{Kind: FramePing})
 	return err == nil
 }
 
-func (b *Bus) settleJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
+func (b *Bus) bookJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
 	for events, err := range decoded(b.journal.forward(ctx, journalPrefix+name, 0), func(msg stored) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
 		if err == nil {
 			err = book(ctx, events...)

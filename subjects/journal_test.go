@@ -5,12 +5,12 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluice-llm/sluice/internal/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
 func settle(t *testing.T, bus *subjects.Bus) (booked []string) {
-	must(t, bus.SettleJournals(t.Context(), 0, func(_ context.Context, events ...subjects.UsageEvent) error {
+	must(t, bus.BookJournals(t.Context(), 0, func(_ context.Context, events ...subjects.UsageEvent) error {
 		for _, event := range events {
 			booked = append(booked, event.JobID)
 		}

@@ -44,18 +44,21 @@ const (
 
 // Subjects on core NATS. A bell is a stream's own announcement of a message that it has stored.
 const (
-	queueBell    = "sluice.bell.queue."
-	doneBell     = "sluice.bell.done."
-	chunksBell   = "sluice.bell.chunks."
-	readyBell    = "sluice.bell.ready." // <job>
-	offerSubject = "sluice.workers.offer"
-	abortSubject = "sluice.workers.abort"
-	pollSubject  = "sluice.workers.poll"
-	askSubject   = "sluice.workers.ask"
-	workerPrefix = "sluice.worker." // <worker>
-	edgePrefix   = "sluice.edge."   // <edge>
-	pulseSubject = "sluice.pulse"
-	workersGroup = "workers"
+	queueBell        = "sluice.bell.queue."
+	doneBell         = "sluice.bell.done."
+	chunksBell       = "sluice.bell.chunks."
+	readyBell        = "sluice.bell.ready." // <job>
+	offerSubject     = "sluice.workers.offer"
+	abortSubject     = "sluice.workers.abort"
+	pollSubject      = "sluice.workers.poll"
+	askSubject       = "sluice.workers.ask"
+	workerPrefix     = "sluice.worker." // <worker>
+	edgePrefix       = "sluice.edge."   // <edge>
+	heartbeatSubject = "sluice.pulse"
+	workersGroup     = "workers"
+	// Processes report on these two, which the first release's permissions let workers and edges hear.
+	allWorkersSubject = workerPrefix + "all"
+	allEdgesSubject   = edgePrefix + "all"
 )
 
 // escape turns any text into one token of a subject or key, and never two texts into the same one.

@@ -78,8 +78,8 @@ func readOutcome(msg stored) (*Outcome, error) {
 	return outcome, nil
 }
 
-// Conclude stores a job's outcome unless it has one, and returns the one that holds.
-func (b *Bus) Conclude(ctx context.Context, outcome *Outcome) (*Outcome, error) {
+// StoreOutcome stores a job's outcome unless it has one, and returns the one that holds.
+func (b *Bus) StoreOutcome(ctx context.Context, outcome *Outcome) (*Outcome, error) {
 	subject, anyStatus := doneSubject(outcome.Tenant, outcome.ID, outcome.Status), doneSubject(outcome.Tenant, outcome.ID, "")
 	holds, earlier, err := b.outcomes.create(ctx, subject, anyStatus, encode(outcome, nil))
 	if err != nil {

@@ -31,7 +31,7 @@ func parseLane(tokens string) (Lane, bool) {
 }
 
 // Enqueue puts a job in the queue of its current target, and returns the message's sequence.
-// Its body must have been through Stow.
+// Its body must have been through OffloadBody.
 func (b *Bus) Enqueue(ctx context.Context, job *Job) (uint64, error) {
 	header := nats.Header{jetstream.MsgIDHeader: {job.ID + "." + strconv.Itoa(job.Leg)}}
 	seq, err := b.queue.publish(ctx, job.Lane().subject(), encode(job, job.Body), header)

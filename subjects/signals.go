@@ -56,7 +56,7 @@ type SignalHandler interface {
 	Abort(id string, leg int)
 	Notice(Notice)
 	RunsCall(call string) bool
-	// Poll asks for a pulse.
+	// Poll asks for a heartbeat.
 	Poll()
 }
 

@@ -20,9 +20,27 @@ type State struct {
 	ReadyAt time.Time `json:"ready_at,omitzero"`
 	// Blob holds the queued body, if that is large.
 	Blob string `json:"blob,omitempty"`
+	// Route replaces the targets in the job's record, once one of those has left the configuration.
+	Route *Route `json:"route,omitempty"`
 
 	// Revision is zero for a job that has no state yet.
 	Revision uint64 `json:"-"`
+}
+
+// Route is a job's targets, in fallback order.
+type Route struct {
+	Targets []Target `json:"targets"`
+}
+
+// Apply returns the job as it stands in this state. The zero State changes nothing.
+func (s State) Apply(job Job) Job {
+	if s != (State{}) {
+		job.Progress = s.Progress
+	}
+	if s.Route != nil {
+		job.Targets = s.Route.Targets
+	}
+	return job
 }
 
 func stateKey(id string) string { return jobsPrefix + "state." + id }

@@ -43,7 +43,7 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 	}
 	check()
 	go func() {
-		for async.Beat(ctx, storageCheck) {
+		for async.Tick(ctx, storageCheck) {
 			check()
 		}
 	}()

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -27,7 +27,7 @@ func TestOfOutcomesThatRaceOneHolds(t *testing.T) {
 	var racing sync.WaitGroup
 	for i, status := range statuses {
 		racing.Go(func() {
-			if outcome, err := bus.Conclude(t.Context(), &subjects.Outcome{Label: label, Ending: subjects.Ending{Status: status}}); err == nil {
+			if outcome, err := bus.StoreOutcome(t.Context(), &subjects.Outcome{Label: label, Ending: subjects.Ending{Status: status}}); err == nil {
 				held[i] = outcome.Status
 			}
 		})
@@ -79,7 +79,7 @@ func TestSweepsRemoveOnlyWhatHasNoOwner(t *testing.T) {
 		young := before.Before(time.Now())
 		must(t, errors.Join(bus.SweepLeftovers(ctx, before), bus.SweepBlobs(ctx, before, func(subjects.Owner) bool { return false })))
 		for name, exists := range owned {
-			if _, err := bus.Unstow(ctx, subjects.Payload{Blob: name}); (err == nil) != (exists || young) {
+			if _, err := bus.LoadBody(ctx, subjects.Payload{Blob: name}); (err == nil) != (exists || young) {
 				t.Errorf("blob %s, young %v: %v", name, young, err)
 			}
 		}

@@ -38,7 +38,7 @@ func (b *Bus) watch(ctx context.Context, s *store, apply func(key string, msg st
 	}
 	go func() {
 		defer stop()
-		for async.Beat(ctx, watchCheck) {
+		for async.Tick(ctx, watchCheck) {
 			_ = w.catchUp(ctx) // the next one tries again
 		}
 	}()

@@ -74,7 +74,7 @@ func (g *gate) await(ctx context.Context, p *permit) (bool, error) {
 // a stall and others took them. g.mu must be held.
 func (g *gate) overbooked(p *permit, inForce api.Limits, now time.Time) bool {
 	if share := g.state.Shares[p.share]; share != nil {
-		part := quota.Share(inForce, g.w.Config.Priorities[g.w.rank(p.share)].MaxShare)
+		part := quota.Share(inForce, g.w.Settings.Current().Priorities[g.w.rank(p.share)].MaxShare)
 		if g.freeSlots(share, part, g.openShares[p.share], now) < 0 {
 			return true
 		}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 	"github.com/sluice-llm/sluice/internal/role"
-	"github.com/sluice-llm/sluice/internal/testbed"
-	"github.com/sluice-llm/sluice/internal/testbed/natstest"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
@@ -22,7 +22,7 @@ func onlySlot(t *testing.T) (*gate, *permit) {
 	cfg.Providers = map[string]config.Provider{"main": {Limits: config.Limits{Concurrency: 1}}}
 	controls, err := bus.WatchControls(ctx, nil, nil)
 	testbed.Check(t, "watch the controls", err)
-	w := &Worker{Env: role.Env{Config: cfg, Bus: bus, Log: slog.New(slog.DiscardHandler)}, id: subjects.NewID("worker"), controls: controls, living: ctx}
+	w := &Worker{Env: role.Env{Settings: config.NewLive(cfg), Bus: bus, Log: slog.New(slog.DiscardHandler)}, id: subjects.NewID("worker"), controls: controls, living: ctx}
 	g := newGate(w, "main")
 	p, _, err := g.take(ctx, quota.Cost{quota.Requests: 1}, 0, 0)
 	testbed.Check(t, "take a permit", err)
@@ -33,7 +33,7 @@ func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
 	g, p := onlySlot(t)
 	ctx, w, bus := t.Context(), g.w, g.w.Bus
 	startsAfterAStall := func(theirs int) bool {
-		w.clock.offset.Add(int64(2 * w.Config.Jobs.Lease))
+		w.clock.offset.Add(int64(2 * w.Settings.Current().Jobs.Lease))
 		state, err := bus.Quota(ctx, "main")
 		testbed.Check(t, "read the quota", err)
 		state.Slots = map[string]subjects.Slots{"theirs": {Count: theirs, Until: w.clock.now().Add(time.Minute)}}
@@ -65,7 +65,7 @@ func TestACallThatWasHeldUpStartsOnlyIfItsJobHasNotEnded(t *testing.T) {
 	if cleared, err := afterAStall(); !cleared || err != nil {
 		t.Errorf("the job was still open, and its call did not start: %v", err)
 	}
-	_, err := g.w.Bus.Conclude(t.Context(), &subjects.Outcome{Label: job.Label, Ending: subjects.Ending{Status: api.Succeeded}})
+	_, err := g.w.Bus.StoreOutcome(t.Context(), &subjects.Outcome{Label: job.Label, Ending: subjects.Ending{Status: api.Succeeded}})
 	testbed.Check(t, "end the job", err)
 	if cleared, _ := afterAStall(); cleared || !errors.Is(context.Cause(c.ctx), errUnwanted) {
 		t.Error("the job had ended, and its call was not stopped")

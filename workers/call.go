@@ -9,16 +9,18 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // courier is where a job's answer goes, and who has the last word on whether the job may run:
 // its edge if it is held, storage if it is kept.
 type courier interface {
-	upstream.Sink
+	provider.Sink
 	// check claims the job for this call.
 	check() (subjects.Ruling, error)
 	// beat returns errUnwanted if the job no longer is this call's, and another error if it cannot tell.
@@ -27,7 +29,7 @@ type courier interface {
 	end(ending subjects.Ending, body []byte)
 	again(next subjects.Progress, delay time.Duration)
 	// yield lets go of a job that is no longer wanted. The result is nil if no call was made.
-	yield(result *upstream.Result)
+	yield(result *provider.Result)
 }
 
 // call is one worker's attempt at one job.
@@ -84,7 +86,7 @@ func (c *call) run() {
 	if !c.claim() || !c.fitToRun() {
 		return
 	}
-	body, err := c.w.Bus.Unstow(c.ctx, c.job.Payload)
+	body, err := c.w.Bus.LoadBody(c.ctx, c.job.Payload)
 	if errors.Is(err, subjects.ErrNotFound) {
 		c.endFor(api.Internal.Refuse("the job's body is no longer stored"))
 		return
@@ -138,9 +140,9 @@ func (c *call) fitToRun() bool {
 	now, maxWait := time.Now(), c.job.MaxWaitEnds()
 	switch {
 	case now.After(c.job.ExpiresAt):
-		c.endFor(jobs.Expired())
+		c.endFor(lifecycle.Next(&subjects.Job{}, lifecycle.Expired{}, config.Retry{}, time.Time{}).Why)
 	case !c.job.Held() && !maxWait.IsZero() && now.After(maxWait) && !c.delivery.Again: // an edge times its own
-		c.moveOrEnd(jobs.WaitedTooLong())
+		c.moveOrEnd(lifecycle.Next(&subjects.Job{}, lifecycle.WaitedTooLong{}, config.Retry{}, time.Time{}).Why)
 	case c.w.providers[c.provider] == nil:
 		c.moveOrEnd(api.ProviderRemoved.Refuse("the provider %q is no longer configured", c.provider))
 	case !c.job.Held() && c.w.quotaOf(c.job.Current()) != c.quota:
@@ -156,20 +158,20 @@ func (c *call) fitToRun() bool {
 
 // quotaOf is the quota that a target has under this worker's configuration.
 func (w *Worker) quotaOf(target subjects.Target) string {
-	name, fixed := w.Config.Quota(target.Provider, target.Model)
+	name, fixed := w.Settings.Current().Quota(target.Provider, target.Model)
 	if w.providers[target.Provider] == nil || !fixed && target.Quota == jobs.OverflowQuota(target.Provider) {
 		return target.Quota
 	}
 	return name
 }
 
-func (c *call) send(body []byte) upstream.Result {
+func (c *call) send(body []byte) provider.Result {
 	c.startedAt = c.w.clock.now()
 	c.probing.Store(c.permit.probe)
-	c.w.Metrics.QueueWait.WithLabelValues(c.w.Desk.RunsAt(c.job.Priority)).Observe(time.Since(c.job.QueuedAt).Seconds())
+	c.w.Metrics.QueueWait.WithLabelValues(c.w.Settings.Current().RunsAt(c.job.Priority).Name).Observe(time.Since(c.job.QueuedAt).Seconds())
 	header, endSpan := c.w.Tracer.Call(c.job)
 	var named wire.RateLimits
-	result := c.w.providers[c.provider].Do(c.ctx, upstream.Call{
+	result := c.w.providers[c.provider].Do(c.ctx, provider.Call{
 		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
 		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens,
 		OnHeaders: func(limits wire.RateLimits) {
@@ -177,11 +179,11 @@ func (c *call) send(body []byte) upstream.Result {
 			c.gate.learn(limits, false)
 		},
 	}, firstText{c, &named})
-	if result.Verdict == upstream.Answered && !c.streamed {
+	if result.Kind == provider.Answered && !c.streamed {
 		c.gate.learn(named, true)
 	}
 	endSpan(result.Usage, result.Code)
-	c.w.Metrics.Calls.WithLabelValues(c.provider, result.Verdict.String()).Inc()
+	c.w.Metrics.Calls.WithLabelValues(c.provider, result.Kind.String()).Inc()
 	c.w.Metrics.CallDuration.WithLabelValues(c.provider).Observe(c.w.clock.now().Sub(c.startedAt).Seconds())
 	return result
 }

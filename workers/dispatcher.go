@@ -52,7 +52,7 @@ func newDispatcher(w *Worker, quota string) *dispatcher {
 
 func (d *dispatcher) wakeIfBlocked() {
 	if d.blocked.Load() {
-		async.Nudge(d.woken)
+		async.Notify(d.woken)
 	}
 }
 
@@ -128,7 +128,7 @@ func (d *dispatcher) nextPermit() (*permit, blockage) {
 // allowed passes the priorities whose share has room, and notes when the first of the others will.
 func (d *dispatcher) allowed(soonest *blockage) func(rank int) bool {
 	return func(rank int) bool {
-		blocked := d.gate.shareBlockage(d.w.Config.Priorities[rank])
+		blocked := d.gate.shareBlockage(d.w.Settings.Current().Priorities[rank])
 		if blocked > 0 {
 			*soonest = min(*soonest, blocked)
 		}
@@ -142,8 +142,8 @@ func (d *dispatcher) leftToOthers() bool {
 	if d.w.providers[d.provider] != nil {
 		return false
 	}
-	return time.Since(d.w.startedAt) < 2*subjects.PulseInterval ||
-		slices.ContainsFunc(d.w.roster.Pulses(), func(p subjects.Pulse) bool { return slices.Contains(p.Providers, d.provider) })
+	return time.Since(d.w.startedAt) < 2*subjects.HeartbeatInterval ||
+		slices.ContainsFunc(d.w.roster.Heartbeats(), func(p subjects.Heartbeat) bool { return slices.Contains(p.Providers, d.provider) })
 }
 
 // serve spends a permit on the job whose turn it is, or gives it back.
@@ -153,7 +153,7 @@ func (d *dispatcher) serve(p *permit) {
 		if !waits || !d.w.clearToCall(d.provider, p) {
 			break
 		}
-		if ok, err := d.gate.takeShare(d.ctx, p, d.w.Config.Priorities[t.rank]); err != nil {
+		if ok, err := d.gate.takeShare(d.ctx, p, d.w.Settings.Current().Priorities[t.rank]); err != nil {
 			d.w.warn("take a share", err)
 			break
 		} else if !ok {
@@ -181,7 +181,7 @@ func (d *dispatcher) morePermits(p *permit, t turn) []*permit {
 	permits := []*permit{p}
 	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
 	unmeasured := p.cost[quota.Tokens] == 0
-	if t.ready == 1 || p.probe || unmeasured || capped(d.w.Config.Priorities[t.rank]) || t.ready < t.all && !d.gate.hasRoom(t.all) {
+	if t.ready == 1 || p.probe || unmeasured || capped(d.w.Settings.Current().Priorities[t.rank]) || t.ready < t.all && !d.gate.hasRoom(t.all) {
 		return permits
 	}
 	for len(permits) < min(t.ready, maxPull) && d.w.reserve() {
@@ -216,7 +216,7 @@ func (d *dispatcher) launch(lane subjects.Lane, delivery *subjects.Delivery, p *
 		d.w.warn("start a job", err)
 		delay := time.Duration(0)
 		if errors.Is(err, subjects.ErrNewerFormat) {
-			delay = d.w.Config.Jobs.Lease
+			delay = d.w.Settings.Current().Jobs.Lease
 		}
 		d.handBack(lane, delivery, delay)
 		return false
@@ -239,7 +239,7 @@ func (d *dispatcher) handBack(lane subjects.Lane, delivery *subjects.Delivery, d
 	d.lanes.finished(lane, delivery.Seq, true)
 	ready := func() {
 		d.lanes.returned(lane)
-		async.Nudge(d.woken)
+		async.Notify(d.woken)
 	}
 	if delay == 0 {
 		ready()

@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -15,8 +15,8 @@ func dispatcherWithPermit(t *testing.T) (*dispatcher, *permit) {
 	ctx, w := t.Context(), g.w
 	w.working, w.calling = ctx, ctx
 	var err error
-	w.Desk, err = jobs.NewDesk(ctx, w.Config, w.Bus, w.Log, nil)
-	testbed.Check(t, "make a desk", err)
+	w.Jobs, err = jobs.NewService(ctx, w.Settings, w.Bus, w.Log, nil)
+	testbed.Check(t, "make a service", err)
 	d := newDispatcher(w, "main")
 	d.puller, err = w.Bus.NewPuller()
 	testbed.Check(t, "make a puller", err)

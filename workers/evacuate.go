@@ -18,7 +18,7 @@ func (d *dispatcher) obstacle() (outage *api.Refusal, closed bool) {
 	if d.w.untilProbe(d.provider) > 0 {
 		return api.ProviderDown.Refuse("the provider %q is down (%s)", d.provider, d.w.health(d.provider).Reason), true
 	}
-	return nil, d.gate.closedFor() > d.w.Config.Retry.FallbackAfter
+	return nil, d.gate.closedFor() > d.w.Settings.Current().Retry.FallbackAfter
 }
 
 // blockedFrame tells a held job's edge to move it on or fail it, and is nil if it is to wait.
@@ -58,7 +58,7 @@ func (w *Worker) evacuate(ctx context.Context, progress map[string]evacuation) e
 		finished, err := d.evacuate(ctx, &reached.after)
 		if reached.began.IsZero() {
 			reached.began = time.Now()
-		} else if finished && time.Since(reached.began) > w.Config.Jobs.Lease {
+		} else if finished && time.Since(reached.began) > w.Settings.Current().Jobs.Lease {
 			reached = evacuation{}
 		}
 		progress[d.quota], failed = reached, errors.Join(failed, err)

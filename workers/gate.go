@@ -54,10 +54,10 @@ type stock struct {
 }
 
 func newGate(w *Worker, name string) *gate {
-	provider, configured, _ := w.Config.QuotaLimits(name)
+	provider, configured, _ := w.Settings.Current().QuotaLimits(name)
 	g := &gate{w: w, name: name, configured: configured, openShares: map[string]int{}}
-	g.lapses = !slices.Contains(w.Config.FixedQuotas(), name)
-	g.estimator.Counting = w.Config.Providers[provider].TokenCounting
+	g.lapses = !slices.Contains(w.Settings.Current().FixedQuotas(), name)
+	g.estimator.Counting = w.Settings.Current().Providers[provider].TokenCounting
 	g.flusher = time.AfterFunc(time.Hour, g.flush)
 	g.flusher.Stop()
 	return g
@@ -187,9 +187,9 @@ func (g *gate) seal(d *draft) {
 	if d.limits.Concurrency == 0 {
 		d.slots, d.shares = 0, nil
 	}
-	quota.Hold(&d.Meter, g.w.id, d.slots, d.now, g.w.Config.Jobs.Lease)
+	quota.Hold(&d.Meter, g.w.id, d.slots, d.now, g.w.Settings.Current().Jobs.Lease)
 	for priority, share := range d.Shares {
-		quota.Hold(share, g.w.id, d.shares[priority], d.now, g.w.Config.Jobs.Lease)
+		quota.Hold(share, g.w.id, d.shares[priority], d.now, g.w.Settings.Current().Jobs.Lease)
 	}
 }
 
@@ -207,7 +207,7 @@ func (g *gate) commit(d *draft) {
 	if d.stock.left != (quota.Cost{}) || d.slots > g.open {
 		g.flushIn(stockLife)
 	} else if d.slots > 0 {
-		g.flushIn(g.w.Config.Jobs.Lease / 3)
+		g.flushIn(g.w.Settings.Current().Jobs.Lease / 3)
 	}
 }
 
@@ -219,7 +219,7 @@ func (g *gate) lifetime(d *draft) time.Duration {
 	case len(d.Hours) > 0:
 		return 26 * time.Hour
 	default:
-		return max(jobs.PatternQuotaIdle, g.w.Config.Jobs.Lease) + max(0, d.At.Sub(d.now))
+		return max(jobs.PatternQuotaIdle, g.w.Settings.Current().Jobs.Lease) + max(0, d.At.Sub(d.now))
 	}
 }
 
@@ -238,7 +238,7 @@ func (g *gate) flush() {
 	g.mu.Lock()
 	g.flushAt = time.Time{}
 	g.mu.Unlock()
-	lease := g.w.Config.Jobs.Lease
+	lease := g.w.Settings.Current().Jobs.Lease
 	_, err := g.change(g.w.living, func(d *draft) bool {
 		mine := d.Slots[g.w.id]
 		stale := mine.Count != g.open || g.open > 0 && mine.Until.Sub(d.now) < 3*lease/4

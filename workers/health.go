@@ -97,7 +97,7 @@ func (w *Worker) clearToCall(provider string, p *permit) bool {
 	health, err := w.changeHealth(provider, func(h *subjects.Health) bool {
 		now := w.clock.now()
 		if p.probe = h.Down() && !h.NextProbe.After(now); p.probe {
-			h.Prober, h.NextProbe = w.id, now.Add(w.Config.Jobs.Lease)
+			h.Prober, h.NextProbe = w.id, now.Add(w.Settings.Current().Jobs.Lease)
 		}
 		return p.probe
 	})

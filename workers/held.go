@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // heldCourier takes an answer to the edge that holds the caller's connection, in numbered frames.
@@ -52,22 +52,22 @@ func (h *heldCourier) check() (subjects.Ruling, error) {
 	if errors.Is(err, errEdgeDead) {
 		return subjects.Ruling{Verdict: subjects.Gone}, h.writeOff()
 	} else if err != nil {
-		return subjects.Ruling{Verdict: subjects.Later, Delay: h.w.Config.Jobs.Lease / 3}, nil //nolint:nilerr // silence is no failure yet
+		return subjects.Ruling{Verdict: subjects.Later, Delay: h.w.Settings.Current().Jobs.Lease / 3}, nil //nolint:nilerr // silence is no failure yet
 	}
 	return ruling, nil
 }
 
 func (h *heldCourier) writeOff() error {
-	ending := h.w.Desk.Ending(h.job, jobs.Cancelled(), h.delivery.Again)
+	ending := lifecycle.Ending(h.w.Settings.Current(), h.job, lifecycle.ErrCancelled, h.delivery.Again, time.Now())
 	err := h.w.Bus.WriteOff(h.w.living, h.job.Edge, ending.Event(&h.job.Label))
 	if err == nil {
-		h.w.Desk.Ended(&h.job.Label, &ending)
+		h.w.Jobs.Ended(&h.job.Label, &ending)
 	}
 	return err
 }
 
 func (h *heldCourier) beat() error {
-	ruling, err := h.ask(h.frame(subjects.FrameBeat))
+	ruling, err := h.ask(h.frame(subjects.FrameRenew))
 	if errors.Is(err, errEdgeDead) || err == nil && ruling.Verdict != subjects.Proceed {
 		return errUnwanted
 	}
@@ -79,7 +79,7 @@ func (h *heldCourier) noteRead(read int64) {
 	for known := h.read.Load(); read > known && !h.read.CompareAndSwap(known, read); {
 		known = h.read.Load()
 	}
-	async.Nudge(h.readMore)
+	async.Notify(h.readMore)
 }
 
 func (h *heldCourier) Start(header map[string]string) error {
@@ -136,7 +136,7 @@ func (h *heldCourier) end(ending subjects.Ending, body []byte) {
 
 // awaitBooking repeats the last frame until the edge has booked the job, and returns false if it is dead.
 func (h *heldCourier) awaitBooking(last *subjects.Frame) bool {
-	repeat := time.NewTimer(min(time.Second, h.w.Config.Jobs.Lease/3))
+	repeat := time.NewTimer(min(time.Second, h.w.Settings.Current().Jobs.Lease/3))
 	defer repeat.Stop()
 	for {
 		select {
@@ -156,19 +156,19 @@ func (h *heldCourier) awaitBooking(last *subjects.Frame) bool {
 		if errors.Is(err, errEdgeDead) || err == nil && ruling.Verdict == subjects.Gone {
 			return err == nil
 		}
-		repeat.Reset(min(time.Second, h.w.Config.Jobs.Lease/3))
+		repeat.Reset(min(time.Second, h.w.Settings.Current().Jobs.Lease/3))
 	}
 }
 
 // yield tells the edge what the call has used.
-func (h *heldCourier) yield(result *upstream.Result) {
-	h.end(h.endingFor(jobs.Cancelled(), result), nil)
+func (h *heldCourier) yield(result *provider.Result) {
+	h.end(h.endingFor(lifecycle.ErrCancelled, result), nil)
 }
 
 func (h *heldCourier) book(ending *subjects.Ending) error {
-	err := h.w.Desk.Book(h.w.living, ending.Event(&h.job.Label))
+	err := h.w.Jobs.Book(h.w.living, ending.Event(&h.job.Label))
 	if h.w.warn("book a job whose edge is gone", err); err == nil {
-		h.w.Desk.Ended(&h.job.Label, ending)
+		h.w.Jobs.Ended(&h.job.Label, ending)
 	}
 	return err
 }

@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -27,9 +28,9 @@ const leadLease = 6 * time.Second
 
 // lead runs the sweeps whenever this worker has their lease.
 func (w *Worker) lead() {
-	length := min(leadLease, w.Config.Jobs.Lease)
+	length := min(leadLease, w.Settings.Current().Jobs.Lease)
 	var stop func()
-	for ; w.working.Err() == nil; async.Beat(w.working, length/3) {
+	for ; w.working.Err() == nil; async.Tick(w.working, length/3) {
 		leads, err := w.Bus.TakeLead(w.working, w.id, w.clock.now(), length)
 		w.warn("renew the keeper's lease", err)
 		if leads && stop == nil {
@@ -51,7 +52,7 @@ func (w *Worker) afterOutcomes(ctx context.Context, outcomes []*subjects.Outcome
 	for i, outcome := range outcomes {
 		events[i] = outcome.Event(&outcome.Label)
 	}
-	if err := errors.Join(w.Desk.Book(ctx, events...), w.batches.Collect(ctx, outcomes)); err != nil {
+	if err := errors.Join(w.Jobs.Book(ctx, events...), w.batches.Collect(ctx, outcomes)); err != nil {
 		return err
 	}
 	for _, outcome := range outcomes {
@@ -64,7 +65,7 @@ func (w *Worker) afterOutcomes(ctx context.Context, outcomes []*subjects.Outcome
 		}
 	}
 	for _, outcome := range outcomes {
-		w.Desk.Ended(&outcome.Label, &outcome.Ending)
+		w.Jobs.Ended(&outcome.Label, &outcome.Ending)
 	}
 	return nil
 }
@@ -75,7 +76,7 @@ func (w *Worker) afterInput(ctx context.Context, id string) error {
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err == nil {
-		_, err = w.Desk.Release(ctx, record)
+		_, err = w.Jobs.Release(ctx, record)
 	}
 	return err
 }
@@ -85,13 +86,13 @@ func (w *Worker) afterTimer(ctx context.Context, timer subjects.Timer) error {
 		return err
 	}
 	record, err := w.Bus.Record(ctx, timer.Job, timer.Tenant)
-	if errors.Is(err, subjects.ErrNotFound) && time.Since(timer.At) > w.Config.Jobs.Lease {
+	if errors.Is(err, subjects.ErrNotFound) && time.Since(timer.At) > w.Settings.Current().Jobs.Lease {
 		return nil // its admission was never finished
 	} else if err != nil {
 		return err
 	}
 	if timer.Kind == subjects.ExpiryTimer {
-		_, err = w.Desk.End(ctx, record.Job, jobs.Expired())
+		_, err = w.Jobs.End(ctx, record.Job, lifecycle.Next(&subjects.Job{}, lifecycle.Expired{}, config.Retry{}, time.Time{}).Why)
 		return err
 	}
 	return w.afterMaxWait(ctx, record, timer.At)
@@ -111,7 +112,7 @@ func (w *Worker) afterMaxWait(ctx context.Context, record *subjects.Record, due 
 		return nil
 	}
 	if !job.HasNext() {
-		_, err = w.Desk.End(ctx, job, jobs.WaitedTooLong())
+		_, err = w.Jobs.End(ctx, job, lifecycle.Next(&subjects.Job{}, lifecycle.WaitedTooLong{}, config.Retry{}, time.Time{}).Why)
 		return err
 	}
 	queued, err := w.Bus.Peek(ctx, seq)

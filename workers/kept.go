@@ -7,9 +7,9 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // keptCourier stores a kept job's answer, and then its outcome, and only then removes its message:
@@ -51,7 +51,7 @@ func (k *keptCourier) check() (subjects.Ruling, error) {
 
 // rule says what the job's state allows this delivery.
 func (k *keptCourier) rule() subjects.Ruling {
-	state, later := k.state, subjects.Ruling{Verdict: subjects.Later, Delay: k.w.Config.Jobs.Lease}
+	state, later := k.state, subjects.Ruling{Verdict: subjects.Later, Delay: k.w.Settings.Current().Jobs.Lease}
 	switch {
 	case state.Revision == 0 || state.Leg < k.leg:
 		return subjects.Ruling{Verdict: subjects.Proceed, Progress: k.job.Progress}
@@ -90,11 +90,11 @@ func (k *keptCourier) beat() error {
 }
 
 // yield lets go of a job that has ended, or that another worker has taken over.
-func (k *keptCourier) yield(*upstream.Result) {
+func (k *keptCourier) yield(*provider.Result) {
 	if ended, _ := k.ended(); ended {
 		k.done()
 	} else {
-		k.handBack(k.w.Config.Jobs.Lease)
+		k.handBack(k.w.Settings.Current().Jobs.Lease)
 	}
 }
 
@@ -162,7 +162,7 @@ func (k *keptCourier) conclude(mine *subjects.Outcome, body []byte) error {
 		}
 		*response = stored
 	}
-	first, err := k.w.Bus.Conclude(k.w.living, mine)
+	first, err := k.w.Bus.StoreOutcome(k.w.living, mine)
 	if err == nil && mine.Response != nil && (first.Outside || first.Call != k.id) {
 		k.w.warn("drop an answer that came second", k.w.Bus.DropAnswer(k.w.living, mine.Response))
 	}
@@ -186,7 +186,7 @@ func (k *keptCourier) again(next subjects.Progress, delay time.Duration) {
 			return
 		}
 	} else if err == nil && next.Failures == 0 { // it waits for its turn again
-		err = k.w.Desk.TimeMaxWait(k.w.living, k.job)
+		err = k.w.Jobs.TimeMaxWait(k.w.living, k.job)
 	}
 	if !errors.Is(err, subjects.ErrConflict) {
 		k.w.warn("put a job back", err)

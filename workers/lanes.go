@@ -45,19 +45,19 @@ type lane struct {
 
 func newLanes(w *Worker) *lanes {
 	var weights []float64
-	for _, priority := range w.Config.Priorities {
+	for _, priority := range w.Settings.Current().Priorities {
 		weights = append(weights, priority.Weight)
 	}
 	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
 	return &lanes{
 		w: w, byName: map[subjects.Lane]*lane{}, aside: map[*lane]time.Time{},
-		scheduler: fair.New[*lane](weights, w.Config.Scheduling == config.Strict, rng),
+		scheduler: fair.New[*lane](weights, w.Settings.Current().Scheduling == config.Strict, rng),
 	}
 }
 
 // rank gives a priority that the configuration no longer has the place of the default one.
 func (w *Worker) rank(priority string) int {
-	rank, _ := w.Config.Rank(w.Desk.RunsAt(priority))
+	rank, _ := w.Settings.Current().Rank(w.Settings.Current().RunsAt(priority).Name)
 	return rank
 }
 
@@ -222,7 +222,7 @@ func (ls *lanes) overtaken(name subjects.Lane) (count int, may bool) {
 	if l := ls.byName[name]; l != nil && l.waiting > 0 {
 		return 0, false
 	}
-	if ls.waiting > 0 && ls.w.Config.Scheduling == config.Strict && ls.scheduler.ActiveAbove(ls.w.rank(name.Priority)) {
+	if ls.waiting > 0 && ls.w.Settings.Current().Scheduling == config.Strict && ls.scheduler.ActiveAbove(ls.w.rank(name.Priority)) {
 		return 0, false
 	}
 	return ls.waiting, true

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/limits"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
@@ -64,13 +64,13 @@ func (g *gate) learn(reply wire.RateLimits, proof bool) {
 
 // throttle cools the quota down after a 429 to a call made at that time, and returns for how long.
 func (g *gate) throttle(asked time.Duration, calledAt time.Time) time.Duration {
-	workers := float64(max(1, len(g.w.roster.Pulses())))
+	workers := float64(max(1, len(g.w.roster.Heartbeats())))
 	g.writing.Lock()
 	defer g.writing.Unlock()
 	wait := min(asked, maxCooldown)
 	_, err := g.change(g.w.living, func(d *draft) bool {
 		if asked <= 0 {
-			ceiling := backoff(g.w.Config.Retry, quota.Streak(&d.Quota, d.now)+1)
+			ceiling := backoff(g.w.Settings.Current().Retry, quota.Streak(&d.Quota, d.now)+1)
 			wait = ceiling/2 + rand.N(ceiling/2+1)
 		}
 		if calledAt.Before(d.CooldownUntil) && (asked <= 0 || !d.now.Add(wait).After(d.CooldownUntil)) {

@@ -10,7 +10,7 @@ var errLeaseLost = errors.New("the call's lease could not be renewed")
 // keepLease renews the call's lease until stop is called. A call that cannot for a whole lease stops,
 // since its job and its slot are another worker's by then.
 func (c *call) keepLease() (stop func()) {
-	length, renewed := c.w.Config.Jobs.Lease, time.Now()
+	length, renewed := c.w.Settings.Current().Jobs.Lease, time.Now()
 	ready := make(chan struct{})
 	c.lease = time.AfterFunc(length/3, func() {
 		<-ready

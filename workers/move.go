@@ -16,7 +16,7 @@ func (w *Worker) requeue(ctx context.Context, job subjects.Job, state subjects.S
 	}
 	job.Targets = slices.Clone(job.Targets)
 	job.Targets[state.Target].Quota = w.quotaOf(job.Targets[state.Target])
-	return w.Desk.Requeue(ctx, job, state)
+	return w.Jobs.Requeue(ctx, job, state)
 }
 
 // moveQueued sends a kept job that no worker has taken on to its next target.
@@ -47,6 +47,6 @@ func (w *Worker) moveQueued(ctx context.Context, queued subjects.Queued) error {
 }
 
 func (w *Worker) hasLeft(worker string) bool {
-	return time.Since(w.startedAt) > 2*subjects.PulseInterval &&
-		!slices.ContainsFunc(w.roster.Pulses(), func(p subjects.Pulse) bool { return p.Worker == worker })
+	return time.Since(w.startedAt) > 2*subjects.HeartbeatInterval &&
+		!slices.ContainsFunc(w.roster.Heartbeats(), func(p subjects.Heartbeat) bool { return p.Worker == worker })
 }

@@ -29,7 +29,7 @@ func (d *dispatcher) consider(job *subjects.Job) {
 
 func (d *dispatcher) permitNow(job *subjects.Job, others int) *permit {
 	cost, _ := d.gate.estimate(job)
-	priority := d.w.Config.Priorities[d.w.rank(job.Priority)]
+	priority := d.w.Settings.Current().Priorities[d.w.rank(job.Priority)]
 	var p *permit
 	if d.w.untilProbe(d.provider) == 0 && d.gate.shareBlockage(priority) == 0 {
 		p, _, _ = d.gate.take(d.ctx, cost, 0, others)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/limits"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
@@ -88,7 +88,7 @@ func (g *gate) takeAtHand(cost quota.Cost, others int) *permit {
 
 // room counts the mean jobs that could start right now.
 func (g *gate) room(state *subjects.Quota, inForce api.Limits, now time.Time) float64 {
-	places := int64(g.w.Config.Worker.MaxCalls) - g.w.busy.Load() + 1
+	places := int64(g.w.Settings.Current().Worker.MaxCalls) - g.w.busy.Load() + 1
 	slots := g.freeSlots(&state.Meter, inForce, g.open, now)
 	return min(quota.Room(&state.Meter, inForce, g.estimator.Mean(), now), float64(slots), float64(places))
 }

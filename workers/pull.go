@@ -68,7 +68,7 @@ func (w *Worker) closeSpareLanes() error {
 	for _, d := range w.allDispatchers() {
 		d.lanes.noteNeeds(needs)
 	}
-	for _, pulse := range w.roster.Pulses() {
+	for _, pulse := range w.roster.Heartbeats() {
 		for _, use := range pulse.Lanes {
 			if pulse.Worker != w.id {
 				needs[use.Consumer()] = laneNeed{taken: true}

@@ -91,7 +91,7 @@ func (g *gate) dropShare(p *permit) {
 // settleShare changes what a permit took of its share. The priority's next call pays for any excess.
 func (g *gate) settleShare(d *draft, p *permit, cost quota.Cost) {
 	if share := d.Shares[p.share]; share != nil {
-		part := quota.Share(d.limits, g.w.Config.Priorities[g.w.rank(p.share)].MaxShare)
+		part := quota.Share(d.limits, g.w.Settings.Current().Priorities[g.w.rank(p.share)].MaxShare)
 		quota.Refund(share, part, p.cost.Less(cost), share.At)
 		quota.Correct(share, part, cost.Less(p.cost), d.now)
 	}

@@ -16,7 +16,7 @@ func (s signals) Ring(lane subjects.Lane) {
 	s.w.stir()
 }
 
-func (s signals) Wake(lane subjects.Lane) { async.Nudge(s.w.dispatcher(lane.Quota).woken) }
+func (s signals) Wake(lane subjects.Lane) { async.Notify(s.w.dispatcher(lane.Quota).woken) }
 
 func (s signals) Offer(job *subjects.Job) {
 	s.w.edges.heard(job.Edge)
@@ -38,7 +38,7 @@ func (s signals) Poll() {
 func (s signals) Notice(notice subjects.Notice) {
 	for _, id := range notice.Booked {
 		if held := s.w.calls.findHeld(id); held != nil {
-			async.Nudge(held.booked)
+			async.Notify(held.booked)
 		}
 	}
 	if held := s.w.calls.findHeld(notice.Call); held != nil {
@@ -49,7 +49,7 @@ func (s signals) Notice(notice subjects.Notice) {
 func (w *Worker) controlsChanged() {
 	for _, d := range w.allDispatchers() {
 		d.lanes.review()
-		async.Nudge(d.woken)
+		async.Notify(d.woken)
 	}
 }
 

@@ -59,7 +59,7 @@ func (s *silentEdges) missed(edge string, asked, now time.Time, lease time.Durat
 // askEdge returns errEdgeDead once the edge has been silent for a lease. An edge that did not answer
 // just now is not asked again for each of its jobs, since each would hold a permit until its time-out.
 func (w *Worker) askEdge(edge string, frame *subjects.Frame) (subjects.Ruling, error) {
-	lease, asked := w.Config.Jobs.Lease, time.Now()
+	lease, asked := w.Settings.Current().Jobs.Lease, time.Now()
 	known, silent := w.edges.of(edge)
 	if silent && frame.Kind == subjects.FrameCheck && asked.Sub(known.checked) <= lease/6 && w.Bus.Connected() {
 		if known.outlasts(lease) {

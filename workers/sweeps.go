@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -19,7 +20,7 @@ func (w *Worker) startSweeps() (stop func()) {
 	var sweeps sync.WaitGroup
 	every := func(interval time.Duration, step string, sweep func() error) {
 		sweeps.Go(func() {
-			for async.Beat(ctx, interval) {
+			for async.Tick(ctx, interval) {
 				if err := sweep(); ctx.Err() == nil {
 					w.warn(step, err)
 				}
@@ -28,9 +29,9 @@ func (w *Worker) startSweeps() (stop func()) {
 	}
 	// whileBusy repeats a sweep at a quicker pace for as long as it finds work.
 	whileBusy := func(step string, sweep func() (busy bool, err error)) {
-		every(subjects.PulseInterval, step, func() error {
+		every(subjects.HeartbeatInterval, step, func() error {
 			for {
-				if busy, err := sweep(); err != nil || !busy || !async.Beat(ctx, busyTick) {
+				if busy, err := sweep(); err != nil || !busy || !async.Tick(ctx, busyTick) {
 					return err
 				}
 			}
@@ -41,13 +42,13 @@ func (w *Worker) startSweeps() (stop func()) {
 	evacuations, expired := map[string]evacuation{}, uint64(0)
 	whileBusy("move jobs out of closed quotas", func() (bool, error) { return w.queueInUse.Load(), w.evacuate(ctx, evacuations) })
 	whileBusy("move batches on", func() (bool, error) { return w.batches.Advance(ctx) })
-	every(pace(w.Config.Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
-	every(pace(w.Config.Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })
-	every(w.Config.Jobs.Lease/2, "book the calls of dead edges", func() error {
+	every(pace(w.Settings.Current().Jobs.ExpiresIn), "expire jobs", func() error { return w.expire(ctx, &expired) })
+	every(pace(w.Settings.Current().Jobs.Retention), "remove ended jobs", func() error { return w.forgetEnded(ctx) })
+	every(w.Settings.Current().Jobs.Lease/2, "book the calls of dead edges", func() error {
 		// A worker that has one of those calls knows more of it, so it gets to book first.
-		return w.Bus.SettleJournals(ctx, 2*w.Config.Jobs.Lease, w.Desk.Book)
+		return w.Bus.BookJournals(ctx, 2*w.Settings.Current().Jobs.Lease, w.Jobs.Book)
 	})
-	every(min(max(w.Config.Batches.Retention/10, busyTick), orphanAge/4), "remove old files and batches", func() error { return w.forgetFiles(ctx) })
+	every(min(max(w.Settings.Current().Batches.Retention/10, busyTick), orphanAge/4), "remove old files and batches", func() error { return w.forgetFiles(ctx) })
 	every(orphanAge/4, "remove leftovers", func() error { return w.removeOrphans(ctx) })
 	return func() {
 		cancel()
@@ -60,7 +61,7 @@ func (w *Worker) startSweeps() (stop func()) {
 // on from where it stopped. A job that asked for less has a timer.
 func (w *Worker) expire(ctx context.Context, after *uint64) error {
 	for record, err := range w.Bus.OldestRecords(ctx, *after) {
-		if err != nil || time.Since(record.CreatedAt) < w.Config.Jobs.ExpiresIn {
+		if err != nil || time.Since(record.CreatedAt) < w.Settings.Current().Jobs.ExpiresIn {
 			return err
 		}
 		_, err = w.Bus.Outcome(ctx, record.ID, record.Tenant)
@@ -82,14 +83,14 @@ func (w *Worker) expireIfStored(ctx context.Context, record *subjects.Record) er
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err == nil {
-		_, err = w.Desk.End(ctx, record.Job, jobs.Expired())
+		_, err = w.Jobs.End(ctx, record.Job, lifecycle.Next(&subjects.Job{}, lifecycle.Expired{}, config.Retry{}, time.Time{}).Why)
 	}
 	return err
 }
 
 func (w *Worker) forgetEnded(ctx context.Context) error {
 	for {
-		if count, err := w.Bus.ForgetEnded(ctx, w.clock.now().Add(-w.Config.Jobs.Retention)); count == 0 || err != nil {
+		if count, err := w.Bus.ForgetEnded(ctx, w.clock.now().Add(-w.Settings.Current().Jobs.Retention)); count == 0 || err != nil {
 			return err
 		}
 	}
@@ -104,7 +105,7 @@ func (w *Worker) forgetFiles(ctx context.Context) error {
 			return err
 		}
 	}
-	return w.Bus.ForgetBatches(ctx, w.clock.now().Add(-w.Config.Batches.Retention))
+	return w.Bus.ForgetBatches(ctx, w.clock.now().Add(-w.Settings.Current().Batches.Retention))
 }
 
 func (w *Worker) removeOrphans(ctx context.Context) error {
@@ -113,6 +114,6 @@ func (w *Worker) removeOrphans(ctx context.Context) error {
 }
 
 func (w *Worker) isHeld(job subjects.Owner) bool {
-	ruling, err := w.askEdge(job.Edge, &subjects.Frame{Kind: subjects.FrameProbe, Job: job.ID})
+	ruling, err := w.askEdge(job.Edge, &subjects.Frame{Kind: subjects.FramePing, Job: job.ID})
 	return err == nil && ruling.Verdict != subjects.Gone || !w.Bus.Connected()
 }

@@ -13,7 +13,7 @@ import (
 // busyTick is how often a worker counts a queue that is in use. An idle one is counted once a pulse.
 const busyTick = 250 * time.Millisecond
 
-func (w *Worker) stir() { async.Nudge(w.stirred) }
+func (w *Worker) stir() { async.Notify(w.stirred) }
 
 // upkeep makes up for what bells cannot tell: a lease that ran out, a job that another worker handed
 // back, a bell that was lost.
@@ -25,11 +25,11 @@ func (w *Worker) upkeep() {
 		w.warn("count the queue", err)
 		w.retireIdle()
 		// With very many lanes a count is slow, and must not take much of the worker's time.
-		rested := time.Now().Add(min(max(busyTick, 20*time.Since(started)), subjects.PulseInterval))
+		rested := time.Now().Add(min(max(busyTick, 20*time.Since(started)), subjects.HeartbeatInterval))
 		if len(census.Lanes) == 0 {
 			select {
 			case <-w.stirred:
-			case <-time.After(async.UntilBeat(subjects.PulseInterval)):
+			case <-time.After(async.UntilTick(subjects.HeartbeatInterval)):
 			case <-w.working.Done():
 			}
 		}
@@ -45,7 +45,7 @@ func (w *Worker) count() (subjects.Census, error) {
 	}
 	w.queueInUse.Store(len(census.Lanes) > 0)
 	w.clock.adjust(census.Now, asked)
-	for _, pulse := range w.roster.Pulses() {
+	for _, pulse := range w.roster.Heartbeats() {
 		for _, use := range pulse.Lanes {
 			if _, queued := census.Lanes[use.Lane]; queued && pulse.Worker != w.id {
 				census.Lanes[use.Lane] -= len(use.Taken) + use.Delayed
@@ -62,14 +62,14 @@ func (w *Worker) count() (subjects.Census, error) {
 	}
 	for _, d := range w.allDispatchers() {
 		if d.lanes.correct(byQuota[d.quota], asked) {
-			async.Nudge(d.woken)
+			async.Notify(d.woken)
 		}
 	}
 	return census, nil
 }
 
 func (w *Worker) pulse() {
-	pulse := subjects.Pulse{
+	pulse := subjects.Heartbeat{
 		Worker: w.id, Providers: slices.Collect(maps.Keys(w.providers)),
 		PausesRevision: w.controls.Current().PausesRevision, Quotas: map[string]subjects.QuotaUse{},
 	}
@@ -79,7 +79,7 @@ func (w *Worker) pulse() {
 		}
 		pulse.Lanes = append(pulse.Lanes, d.lanes.inUse()...)
 	}
-	w.Bus.SendPulse(pulse)
+	w.Bus.SendHeartbeat(pulse)
 }
 
 func (w *Worker) retireIdle() {

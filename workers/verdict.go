@@ -7,31 +7,31 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // conclude decides what follows a call. What it shows of the quota and the provider is written before
 // the slot is freed, so that the next call does not run into the same wall.
-func (c *call) conclude(result upstream.Result) {
+func (c *call) conclude(result provider.Result) {
 	c.probing.Store(false)
-	switch result.Verdict {
-	case upstream.Answered, upstream.Rejected:
+	switch result.Kind {
+	case provider.Answered, provider.Rejected:
 		c.w.noteAlive(c.provider)
 		c.closePermit(result)
 		c.endWith(result)
-	case upstream.Throttled:
+	case provider.Throttled:
 		wait := c.gate.throttle(result.RetryAfter, c.startedAt)
 		c.w.noteAlive(c.provider)
 		c.w.Metrics.Throttled.WithLabelValues(c.provider).Inc()
 		c.throttled(wait)
 		c.closePermit(result)
-	case upstream.Faulted, upstream.Barred, upstream.Cut:
-		down := c.w.noteFault(c.provider, c.job.ID, result.Code, result.Verdict == upstream.Barred, c.permit.probe)
+	case provider.Faulted, provider.Barred, provider.Cut:
+		down := c.w.noteFault(c.provider, c.job.ID, result.Code, result.Kind == provider.Barred, c.permit.probe)
 		c.closePermit(result)
 		c.failed(result, down)
-	case upstream.Aborted:
+	case provider.Aborted:
 		if c.permit.probe {
 			c.w.holdProbe(c.provider, 0)
 		}
@@ -40,7 +40,7 @@ func (c *call) conclude(result upstream.Result) {
 	}
 }
 
-func (c *call) closePermit(result upstream.Result) {
+func (c *call) closePermit(result provider.Result) {
 	c.gate.finish(c.permit, sizeOf(c.job), result.Usage)
 	c.permit = nil
 	c.w.unreserve()
@@ -49,28 +49,28 @@ func (c *call) closePermit(result upstream.Result) {
 
 // throttled spends no attempt, and the job keeps its place unless the wait is long and it has another.
 func (c *call) throttled(wait time.Duration) {
-	if wait > c.w.Config.Retry.FallbackAfter && c.job.HasNext() {
+	if wait > c.w.Settings.Current().Retry.FallbackAfter && c.job.HasNext() {
 		c.move(c.job.Progress)
 		return
 	}
 	c.courier.again(c.job.Progress, 0)
 }
 
-func (c *call) failed(result upstream.Result, providerDown bool) {
+func (c *call) failed(result provider.Result, providerDown bool) {
 	spent := c.job.Progress
 	spent.Attempts++
 	spent.Failures++
 	// Full jitter keeps jobs that failed together from returning together.
-	delay := max(rand.N(backoff(c.w.Config.Retry, spent.Failures)+1), min(result.RetryAfter, c.w.Config.Retry.Cap))
+	delay := max(rand.N(backoff(c.w.Settings.Current().Retry, spent.Failures)+1), min(result.RetryAfter, c.w.Settings.Current().Retry.Cap))
 	switch {
-	case result.Verdict == upstream.Cut: // a second answer must never follow text that was read
+	case result.Kind == provider.Cut: // a second answer must never follow text that was read
 		c.endWith(result)
 	case c.job.HasNext():
 		c.move(spent)
 	case providerDown && !c.job.Held():
 		// The delay lets another job be the next probe, in case the fault is this one's.
 		c.courier.again(c.job.Progress, max(delay, c.w.untilProbe(c.provider)+firstProbeGap))
-	case providerDown || spent.Failures >= c.w.Config.Retry.MaxAttempts:
+	case providerDown || spent.Failures >= c.w.Settings.Current().Retry.MaxAttempts:
 		c.endWith(result)
 	default:
 		c.w.Metrics.Retries.WithLabelValues(c.provider).Inc()
@@ -79,7 +79,7 @@ func (c *call) failed(result upstream.Result, providerDown bool) {
 }
 
 // interrupted deals with a call that was stopped from this side, or never made if result is nil.
-func (c *call) interrupted(result *upstream.Result) {
+func (c *call) interrupted(result *provider.Result) {
 	switch {
 	case errors.Is(context.Cause(c.ctx), errUnwanted):
 		c.courier.yield(result)
@@ -116,16 +116,16 @@ func (c *call) endFor(why *api.Refusal) {
 	c.courier.end(c.endingFor(why, nil), nil)
 }
 
-func (c *call) endingFor(why *api.Refusal, result *upstream.Result) subjects.Ending {
+func (c *call) endingFor(why *api.Refusal, result *provider.Result) subjects.Ending {
 	if result == nil {
-		return c.w.Desk.Ending(c.job, why, false)
+		return lifecycle.Ending(c.w.Settings.Current(), c.job, why, false, time.Now())
 	}
 	ending := c.ending(*result)
-	ending.Status, ending.Error, ending.Response = jobs.StatusFor(why), why.JobError(), nil
+	ending.Status, ending.Error, ending.Response = lifecycle.StatusFor(why), why.JobError(), nil
 	return ending
 }
 
-func (c *call) endWith(result upstream.Result) { c.courier.end(c.ending(result), result.Body) }
+func (c *call) endWith(result provider.Result) { c.courier.end(c.ending(result), result.Body) }
 
 // opening is what is known of a call's ending before its result.
 func (c *call) opening() subjects.Ending {
@@ -135,20 +135,20 @@ func (c *call) opening() subjects.Ending {
 	}
 }
 
-func (c *call) ending(result upstream.Result) subjects.Ending {
+func (c *call) ending(result provider.Result) subjects.Ending {
 	ending, used := c.opening(), result.Usage
 	ending.Status, ending.EndedAt = api.Succeeded, time.Now().UTC()
 	ending.Usage = subjects.Consumption{
 		InputTokens: used.Input, OutputTokens: used.Output, CacheReadTokens: used.CacheRead, CacheWriteTokens: used.CacheWrite,
 		ResponseChars: result.ResponseChars, Estimated: !used.Reported && used.Input+used.Output > 0,
 	}
-	c.w.Desk.Price(&ending)
-	if result.Verdict != upstream.Answered {
+	lifecycle.Price(c.w.Settings.Current(), &ending)
+	if result.Kind != provider.Answered {
 		ending.Status, ending.Error = api.Failed, &api.JobError{Code: result.Code, Message: result.Message}
 	}
-	if result.Body != nil || result.Verdict == upstream.Answered {
+	if result.Body != nil || result.Kind == provider.Answered {
 		ending.Response = &subjects.Response{StatusCode: result.Status, Header: result.Header}
-	} else if result.Verdict == upstream.Rejected || result.Verdict == upstream.Barred {
+	} else if result.Kind == provider.Rejected || result.Kind == provider.Barred {
 		ending.ProviderStatus = result.Status
 	}
 	return ending

@@ -17,10 +17,10 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/batches"
-	"github.com/sluice-llm/sluice/workers/internal/upstream"
 )
 
 // handBackLimit is how long calls have to hand their jobs back once the grace period is over.
@@ -31,7 +31,7 @@ type Worker struct {
 	role.Env
 	id        string
 	startedAt time.Time
-	providers map[string]*upstream.Client
+	providers map[string]*provider.Client
 	controls  *subjects.ControlsWatch
 	roster    *subjects.Roster
 	listener  *subjects.Listener
@@ -64,11 +64,11 @@ type Worker struct {
 func Start(env role.Env) (*Worker, error) {
 	w := &Worker{
 		Env: env, id: subjects.NewID("worker"), startedAt: time.Now(),
-		providers: map[string]*upstream.Client{}, dispatchers: map[string]*dispatcher{},
+		providers: map[string]*provider.Client{}, dispatchers: map[string]*dispatcher{},
 		stirred: make(chan struct{}, 1), warning: rate.Sometimes{Interval: 10 * time.Second},
 	}
-	for name, provider := range env.Config.Providers {
-		client, err := upstream.New(name, provider, env.Config.Timeouts, int64(env.Config.Jobs.MaxBody))
+	for name, settings := range env.Settings.Current().Providers {
+		client, err := provider.New(name, settings, env.Settings.Current().Timeouts, int64(env.Settings.Current().Jobs.MaxBody))
 		if err != nil {
 			return nil, fmt.Errorf("provider %s: %w", name, err)
 		}
@@ -83,7 +83,7 @@ func Start(env role.Env) (*Worker, error) {
 		return nil, err
 	}
 	w.Metrics.Gauge("sluice_worker_calls", "Calls that this worker has open.", func() int { return int(w.busy.Load()) })
-	w.Metrics.Gauge("sluice_worker_max_calls", "Calls that this worker may have open.", func() int { return w.Config.Worker.MaxCalls })
+	w.Metrics.Gauge("sluice_worker_max_calls", "Calls that this worker may have open.", func() int { return w.Settings.Current().Worker.MaxCalls })
 	w.background.Go(w.upkeep)
 	w.background.Go(w.keep)
 	return w, nil
@@ -128,14 +128,14 @@ func (w *Worker) Stop(grace context.Context) {
 	for _, d := range w.allDispatchers() {
 		d.gate.flush()
 	}
-	w.Bus.SendPulse(subjects.Pulse{Worker: w.id, Leaving: true})
+	w.Bus.SendHeartbeat(subjects.Heartbeat{Worker: w.id, Leaving: true})
 	w.listener.Close()
 	w.stopLiving()
 }
 
 // reserve takes one of the worker's places for a call.
 func (w *Worker) reserve() bool {
-	if w.busy.Add(1) > int64(w.Config.Worker.MaxCalls) {
+	if w.busy.Add(1) > int64(w.Settings.Current().Worker.MaxCalls) {
 		w.busy.Add(-1)
 		return false
 	}
@@ -143,7 +143,7 @@ func (w *Worker) reserve() bool {
 }
 
 func (w *Worker) unreserve() {
-	if w.busy.Add(-1) >= int64(w.Config.Worker.MaxCalls)-1 {
+	if w.busy.Add(-1) >= int64(w.Settings.Current().Worker.MaxCalls)-1 {
 		for _, d := range w.allDispatchers() {
 			d.wakeIfBlocked()
 		}

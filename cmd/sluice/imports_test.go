@@ -15,7 +15,7 @@ func TestRolesMeetOnlyInSubjects(t *testing.T) {
 		"workers":     {module + "edge", module + "persistence", "github.com/uptrace/bun"},
 		"persistence": {module + "edge", module + "workers"},
 		"subjects":    {module + "edge", module + "workers", module + "persistence"},
-		"cmd/sluice":  {module + "internal/testbed"},
+		"cmd/sluice":  {module + "internal/lab/testbed"},
 	} {
 		listed, err := exec.Command("go", "list", "-deps", module+from).Output()
 		imports := strings.Fields(string(listed))

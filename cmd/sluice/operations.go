@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
 const probeTimeout = 2 * time.Second

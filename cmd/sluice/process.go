@@ -176,9 +176,9 @@ func (p *process) newEnv(ctx context.Context, bus *subjects.Bus) (role.Env, erro
 		return role.Env{}, err
 	}
 	p.onStop(stopTracing)
-	env := role.Env{Config: p.cfg, Bus: bus, Log: p.log, Metrics: metrics.New(p.operations.registry, p.cfg), Tracer: tracer}
-	env.Desk, err = patiently(ctx, p.log, func() (*jobs.Desk, error) { return jobs.NewDesk(p.living, p.cfg, bus, p.log, env.Metrics) })
-	return env, err
+	env := role.Env{Settings: config.NewLive(p.cfg), Bus: bus, Log: p.log, Metrics: metrics.New(p.operations.registry, p.cfg), Tracer: tracer}
+	env.Jobs, err = patiently(ctx, p.log, func() (*jobs.Service, error) { return jobs.NewService(p.living, env.Settings, bus, p.log, env.Metrics) })
+	return role.WithDeprecated(env), err
 }
 
 func (p *process) startWorker(ctx context.Context, env role.Env) error {

@@ -23,15 +23,15 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 
 var processStart = time.Now()
 
-// UntilBeat is the time to the next multiple of period since the process started. Chores that keep
+// UntilTick is the time to the next multiple of period since the process started. Chores that keep
 // to it wake the process together, and waking is most of what an idle process costs.
-func UntilBeat(period time.Duration) time.Duration { return period - time.Since(processStart)%period }
+func UntilTick(period time.Duration) time.Duration { return period - time.Since(processStart)%period }
 
-// Beat sleeps until that time.
-func Beat(ctx context.Context, period time.Duration) bool { return Sleep(ctx, UntilBeat(period)) }
+// Tick sleeps until that time.
+func Tick(ctx context.Context, period time.Duration) bool { return Sleep(ctx, UntilTick(period)) }
 
-// Nudge sends a signal, unless one is waiting already.
-func Nudge(signal chan<- struct{}) {
+// Notify sends a signal, unless one is waiting already.
+func Notify(signal chan<- struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/metrics"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -19,17 +20,17 @@ import (
 func requeueAll(ctx context.Context, cfg *config.Config, bus *subjects.Bus, log *slog.Logger) (count int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	desk, err := jobs.NewDesk(ctx, cfg, bus, log, metrics.New(prometheus.NewRegistry(), cfg))
+	service, err := jobs.NewService(ctx, config.NewLive(cfg), bus, log, metrics.New(prometheus.NewRegistry(), cfg))
 	if err != nil {
 		return 0, err
 	}
 	err = bus.Unfinished(ctx, func(record *subjects.Record) error {
 		err := subjects.ErrNotFound
 		if !record.Erased {
-			err = requeue(ctx, desk, bus, record)
+			err = requeue(ctx, service, bus, record)
 		}
 		if errors.Is(err, subjects.ErrNotFound) { // it ended and lost its prompt while the backup was taken
-			_, err = desk.End(ctx, record.Job, jobs.Cancelled())
+			_, err = service.End(ctx, record.Job, lifecycle.ErrCancelled)
 			return err
 		} else if err != nil {
 			return fmt.Errorf("queue %s again: %w", record.ID, err)
@@ -42,7 +43,7 @@ func requeueAll(ctx context.Context, cfg *config.Config, bus *subjects.Bus, log 
 
 // requeue starts a job over at its first target. Its saved state names a queue message and a worker
 // that are gone.
-func requeue(ctx context.Context, desk *jobs.Desk, bus *subjects.Bus, record *subjects.Record) error {
+func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, record *subjects.Record) error {
 	state, err := bus.State(ctx, record.ID)
 	if err == nil && record.Timed {
 		err = bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
@@ -54,7 +55,7 @@ func requeue(ctx context.Context, desk *jobs.Desk, bus *subjects.Bus, record *su
 	state.Worker, state.NotBefore = "", time.Time{}
 	if len(record.Inputs) == 0 {
 		state.Blob = record.Blob
-		return desk.Requeue(ctx, record.Job, state)
+		return service.Requeue(ctx, record.Job, state)
 	}
 	if state.Revision != 0 {
 		state.QueuedAt = state.ReadyAt
@@ -62,6 +63,6 @@ func requeue(ctx context.Context, desk *jobs.Desk, bus *subjects.Bus, record *su
 			return err
 		}
 	}
-	_, err = desk.Release(ctx, record)
+	_, err = service.Release(ctx, record)
 	return err
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 // requests makes a line for each prompt, which is also its custom_id.

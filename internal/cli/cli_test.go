@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 	"github.com/sluice-llm/sluice/internal/simulator"
-	"github.com/sluice-llm/sluice/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 func jobIDs(list api.JobList) (ids []string) {

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
 func TestAPauseShowsInStatusUntilItIsLifted(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/sluice-llm/sluice/internal/wire/sse"
+	"github.com/sluice-llm/sluice/internal/provider/wire/sse"
 )
 
 const maxEventBytes = 32 << 20

@@ -204,6 +204,15 @@ type Retry struct {
 	FallbackAfter time.Duration `yaml:"fallback_after"`
 }
 
+// Backoff is the longest wait after that many failures.
+func (r Retry) Backoff(failures int) time.Duration {
+	ceiling := r.Base
+	for ; failures > 1 && ceiling < r.Cap; failures-- {
+		ceiling *= 2
+	}
+	return min(ceiling, r.Cap)
+}
+
 // Timeouts bound a call to a provider, and a stop.
 type Timeouts struct {
 	// Connect defaults to 10s.

@@ -2,6 +2,9 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -32,12 +35,36 @@ func (c *Config) Rank(priority string) (int, bool) {
 	return rank, rank >= 0
 }
 
-func (c *Config) route(model string) []Target {
-	if model == "" {
-		return nil
+// RunsAt is the priority that a job runs at: its own, or the default if the configuration has lost that.
+func (c *Config) RunsAt(priority string) Priority { return c.Priorities[c.RankOf(priority)] }
+
+// RankOf is the rank of the priority that a job runs at.
+func (c *Config) RankOf(priority string) int {
+	rank, known := c.Rank(priority)
+	if !known {
+		rank, _ = c.Rank(c.DefaultPriority)
 	}
-	if targets, ok := c.Models[model]; ok {
-		return targets
+	return rank
+}
+
+// Lists says whether any model name leads to that model at that provider.
+func (c *Config) Lists(provider, model string) bool {
+	leadsThere := func(t Target) bool { return t.Provider == provider && cmp.Or(t.Model, model) == model }
+	return c.isTarget(provider, model) || slices.ContainsFunc(c.route(model), leadsThere)
+}
+
+// ServesByName is Serves without the pattern "*", which catches every name.
+func (c *Config) ServesByName(model string) bool {
+	name := c.routeName(model)
+	return name != "" && name != "*"
+}
+
+func (c *Config) route(model string) []Target { return c.Models[c.routeName(model)] }
+
+// routeName is the key of Models that a client's name falls under, or empty.
+func (c *Config) routeName(model string) string {
+	if _, exact := c.Models[model]; exact || model == "" {
+		return model
 	}
 	best := ""
 	for name := range c.Models {
@@ -45,7 +72,7 @@ func (c *Config) route(model string) []Target {
 			best = name
 		}
 	}
-	return c.Models[best]
+	return best
 }
 
 func isPattern(name string) bool { return strings.Contains(name, "*") }
@@ -72,4 +99,10 @@ func moreSpecific(a, b string) bool {
 		cmp.Compare(strings.Index(a, "*"), strings.Index(b, "*")),
 		cmp.Compare(b, a),
 	) > 0
+}
+
+// RoutesDigest is the same for two configurations in which every model name has the same targets.
+func (c *Config) RoutesDigest() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", c.Models)) // fmt sorts a map's keys
+	return hex.EncodeToString(sum[:8])
 }

@@ -49,7 +49,7 @@ type fileVersion struct{ size, modified int64 }
 // run flushes at each interval, and once more when ctx ends. Its only error is errSyncFailed.
 func (f *flusher) run(ctx context.Context, interval time.Duration, log *slog.Logger) error {
 	for more := true; more; {
-		more = async.Beat(ctx, interval)
+		more = async.Tick(ctx, interval)
 		if err := f.flush(); errors.Is(err, errSyncFailed) {
 			return err
 		} else if err != nil {

@@ -13,56 +13,56 @@ const maxIdempotencyKey = 255
 
 // Admit stores a kept job and returns its record. A request whose ID or idempotency key has been
 // admitted before gets that job, whatever the state of the queue or the budget.
-func (d *Desk) Admit(ctx context.Context, request *Request) (*subjects.Record, error) {
-	record, err := d.Prepare(request)
+func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record, error) {
+	record, err := s.Prepare(request)
 	if err != nil {
 		return nil, err
 	}
 	if request.IdempotencyKey != "" {
-		err = d.claim(ctx, request, record)
+		err = s.claim(ctx, request, record)
 	}
 	if err != nil {
 		return nil, err
 	}
 	repeatable := request.ID != "" || request.IdempotencyKey != ""
 	if repeatable {
-		if before, err := d.bus.Record(ctx, record.ID, record.Tenant); !errors.Is(err, subjects.ErrNotFound) {
+		if before, err := s.bus.Record(ctx, record.ID, record.Tenant); !errors.Is(err, subjects.ErrNotFound) {
 			return before, err
 		}
 	}
-	if err := d.Allow(record.Tenant); err != nil {
+	if err := s.Allow(record.Tenant); err != nil {
 		return nil, err
 	}
-	err = d.store(ctx, record)
+	err = s.store(ctx, record)
 	// A job that was refused for want of room should not run, unless a repeat of the request can adopt it.
 	if errors.Is(err, subjects.ErrFull) && record.Seq != 0 && !repeatable {
-		_ = d.bus.Dequeue(ctx, record.Seq)
+		_ = s.bus.Dequeue(ctx, record.Seq)
 	}
 	return record, err
 }
 
 // Allow refuses new work of a tenant that is over its budget, and all new work on a full disk.
-func (d *Desk) Allow(tenant string) error {
-	if d.bus.StorageLow() {
+func (s *Service) Allow(tenant string) error {
+	if s.bus.StorageLow() {
 		return subjects.ErrFull
 	}
-	return d.Plans.CheckBudget(tenant)
+	return s.Plans.CheckBudget(tenant)
 }
 
 // claim gives the record the id that its idempotency key stands for. If the first request died before
 // it stored the job, this one finishes the work under the same id.
-func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Record) error {
+func (s *Service) claim(ctx context.Context, request *Request, record *subjects.Record) error {
 	if len(request.IdempotencyKey) > maxIdempotencyKey {
 		return api.InvalidRequest.Refuse("%s must be at most %d bytes", api.HeaderIdempotencyKey, maxIdempotencyKey)
 	}
 	record.Idempotency = subjects.DerivedID("key", request.Tenant, request.IdempotencyKey)
 	mine := subjects.Claim{Job: record.ID, Request: subjects.DerivedID("request",
 		request.Endpoint, request.Query, string(request.Body), string(request.Metadata), strings.Join(request.Inputs, " "))}
-	claim, err := d.bus.IdempotencyClaim(ctx, record.Idempotency)
+	claim, err := s.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
-		if err = errors.Join(d.Allow(record.Tenant), d.room(ctx, record.Tenant, 0)); err == nil {
-			claim, err = d.bus.StakeClaim(ctx, record.Idempotency, mine)
+		if err = errors.Join(s.Allow(record.Tenant), s.room(ctx, record.Tenant, 0)); err == nil {
+			claim, err = s.bus.CreateClaim(ctx, record.Idempotency, mine)
 		}
 	}
 	if err != nil {
@@ -78,35 +78,35 @@ func (d *Desk) claim(ctx context.Context, request *Request, record *subjects.Rec
 // store queues the job first and writes its record last. The record then names the queue message in
 // one write, and a job that has a record lacks nothing. If the process dies in between, the job runs
 // although its caller got no answer, as it may after any lost reply.
-func (d *Desk) store(ctx context.Context, record *subjects.Record) error {
-	err := d.bus.Stow(ctx, subjects.Owner{ID: record.ID}, &record.Payload)
+func (s *Service) store(ctx context.Context, record *subjects.Record) error {
+	err := s.bus.OffloadBody(ctx, subjects.Owner{ID: record.ID}, &record.Payload)
 	if err == nil && len(record.Inputs) > 0 {
-		record.Seq, err = d.ifRoom(ctx, &record.Job, d.bus.HoldPlace)
+		record.Seq, err = s.ifRoom(ctx, &record.Job, s.bus.HoldPlace)
 	} else if err == nil {
-		record.Seq, err = d.Enqueue(ctx, &record.Job)
+		record.Seq, err = s.Enqueue(ctx, &record.Job)
 	}
 	if _, refused := errors.AsType[*api.Refusal](err); refused {
-		_ = d.bus.DeleteBlob(ctx, record.Blob) // if this fails, the keeper finds it
+		_ = s.bus.DeleteBlob(ctx, record.Blob) // if this fails, the keeper finds it
 	}
 	if err != nil {
 		return err
 	}
 	if record.Timed {
-		err = d.bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
+		err = s.bus.SetTimer(ctx, subjects.Timer{Job: record.ID, Tenant: record.Tenant, Kind: subjects.ExpiryTimer, At: record.ExpiresAt})
 	}
 	if err == nil && len(record.Inputs) == 0 {
-		err = d.TimeMaxWait(ctx, &record.Job)
+		err = s.TimeMaxWait(ctx, &record.Job)
 	}
 	if err == nil {
-		err = d.bus.CreateRecord(ctx, record)
+		err = s.bus.CreateRecord(ctx, record)
 	}
 	return err
 }
 
 // TimeMaxWait has the keeper look at a job when it has waited as long as it may for its target.
-func (d *Desk) TimeMaxWait(ctx context.Context, job *subjects.Job) error {
+func (s *Service) TimeMaxWait(ctx context.Context, job *subjects.Job) error {
 	if job.MaxWaitEnds().IsZero() {
 		return nil
 	}
-	return d.bus.SetTimer(ctx, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: job.MaxWaitEnds()})
+	return s.bus.SetTimer(ctx, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: job.MaxWaitEnds()})
 }

@@ -27,37 +27,37 @@ type occupancy struct {
 }
 
 // Enqueue puts a new job in the queue, unless the queue or its tenant's part of it is full.
-// The job's body must have been through Stow.
-func (d *Desk) Enqueue(ctx context.Context, job *subjects.Job) (uint64, error) {
-	return d.ifRoom(ctx, job, d.bus.Enqueue)
+// The job's body must have been through OffloadBody.
+func (s *Service) Enqueue(ctx context.Context, job *subjects.Job) (uint64, error) {
+	return s.ifRoom(ctx, job, s.bus.Enqueue)
 }
 
-func (d *Desk) ifRoom(ctx context.Context, job *subjects.Job, publish func(context.Context, *subjects.Job) (uint64, error)) (uint64, error) {
-	if err := d.room(ctx, job.Tenant, 1); err != nil {
+func (s *Service) ifRoom(ctx context.Context, job *subjects.Job, publish func(context.Context, *subjects.Job) (uint64, error)) (uint64, error) {
+	if err := s.room(ctx, job.Tenant, 1); err != nil {
 		return 0, err
 	}
-	defer d.occupancy.added(job.Tenant)
+	defer s.occupancy.added(job.Tenant)
 	return publish(ctx, job)
 }
 
 // room checks that one more job of the tenant fits, and counts as many as it is told to take.
-func (d *Desk) room(ctx context.Context, tenant string, take int) error {
-	o := &d.occupancy
+func (s *Service) room(ctx context.Context, tenant string, take int) error {
+	o := &s.occupancy
 	asked := time.Now()
-	tenantCap := cmp.Or(d.Plans.Of(tenant).MaxQueued, d.cfg.Jobs.MaxQueuedPerTenant)
+	tenantCap := cmp.Or(s.Plans.Of(tenant).MaxQueued, s.settings.Current().Jobs.MaxQueuedPerTenant)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	full := o.total >= d.cfg.Jobs.MaxQueued || o.byTenant[tenant] >= tenantCap
+	full := o.total >= s.settings.Current().Jobs.MaxQueued || o.byTenant[tenant] >= tenantCap
 	if age := asked.Sub(o.countedAt); age > countLife || full && age > recountAfter {
 		if waited := time.Since(asked); waited > countLife {
 			return subjects.ErrUnavailable // the count ahead of this one failed
 		}
-		if err := o.recount(ctx, d.bus); err != nil {
+		if err := o.recount(ctx, s.bus); err != nil {
 			return err
 		}
 	}
-	if o.total >= d.cfg.Jobs.MaxQueued {
-		return api.QueueFull.Refuse("the queue holds jobs.max_queued jobs, %d; try again later", d.cfg.Jobs.MaxQueued)
+	if o.total >= s.settings.Current().Jobs.MaxQueued {
+		return api.QueueFull.Refuse("the queue holds jobs.max_queued jobs, %d; try again later", s.settings.Current().Jobs.MaxQueued)
 	}
 	if o.byTenant[tenant] >= tenantCap {
 		return api.TenantQueueFull.Refuse("the tenant has as many jobs queued as it may, %d; try again later", tenantCap)

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"sync"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/config"
 )
 
 const (
@@ -21,9 +23,9 @@ type patternQuotas struct {
 	lastUsed map[string]time.Time
 }
 
-func (d *Desk) quota(provider, model string) string {
-	name, fixed := d.cfg.Quota(provider, model)
-	if fixed || d.patternQuotas.admit(name, time.Now()) {
+func (s *Service) quota(cfg *config.Config, provider, model string) string {
+	name, fixed := cfg.Quota(provider, model)
+	if fixed || s.patternQuotas.admit(name, time.Now()) {
 		return name
 	}
 	return OverflowQuota(provider)

@@ -13,18 +13,15 @@ import (
 
 // Plans knows each tenant's plan and what it has spent, without asking the database.
 type Plans struct {
-	cfg *config.Config
+	settings *config.Live
 
 	mu     sync.RWMutex
 	chosen map[string]string
 	totals map[string]subjects.Totals
 }
 
-func watchPlans(ctx context.Context, cfg *config.Config, bus *subjects.Bus) (*Plans, error) {
-	p := &Plans{cfg: cfg, chosen: map[string]string{}, totals: map[string]subjects.Totals{}}
-	if len(cfg.Plans) == 0 {
-		return p, nil
-	}
+func watchPlans(ctx context.Context, settings *config.Live, bus *subjects.Bus) (*Plans, error) {
+	p := &Plans{settings: settings, chosen: map[string]string{}, totals: map[string]subjects.Totals{}}
 	return p, bus.WatchTenants(ctx, p.noteTotals, p.NotePlan)
 }
 
@@ -42,18 +39,23 @@ func (p *Plans) NotePlan(tenant string, chosen subjects.ChosenPlan) {
 }
 
 // Name is the name of the tenant's plan, or empty if it has none.
-func (p *Plans) Name(tenant string) string {
+func (p *Plans) Name(tenant string) string { return p.nameIn(p.settings.Current(), tenant) }
+
+func (p *Plans) nameIn(cfg *config.Config, tenant string) string {
 	p.mu.RLock()
 	chosen := p.chosen[tenant]
 	p.mu.RUnlock()
-	if _, exists := p.cfg.Plans[chosen]; exists {
+	if _, exists := cfg.Plans[chosen]; exists {
 		return chosen
 	}
-	return cmp.Or(p.cfg.Tenants[tenant].Plan, p.cfg.DefaultPlan)
+	return cmp.Or(cfg.Tenants[tenant].Plan, cfg.DefaultPlan)
 }
 
 // Of returns the tenant's plan, which is the zero Plan if it has none.
-func (p *Plans) Of(tenant string) config.Plan { return p.cfg.Plans[p.Name(tenant)] }
+func (p *Plans) Of(tenant string) config.Plan {
+	cfg := p.settings.Current()
+	return cfg.Plans[p.nameIn(cfg, tenant)]
+}
 
 // Spent is the part of the totals that belongs to the present UTC day and month.
 func Spent(totals subjects.Totals, now time.Time) api.Spend {

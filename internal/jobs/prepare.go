@@ -12,7 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -56,7 +56,7 @@ func CheckName(param, name string) error {
 }
 
 // Prepare checks a request and resolves its model. It stores nothing. A mistake is an *api.Refusal.
-func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
+func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	endpoint, ok := wire.ParseEndpoint(request.Endpoint)
 	if !ok {
 		return nil, UnknownEndpoint("url")
@@ -67,8 +67,9 @@ func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
 	if err := checkLabels(request); err != nil {
 		return nil, err
 	}
-	priority := cmp.Or(request.Priority, d.Plans.Of(request.Tenant).Priority, d.cfg.DefaultPriority)
-	if err := d.CheckPriority(priority); err != nil {
+	cfg := s.settings.Current()
+	priority := cmp.Or(request.Priority, s.Plans.Of(request.Tenant).Priority, cfg.DefaultPriority)
+	if err := s.CheckPriority(priority); err != nil {
 		return nil, err
 	}
 	now := time.Now().UTC()
@@ -79,13 +80,13 @@ func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
 			Timed: request.MaxWait > 0 || request.ExpiresIn > 0,
 		},
 		Query: request.Query, Header: request.Header, MaxWait: request.MaxWait,
-		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, d.cfg.Jobs.ExpiresIn), d.cfg.Jobs.ExpiresIn)),
+		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, cfg.Jobs.ExpiresIn), cfg.Jobs.ExpiresIn)),
 		Progress:  subjects.Progress{QueuedAt: now},
 	}}
 	if record.ID == "" {
 		record.ID = subjects.NewID("job")
 	}
-	summary, err := d.measure(&record.Job, request.Body)
+	summary, err := s.measure(&record.Job, request.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (d *Desk) Prepare(request *Request) (*subjects.Record, error) {
 		return nil, api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
 	}
 	record.Model = summary.Model
-	record.Targets, err = d.targets(record, summary.Pinned)
+	record.Targets, err = s.targets(cfg, record, request.Body, summary.Pinned)
 	return record, err
 }
 
@@ -104,12 +105,12 @@ func UnknownEndpoint(param string) error {
 }
 
 // CheckPriority refuses a priority that the configuration does not have.
-func (d *Desk) CheckPriority(name string) error {
-	if _, known := d.cfg.Rank(name); known {
+func (s *Service) CheckPriority(name string) error {
+	if _, known := s.settings.Current().Rank(name); known {
 		return nil
 	}
 	var names []string
-	for _, priority := range d.cfg.Priorities {
+	for _, priority := range s.settings.Current().Priorities {
 		names = append(names, priority.Name)
 	}
 	return api.UnknownPriority.Refuse("unknown priority %.64q; the priorities are %q", name, names).About("priority")
@@ -140,9 +141,9 @@ func checkLabels(request *Request) error {
 }
 
 // measure gives the job its body, and notes what that asks for.
-func (d *Desk) measure(job *subjects.Job, body []byte) (wire.Summary, error) {
-	if int64(len(body)) > int64(d.cfg.Jobs.MaxBody) {
-		return wire.Summary{}, d.TooLarge()
+func (s *Service) measure(job *subjects.Job, body []byte) (wire.Summary, error) {
+	if int64(len(body)) > int64(s.settings.Current().Jobs.MaxBody) {
+		return wire.Summary{}, s.TooLarge()
 	}
 	summary, err := wire.Inspect(wire.Endpoint(job.Endpoint), body)
 	if err != nil {
@@ -154,38 +155,6 @@ func (d *Desk) measure(job *subjects.Job, body []byte) (wire.Summary, error) {
 }
 
 // TooLarge is the refusal of a body above max_body.
-func (d *Desk) TooLarge() *api.Refusal {
-	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", d.cfg.Jobs.MaxBody)
-}
-
-// targets lists the model's targets that can take the request whole.
-func (d *Desk) targets(record *subjects.Record, pinned bool) ([]subjects.Target, error) {
-	if len(record.Model) > maxModel {
-		return nil, api.InvalidRequest.Refuse("model must be at most %d bytes", maxModel).About("model")
-	}
-	configured := d.cfg.Targets(record.Model, record.Priority)
-	if len(configured) == 0 && d.cfg.Serves(record.Model) {
-		return nil, api.UnknownModel.Refuse("the model %q has no target for the priority %q", record.Model, record.Priority).About("model")
-	} else if len(configured) == 0 {
-		return nil, api.UnknownModel.Refuse("unknown model %q; GET /v1/models lists those that are served", record.Model).About("model")
-	}
-	if record.NoFallback {
-		configured = configured[:1]
-	}
-	var targets []subjects.Target
-	var unfit error
-	for _, target := range configured {
-		if err := wire.Carries(wire.API(d.cfg.Providers[target.Provider].API), wire.Endpoint(record.Endpoint), record.Body); err != nil {
-			unfit = cmp.Or(unfit, err)
-			continue
-		}
-		targets = append(targets, subjects.Target{Provider: target.Provider, Model: target.Model, Quota: d.quota(target.Provider, target.Model)})
-		if pinned {
-			break // the response that it continues is stored there and nowhere else
-		}
-	}
-	if len(targets) == 0 {
-		return nil, asRefusal(unfit)
-	}
-	return targets, nil
+func (s *Service) TooLarge() *api.Refusal {
+	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", s.settings.Current().Jobs.MaxBody)
 }

@@ -1,4 +1,5 @@
-// Package role holds what a process hands to the edge and to the worker.
+// Package role holds what the edge and the worker have in common: what their process hands them, and
+// the stages in which they stop.
 package role
 
 import (
@@ -13,10 +14,11 @@ import (
 
 // Env is one process's configuration, connections and instruments.
 type Env struct {
-	Config  *config.Config
-	Bus     *subjects.Bus
-	Desk    *jobs.Desk
-	Log     *slog.Logger
-	Metrics *metrics.Set
-	Tracer  tracing.Tracer
+	Settings *config.Live
+	Bus      *subjects.Bus
+	Jobs     *jobs.Service
+	Log      *slog.Logger
+	Metrics  *metrics.Set
+	Tracer   tracing.Tracer
+	deprecatedFields
 }

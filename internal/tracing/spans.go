@@ -13,7 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 

@@ -84,7 +84,7 @@ func (b *booker) book() {
 	for i, c := range calls {
 		events[i] = c.ending.Event(&c.job.Label)
 	}
-	for b.hub.Desk.Book(b.hub.ctx, events...) != nil {
+	for b.hub.Jobs.Book(b.hub.ctx, events...) != nil {
 		if !async.Sleep(b.hub.ctx, bookingRetry) {
 			return
 		}
@@ -95,7 +95,7 @@ func (b *booker) book() {
 func (b *booker) release(calls []*Call) {
 	booked := map[string][]string{}
 	for _, c := range calls {
-		b.hub.Desk.Ended(&c.job.Label, c.ending)
+		b.hub.Jobs.Ended(&c.job.Label, c.ending)
 		if c.attempt.finished {
 			booked[c.attempt.worker] = append(booked[c.attempt.worker], c.attempt.call)
 		}

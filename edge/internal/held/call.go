@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -136,7 +136,7 @@ func (c *Call) cancel(why *api.Refusal) {
 		return
 	}
 	if why == nil {
-		why = jobs.Cancelled()
+		why = lifecycle.ErrCancelled
 	}
 	c.stop(why)
 }
@@ -150,7 +150,7 @@ func (c *Call) stop(why *api.Refusal) {
 		c.hub.Bus.Abort(c.job.ID, c.job.Leg)
 		c.rearm()
 	default:
-		c.finish(c.hub.Desk.Ending(&c.job, why, false))
+		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, why, false, time.Now()))
 	}
 }
 
@@ -159,10 +159,10 @@ func (c *Call) inCall() bool { return c.phase == offered || c.phase == running }
 // cutShort is the ending of a job whose worker did not report, with its tokens estimated.
 func (c *Call) cutShort(why *api.Refusal) subjects.Ending {
 	const streamBytesPerToken = 200 // an event of about that size carries about one
-	ending := c.hub.Desk.Ending(&c.job, why, true)
+	ending := lifecycle.Ending(c.hub.Settings.Current(), &c.job, why, true, time.Now())
 	if c.streamed() {
 		ending.Usage.OutputTokens = 1 + c.attempt.received/streamBytesPerToken
-		c.hub.Desk.Price(&ending)
+		lifecycle.Price(c.hub.Settings.Current(), &ending)
 	}
 	return ending
 }
@@ -176,12 +176,12 @@ func (c *Call) ifEdgeDies() subjects.UsageEvent {
 	return ending.Event(&c.job.Label)
 }
 
-var edgeDied = jobs.Cancelled()
+var edgeDied = lifecycle.ErrCancelled
 
 func (c *Call) finish(ending subjects.Ending) {
 	c.phase, c.ending, c.job.Body = ended, &ending, nil
 	c.hub.open.Add(-1)
 	c.timer.Stop()
 	c.hub.booker.add(c)
-	async.Nudge(c.changed)
+	async.Notify(c.changed)
 }

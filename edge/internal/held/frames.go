@@ -5,7 +5,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -16,7 +16,7 @@ func (c *Call) receive(frame *subjects.Frame) subjects.Ruling {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case frame.Kind == subjects.FrameProbe:
+	case frame.Kind == subjects.FramePing:
 		return subjects.Ruling{Verdict: subjects.Later}
 	case frame.Leg != c.job.Leg:
 		return gone
@@ -45,7 +45,7 @@ func (c *Call) receive(frame *subjects.Frame) subjects.Ruling {
 // check lets a worker that has pulled the job make its call, unless another's is still going on.
 func (c *Call) check(frame *subjects.Frame) subjects.Ruling {
 	// A running call is heard from three times a lease, and its message comes again after a whole one.
-	patience := 3*c.hub.Config.Jobs.Lease/4 - time.Since(c.heardAt)
+	patience := 3*c.hub.Settings.Current().Jobs.Lease/4 - time.Since(c.heardAt)
 	switch {
 	case c.phase == running && (patience > 0 || c.stopping != nil):
 		return subjects.Ruling{Verdict: subjects.Later, Delay: max(patience, lastWords)}
@@ -70,12 +70,12 @@ func (c *Call) turnedAway(frame *subjects.Frame) {
 	switch {
 	case c.phase != offered && (c.phase != queued || !blocked):
 	case c.stopping != nil:
-		c.finish(c.hub.Desk.Ending(&c.job, c.stopping, false))
+		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, c.stopping, false, time.Now()))
 	case blocked && c.job.HasNext():
 		c.move()
 	case blocked && frame.Ending != nil && frame.Ending.Error != nil:
 		c.accepted = true
-		c.finish(c.hub.Desk.Ending(&c.job, api.ProviderDown.Refuse("%s", frame.Ending.Error.Message), false))
+		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, api.ProviderDown.Refuse("%s", frame.Ending.Error.Message), false, time.Now()))
 	case c.phase == offered:
 		c.enqueue()
 	}
@@ -121,7 +121,7 @@ func (c *Call) takeIn(frame *subjects.Frame) {
 		a.unread = append(a.unread, frame.Data...)
 	}
 	if a.midEvent = frame.More; a.opening != nil {
-		async.Nudge(c.changed)
+		async.Notify(c.changed)
 	} else if frame.Kind == subjects.FrameData {
 		c.noteRead(a.received) // a whole answer is gathered here, however slow its caller
 	}
@@ -132,7 +132,7 @@ func (c *Call) takeIn(frame *subjects.Frame) {
 func (c *Call) end(ending subjects.Ending, whole bool) {
 	c.attempt.finished = true
 	if why := c.stopping; why != nil && (!whole || why.Code != api.JobCancelled || ending.Status != api.Succeeded) {
-		ending.Status, ending.Error, ending.Response, ending.ProviderStatus = jobs.StatusFor(why), why.JobError(), nil, 0
+		ending.Status, ending.Error, ending.Response, ending.ProviderStatus = lifecycle.StatusFor(why), why.JobError(), nil, 0
 	}
 	c.finish(ending)
 }
@@ -141,7 +141,7 @@ func (c *Call) again(frame *subjects.Frame) subjects.Ruling {
 	c.attempt = attempt{}
 	if c.stopping != nil {
 		c.job.Attempts = frame.Progress.Attempts
-		c.finish(c.hub.Desk.Ending(&c.job, c.stopping, false))
+		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, c.stopping, false, time.Now()))
 		return subjects.Ruling{Verdict: subjects.Later}
 	}
 	if !frame.HandedBack {

@@ -60,7 +60,7 @@ func (h *Hub) Start(ctx context.Context, job *subjects.Job) (*Call, error) {
 		return nil, subjects.ErrUnavailable
 	}
 	job.Edge = h.id
-	if err := h.Bus.Stow(ctx, subjects.Owner{ID: job.ID, Edge: h.id}, &job.Payload); err != nil {
+	if err := h.Bus.OffloadBody(ctx, subjects.Owner{ID: job.ID, Edge: h.id}, &job.Payload); err != nil {
 		return nil, err
 	}
 	c := newCall(h, *job)

@@ -13,9 +13,9 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/embedded"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
 	"github.com/sluice-llm/sluice/internal/metrics"
 	"github.com/sluice-llm/sluice/internal/role"
-	"github.com/sluice-llm/sluice/internal/testbed"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -27,12 +27,12 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 	server, err := embedded.Start(cfg.NATS, t.TempDir(), log)
 	testbed.Check(t, "start NATS", err)
 	defer server.Close()
-	env := role.Env{Config: cfg, Log: log, Metrics: metrics.New(prometheus.NewRegistry(), cfg)}
+	env := role.Env{Settings: config.NewLive(cfg), Log: log, Metrics: metrics.New(prometheus.NewRegistry(), cfg)}
 	env.Bus, err = subjects.Connect(ctx, cfg, config.AllRoles, log, server.Option())
 	testbed.Check(t, "connect", err)
 	defer env.Bus.Close()
-	env.Desk, err = jobs.NewDesk(ctx, cfg, env.Bus, log, env.Metrics)
-	testbed.Check(t, "make a desk", err)
+	env.Jobs, err = jobs.NewService(ctx, config.NewLive(cfg), env.Bus, log, env.Metrics)
+	testbed.Check(t, "make a service", err)
 	hub, err := NewHub(env)
 	testbed.Check(t, "make a hub", err)
 	hub.booker.limit = 3
@@ -46,7 +46,7 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 
 	started := 0
 	callAndHangUp := func() error {
-		record, err := env.Desk.Prepare(&jobs.Request{Tenant: "acme", Endpoint: testbed.ChatPath, Body: []byte(`{"model":"m"}`)})
+		record, err := env.Jobs.Prepare(&jobs.Request{Tenant: "acme", Endpoint: testbed.ChatPath, Body: []byte(`{"model":"m"}`)})
 		testbed.Check(t, "prepare", err)
 		call, err := hub.Start(ctx, &record.Job)
 		if err == nil {

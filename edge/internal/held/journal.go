@@ -31,13 +31,13 @@ func (j *journal) note(event subjects.UsageEvent) (written <-chan struct{}) {
 	defer j.mu.Unlock()
 	if j.notes = append(j.notes, event); j.written == nil {
 		j.written = make(chan struct{})
-		async.Nudge(j.wake)
+		async.Notify(j.wake)
 	}
 	return j.written
 }
 
 func (j *journal) run() {
-	rewrite := time.NewTicker(j.hub.Config.Jobs.Lease / 3)
+	rewrite := time.NewTicker(j.hub.Settings.Current().Jobs.Lease / 3)
 	defer rewrite.Stop()
 	for {
 		select {

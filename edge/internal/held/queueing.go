@@ -4,7 +4,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -14,7 +16,7 @@ func (c *Call) enqueue() {
 	c.rearm()
 	job, publish := c.job, c.hub.Bus.Enqueue
 	if !c.accepted {
-		publish = c.hub.Desk.Enqueue
+		publish = c.hub.Jobs.Enqueue
 	}
 	go func() {
 		seq, err := publish(c.hub.ctx, &job)
@@ -26,7 +28,7 @@ func (c *Call) enqueue() {
 		case err == nil && !c.attempt.finished:
 			c.dequeue(seq)
 		case err != nil && current && c.phase == queued:
-			ending := c.hub.Desk.Ending(&c.job, jobs.Explain(err), false)
+			ending := lifecycle.Ending(c.hub.Settings.Current(), &c.job, jobs.Explain(err), false, time.Now())
 			c.refused = !c.accepted
 			c.finish(ending)
 		}
@@ -64,7 +66,7 @@ func (c *Call) nextDeadline() time.Time {
 	if c.stopping != nil {
 		return c.heardAt.Add(lastWords)
 	}
-	next := c.heardAt.Add(c.hub.Config.Jobs.Lease)
+	next := c.heardAt.Add(c.hub.Settings.Current().Jobs.Lease)
 	if c.phase == delayed {
 		next = c.notBefore
 	}
@@ -90,11 +92,11 @@ func (c *Call) tick() {
 	case c.stopping != nil:
 		c.finish(c.cutShort(c.stopping))
 	case !now.Before(c.job.ExpiresAt):
-		c.stop(jobs.Expired())
+		c.stop(lifecycle.Next(&subjects.Job{}, lifecycle.Expired{}, config.Retry{}, time.Time{}).Why)
 	case waitedTooLong && c.job.HasNext():
 		c.move()
 	case waitedTooLong:
-		c.stop(jobs.WaitedTooLong())
+		c.stop(lifecycle.Next(&subjects.Job{}, lifecycle.WaitedTooLong{}, config.Retry{}, time.Time{}).Why)
 	case c.phase == delayed:
 		c.enqueue()
 	case c.streamed():
@@ -104,7 +106,7 @@ func (c *Call) tick() {
 		c.accepted = true
 		c.requeue(c.job.Progress, 0)
 	default:
-		c.timer.Reset(c.hub.Config.Jobs.Lease / 3)
+		c.timer.Reset(c.hub.Settings.Current().Jobs.Lease / 3)
 		go c.lookForMessage(c.seq)
 	}
 }

@@ -75,7 +75,7 @@ func (r *Runner) endJob(ctx context.Context, id string, why *api.Refusal) error 
 	} else if err != nil {
 		return err
 	}
-	outcome, err := r.Desk.End(ctx, record.Job, why)
+	outcome, err := r.Jobs.End(ctx, record.Job, why)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ type output struct {
 }
 
 func (o output) store(ctx context.Context, kind subjects.ResultKind) (id string, err error) {
-	life := o.Config.Batches.Retention
+	life := o.Settings.Current().Batches.Retention
 	if asked := o.batch.OutputExpiresAfter; asked != nil && asked.Seconds < int64(life.Seconds()) {
 		life = time.Duration(asked.Seconds) * time.Second
 	}

@@ -153,17 +153,17 @@ var errNoRoom = errors.New("the queue has no room")
 
 func (r *Runner) startLine(ctx context.Context, batch *subjects.Batch, index int, line subjects.BatchLine) error {
 	request := &jobs.Request{
-		ID: batch.JobID(index), Tenant: line.Tenant, Feature: line.Feature, Priority: r.Desk.RunsAt(batch.Priority),
+		ID: batch.JobID(index), Tenant: line.Tenant, Feature: line.Feature, Priority: r.Settings.Current().RunsAt(batch.Priority).Name,
 		Endpoint: batch.Endpoint, Body: line.Body, Header: batch.Header, NoFallback: batch.NoFallback,
 		Line: &subjects.BatchPlace{Batch: batch.ID, Index: index, CustomID: line.CustomID},
 	}
-	_, err := r.Desk.Admit(ctx, request)
+	_, err := r.Jobs.Admit(ctx, request)
 	switch why, refused := errors.AsType[*api.Refusal](err); {
 	case !refused:
 		return err
 	case why.Code == api.QueueFull || why.Code == api.TenantQueueFull:
 		return errNoRoom
 	default:
-		return r.Desk.Refuse(ctx, request, why)
+		return r.Jobs.Refuse(ctx, request, why)
 	}
 }

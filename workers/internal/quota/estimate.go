@@ -3,7 +3,7 @@ package quota
 import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
 // firstOutputGuess stands in for an answer's length until a real one has been seen.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
-	"github.com/sluice-llm/sluice/internal/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
 func TestTheEstimateLearnsItsErrorAndFollowsHowTheProviderCounts(t *testing.T) {

@@ -1,0 +1,60 @@
+// Package jobs holds the steps in a job's life that both an edge and a worker's keeper take:
+// admitting it, queuing it once its inputs are there, ending it from outside, and booking it.
+package jobs
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/metrics"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// Service takes those steps for one process.
+type Service struct {
+	settings *config.Live
+	bus      *subjects.Bus
+	log      *slog.Logger
+	metrics  *metrics.Set
+
+	Plans         *Plans
+	occupancy     occupancy
+	patternQuotas patternQuotas
+	dropWarning   rate.Sometimes
+}
+
+// NewService returns a Service, which follows tenants' plans and totals until ctx ends.
+func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, log *slog.Logger, set *metrics.Set) (*Service, error) {
+	plans, err := watchPlans(ctx, settings, bus)
+	if err != nil {
+		return nil, err
+	}
+	return &Service{settings: settings, bus: bus, log: log, metrics: set, Plans: plans, dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
+}
+
+// Book sends usage events to the recorder. If their stream is full they are dropped, since the
+// database must never hold up a call.
+func (s *Service) Book(ctx context.Context, events ...subjects.UsageEvent) error {
+	for some := range slices.Chunk(events, subjects.EventsPerMessage) {
+		if err := s.bus.Book(ctx, some...); errors.Is(err, subjects.ErrFull) {
+			s.metrics.UsageDropped.Add(float64(len(some)))
+			s.dropWarning.Do(func() {
+				s.log.Warn("the usage stream is full, so usage events are being dropped; check the recorder and its database")
+			})
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Ended counts a job's end in the metrics.
+func (s *Service) Ended(job *subjects.Label, ending *subjects.Ending) {
+	s.metrics.Outcomes.WithLabelValues(s.settings.Current().RunsAt(job.Priority).Name, string(ending.Status)).Inc()
+}

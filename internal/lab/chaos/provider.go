@@ -1,0 +1,112 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/lab/chaos/history"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/simulator"
+)
+
+const (
+	// These start every prompt and every token, so that either can be found where it must not be.
+	promptMark, answerMark = "prompt:", "answer:"
+
+	// One first call in failOneIn gets a 500.
+	failOneIn = 50
+	// A call takes long enough for faults to land within some.
+	latency, tokenInterval = 100 * time.Millisecond, 40 * time.Millisecond
+)
+
+// provider plays all providers. It refuses nothing, so that the checker alone judges the limits,
+// and each of its tokens names its call and its place.
+type provider struct {
+	url   string
+	clock clock
+
+	mu     sync.Mutex
+	rng    *rand.Rand
+	calls  []*history.Call
+	failed map[string]int
+}
+
+func startProvider(t testbed.TB, clock clock, seed uint64) *provider {
+	p := &provider{clock: clock, rng: rand.New(rand.NewPCG(seed, 2)), failed: map[string]int{}}
+	server := httptest.NewServer(p)
+	t.Cleanup(server.Close)
+	p.url = server.URL
+	return p
+}
+
+func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return // the worker died while it sent the call
+	}
+	request, err := simulator.ParseRequest(r.URL.Path, body)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
+	call, tokens := p.begin(name, request)
+	if async.Sleep(r.Context(), latency); call.Failed {
+		p.end(call)
+		http.Error(w, `{"error": {"message": "failed on purpose", "code": "server_error"}}`, http.StatusInternalServerError)
+		return
+	}
+	answer := simulator.NewAnswer(w, request)
+	for _, token := range tokens {
+		if answer.Add(token); request.Stream {
+			async.Sleep(r.Context(), tokenInterval)
+		}
+	}
+	// The call is over before the worker can know, or its next one could seem to overlap.
+	p.end(call)
+	answer.End()
+}
+
+func (p *provider) begin(name string, request simulator.Request) (*history.Call, []string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	call := &history.Call{Job: strings.TrimPrefix(request.Prompt, promptMark), Provider: name, Start: p.clock.now()}
+	p.calls = append(p.calls, call)
+	// A second failure in a row makes a job retry on its last target. A third never comes.
+	odds := map[string]int{steady: failOneIn, fallback: 4}[name]
+	if call.Failed = odds > 0 && p.failed[call.Job] < 2 && p.rng.IntN(odds) == 0; call.Failed {
+		p.failed[call.Job]++
+		return call, nil
+	}
+	tokens := make([]string, 4+p.rng.IntN(6))
+	for i := range tokens {
+		tokens[i] = fmt.Sprintf("%s%d.%d ", answerMark, len(p.calls), i)
+	}
+	call.Answer = strings.Join(tokens, "")
+	call.Tokens = history.Amounts{Requests: 1, Input: int64(request.PromptTokens), Output: int64(len(tokens))}
+	return call, tokens
+}
+
+func (p *provider) end(call *history.Call) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	call.End = p.clock.now()
+}
+
+// history returns copies, since a call may still be open.
+func (p *provider) history() []*history.Call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	calls := make([]*history.Call, len(p.calls))
+	for i, call := range p.calls {
+		calls[i] = new(*call)
+	}
+	return calls
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/lab/chaos/history"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+)
+
+const (
+	// headStart is the backlog's time alone, in which no lack of CPU keeps it from using its quota.
+	headStart = 2 * time.Second
+	// settleInterval is the pause between two looks at whether the books are closed.
+	settleInterval = 500 * time.Millisecond
+)
+
+// runSeed makes one history on a new cluster and judges it. An error means that it could not.
+func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdict, err error) {
+	err = testbed.Run(io.Discard, func(t testbed.TB) {
+		clock := clock(time.Now())
+		h := &history.History{Rules: rules}
+		provider := startProvider(t, clock, seed)
+		r := startRig(t, clock, provider.url)
+		defer func() {
+			if o.out != "" && (t.Failed() || len(verdict.Findings) > 0 || o.keepAll) {
+				save(r, filepath.Join(o.out, fmt.Sprint("seed-", seed)), h, verdict)
+			}
+		}()
+		r.waitReady()
+		verdict = record(ctx, r, provider, h, o, seed)
+		testbed.Check(t, "run", ctx.Err())
+		r.waitReady()
+	})
+	return verdict, err
+}
+
+func record(ctx context.Context, r *rig, provider *provider, h *history.History, o options, seed uint64) history.Verdict {
+	inTime, cancel := context.WithTimeout(ctx, o.duration+o.patience)
+	defer cancel()
+	l := newLoad(inTime, r)
+	testbed.Check(r.t, "queue the backlog", l.queueBacklog(o.duration))
+
+	feeding, stopFeeds := context.WithCancel(ctx)
+	defer stopFeeds()
+	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam) {
+		go l.readFeed(feeding, team.tenant)
+	}
+	async.Sleep(ctx, headStart)
+	h.Start = r.clock.now()
+	h.End = h.Start + o.duration
+	var clients sync.WaitGroup
+	clients.Go(func() { l.steady(seed, o.jobs, o.duration) })
+	clients.Go(func() {
+		l.flood(h.End)
+		l.endLingering()
+	})
+	if !o.calm {
+		h.Faults = r.playAll(ctx, h.Start, schedule(seed, o.duration))
+	}
+	clients.Wait()
+	h.Jobs = l.jobs
+
+	// What is written after a job's end is given time to arrive: the feed, the ledger, the queue's removals.
+	settling, cancel := context.WithTimeout(ctx, o.patience)
+	defer cancel()
+	audit := newAuditor(r)
+	for {
+		h.LeftInQueue = retry(r.t, "the queue", audit.queued)
+		h.Outcomes, h.Calls = audit.outcomes(h.Outcomes), provider.history()
+		h.Ledger, h.Reported, h.Feed = retry(r.t, "the ledger", audit.ledger), reported(l.visitor(settling)), l.feedSoFar()
+		verdict := history.Check(h)
+		deadline, _ := settling.Deadline()
+		if verdict.Count(history.WrongLedger, history.FeedGap, history.Unbounded) == 0 || time.Until(deadline) < 5*time.Second || !async.Sleep(ctx, settleInterval) {
+			return verdict
+		}
+	}
+}
+
+func save(r *rig, dir string, h *history.History, verdict history.Verdict) {
+	testbed.Check(r.t, "make a folder", os.MkdirAll(dir, 0o700))
+	r.saveLogs(dir)
+	saved, err := json.Marshal(struct {
+		// Origin is the time from which those of the history count.
+		Origin   time.Time
+		Findings []history.Finding
+		*history.History
+	}{time.Time(r.clock), verdict.Findings, h})
+	testbed.Check(r.t, "encode the history", err)
+	testbed.Check(r.t, "save the history", os.WriteFile(filepath.Join(dir, "history.json"), saved, 0o600))
+}

@@ -1,0 +1,45 @@
+package usage
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+)
+
+// writtenOffCall queues a held call, silences its edge, and waits until a worker has given the call up.
+func writtenOffCall(t *testing.T, silence func(*testbed.Process)) (admin *testbed.Client, edge *testbed.Sluice, call *testbed.Pending) {
+	sluice, _ := serve(t, "jobs: {lease: 3s}\n")
+	admin, edge = sluice.Client(), sluice.Join("edge")
+	js := testbed.JetStream(t, sluice.NATSURL)
+	admin.Post("/v1/pause", api.Pause{Provider: "backup"}).Want(http.StatusOK)
+	call = edge.Client().BeginChat("hi")
+	testbed.Eventually(t, "the call to be queued", func() bool { return admin.Depth() == 1 })
+	testbed.AwaitEmpty(t, js, "SLUICE_JOURNAL")
+	silence(edge.Process)
+	admin.Post("/v1/resume", api.Pause{Provider: "backup"}).Want(http.StatusOK)
+	testbed.AwaitEmpty(t, js, "SLUICE_QUEUE")
+	return admin, edge, call
+}
+
+func wantOnlyRow(t *testing.T, admin *testbed.Client, status api.JobStatus) {
+	t.Helper()
+	equal(t, "requests", settled(t, admin, 1).Requests, 1)
+	equal(t, "the status", *report(admin, "group_by=status")[0].Status, fmt.Sprint(status))
+}
+
+func TestADeadEdgesQueuedCallIsBookedAsCancelled(t *testing.T) {
+	t.Parallel()
+	admin, _, _ := writtenOffCall(t, (*testbed.Process).Kill)
+	wantOnlyRow(t, admin, api.Cancelled)
+}
+
+func TestAnEdgeThatOnlyStalledBooksItsOwnCall(t *testing.T) {
+	t.Parallel()
+	admin, edge, call := writtenOffCall(t, (*testbed.Process).Freeze)
+	edge.Thaw()
+	call.Reply().Want(http.StatusServiceUnavailable)
+	wantOnlyRow(t, admin, api.Failed)
+}

@@ -1,0 +1,52 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// ErrCancelled is why a job ends that someone cancelled, or whose caller left.
+var ErrCancelled = api.JobCancelled.Refuse("the job was cancelled")
+
+var (
+	errExpired       = api.JobExpired.Refuse("the job expired before it was finished")
+	errWaitedTooLong = api.MaxWaitPassed.Refuse("the job did not get its turn within %s", api.HeaderMaxWait)
+	errWorkerLost    = api.StreamInterrupted.Refuse("the worker was lost in the middle of the stream")
+)
+
+// StatusFor is the status of a job that ends for that reason.
+func StatusFor(why *api.Refusal) api.JobStatus {
+	switch why.Code {
+	case api.JobCancelled, api.LineCancelled:
+		return api.Cancelled
+	case api.JobExpired, api.LineExpired, api.MaxWaitPassed:
+		return api.Expired
+	default:
+		return api.Failed
+	}
+}
+
+// Ending is how a job ends for a reason of Sluice's own. If a call was under way, that counts as an
+// attempt and its input is estimated.
+func Ending(cfg *config.Config, job *subjects.Job, why *api.Refusal, inCall bool, now time.Time) subjects.Ending {
+	target := job.Current()
+	ending := subjects.Ending{
+		Status: StatusFor(why), EndedAt: now.UTC(), Provider: target.Provider, Model: target.Model,
+		Attempts: job.Attempts, QueueMS: now.Sub(job.CreatedAt).Milliseconds(), Error: why.JobError(),
+	}
+	if inCall {
+		ending.Attempts++
+		ending.Usage = subjects.Consumption{InputTokens: int64(job.InputTokens), Estimated: true}
+	}
+	Price(cfg, &ending)
+	return ending
+}
+
+// Price sets the cost of an ending's usage.
+func Price(cfg *config.Config, ending *subjects.Ending) {
+	used := &ending.Usage
+	used.CostUSD = cfg.Cost(ending.Provider, ending.Model, used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens)
+}

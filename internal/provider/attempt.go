@@ -1,0 +1,183 @@
+package provider
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+)
+
+// errorBodyTime is how long an error's body may take. Its status has already said most of it.
+const errorBodyTime = 5 * time.Second
+
+// attempt is one HTTP request and its reply.
+type attempt struct {
+	*Client
+	call     Call
+	exchange wire.Exchange
+	watch    *watch
+	key      string
+	reply    *http.Response
+}
+
+func (a *attempt) run(location *url.URL, sink Sink) Result {
+	if err := a.send(http.MethodPost, location); err != nil {
+		return a.unreachable(err)
+	}
+	defer a.reply.Body.Close()
+	if a.call.OnHeaders != nil {
+		a.call.OnHeaders(wire.ReadRateLimits(location.Hostname(), a.reply.Header))
+	}
+	switch status := a.reply.StatusCode; {
+	case status >= http.StatusBadRequest:
+		a.watch.finishWithin(errorBodyTime)
+		body, _ := a.readAll(nil) // without its body, the status still tells
+		if a.watch.parent.Err() != nil {
+			return aborted()
+		}
+		return a.failure(status, body, a.exchange.Translated())
+	case status < http.StatusOK || status >= http.StatusMultipleChoices:
+		return a.fault(http.StatusBadGateway, CodeBadReply, "answered with status %d. Redirects are not followed; check its base_url", status)
+	case a.call.Stream:
+		return a.stream(sink)
+	}
+	return a.whole()
+}
+
+var (
+	jsonValue, userAgent = []string{contentJSON}, []string{"sluice"}
+	// Compression would let a server hold events back until it has a block's worth.
+	streamAccept, streamEncoding = []string{contentEvents + ", " + contentJSON}, []string{"identity"}
+)
+
+func (a *attempt) send(method string, location *url.URL) (err error) {
+	header := http.Header{"Accept": jsonValue, "User-Agent": userAgent}
+	if a.call.Stream {
+		header["Accept"], header["Accept-Encoding"] = streamAccept, streamEncoding
+	}
+	for name, value := range a.call.Header {
+		tracing := name == "traceparent" || name == "tracestate"
+		if (tracing || wire.Forwarded(name) && !a.exchange.Translated()) && !hasControl(value) {
+			header.Set(name, value)
+		}
+	}
+	request := http.Request{Method: method, URL: location, Header: header}
+	if body := a.exchange.Body; body != nil {
+		header["Content-Type"] = jsonValue
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	}
+	a.key = a.account.sign(header)
+	request.Host = header.Get("Host")
+	a.reply, err = a.transport.RoundTrip(request.WithContext(a.watch.ctx)) //nolint:bodyclose // by the caller
+	if err == nil {
+		a.watch.body, a.watch.maxRead = a.reply.Body, a.maxBody
+	}
+	return err
+}
+
+// readAll reads the rest of the reply's body, of which start has been read already.
+func (a *attempt) readAll(start []byte) ([]byte, error) {
+	a.watch.maxRead = a.maxBody
+	length := a.reply.ContentLength
+	if max(length, a.watch.read) > a.maxBody {
+		return nil, errTooLarge
+	}
+	if length >= 0 && start == nil {
+		body := make([]byte, length)
+		if _, err := io.ReadFull(a.watch, body); err != nil {
+			return nil, err
+		}
+		return body, nil
+	}
+	body := bytes.NewBuffer(start)
+	if _, err := body.ReadFrom(a.watch); err != nil {
+		return nil, err
+	}
+	return body.Bytes(), nil
+}
+
+func (a *attempt) whole() Result {
+	body, err := a.readAll(nil)
+	if err != nil {
+		return a.broken(err)
+	}
+	body, usage, err := a.exchange.Answer(body)
+	if err != nil {
+		return a.unusable(err)
+	}
+	return Result{
+		Status: a.reply.StatusCode, Header: relayed(a.reply.Header, contentJSON),
+		Body: body, Usage: usage, ResponseChars: int64(utf8.RuneCount(body)),
+	}
+}
+
+func aborted() Result {
+	return Result{Kind: Aborted, Code: CodeInterrupted, Message: "The call was given up before its end."}
+}
+
+func (a *attempt) fault(status int, code, format string, args ...any) Result {
+	result := Result{Kind: Faulted, Status: status, Code: code, Message: a.say(format, args...)}
+	if a.reply != nil {
+		result.Header = relayed(a.reply.Header, "")
+	}
+	return result
+}
+
+func (c *Client) say(format string, args ...any) string {
+	return "Provider " + c.name + " " + fmt.Sprintf(format, args...) + "."
+}
+
+// unreachable explains a request that got no reply. The error's own text has addresses in it.
+func (a *attempt) unreachable(err error) Result {
+	if a.watch.parent.Err() != nil {
+		return aborted()
+	}
+	if setting := a.watch.expired(); setting != "" {
+		return a.fault(0, CodeTimeout, "did not answer within %s", setting)
+	}
+	cause := "the connection broke before it answered"
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		cause = "its host name did not resolve"
+	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		cause = "its certificate is not trusted"
+	} else if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		cause = "it does not speak TLS"
+	} else if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		cause = "no connection was made within timeouts.connect"
+	} else if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		cause = "the connection was refused or found no route"
+	}
+	return a.fault(0, CodeUnreachable, "cannot be reached: %s", cause)
+}
+
+// broken explains a failure to read a reply's body.
+func (a *attempt) broken(err error) Result {
+	switch setting := a.watch.expired(); {
+	case a.watch.parent.Err() != nil:
+		return aborted()
+	case errors.Is(err, errTooLarge):
+		result := a.fault(http.StatusBadGateway, CodeTooLarge, "sent more than jobs.max_body allows")
+		result.Kind = Rejected
+		return result
+	case setting != "":
+		return a.fault(http.StatusGatewayTimeout, CodeTimeout, "ran past %s", setting)
+	}
+	return a.fault(http.StatusBadGateway, CodeUnreachable, "broke the connection during its answer")
+}
+
+// unusable explains an error of package wire about what the provider sent in a 200.
+func (a *attempt) unusable(err error) Result {
+	if reported, ok := errors.AsType[*wire.InBandError](err); ok {
+		return a.failure(wire.ReadError(reported.Body).Status(), reported.Body, a.exchange.Translated() || !reported.IsErrorBody())
+	}
+	return a.fault(http.StatusBadGateway, CodeBadReply, "sent an unusable answer: %v", err)
+}

@@ -1,0 +1,92 @@
+// Package provider makes one call to one provider, and says what came of it.
+package provider
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+)
+
+// Call is one attempt at a request that wire.Inspect has accepted.
+type Call struct {
+	Endpoint wire.Endpoint
+	// Model is the target's name for the model. Body is the caller's original, and is never changed.
+	Model  string
+	Body   []byte
+	Stream bool
+	// Query is the caller's query string, without the question mark.
+	Query string
+	// Header holds the caller's forwarded headers and traceparent, by lower-case name.
+	Header map[string]string
+	// InputEstimate stands in for the input count if the provider reports none.
+	InputEstimate int
+	// OnHeaders, if set, is called as soon as any reply's headers arrive.
+	OnHeaders func(wire.RateLimits)
+}
+
+// Sink takes a streamed answer. An error from it aborts the call.
+type Sink interface {
+	// Start is called once, just before the first Events. Until then the call can be tried again.
+	Start(header map[string]string) error
+	// Events takes whole events in the caller's format. It may block, and must not keep the slice.
+	Events(sse []byte) error
+}
+
+// Kind is how a call ended.
+type Kind int
+
+const (
+	// Answered means a complete answer.
+	Answered Kind = iota
+	// Rejected means that the error is the request's own, so another try would end the same way.
+	Rejected
+	// Throttled means that the provider asks for a wait.
+	Throttled
+	// Faulted means that the provider failed before the sink got anything.
+	Faulted
+	// Barred means bad credentials or no credit.
+	Barred
+	// Cut means that a stream broke after Start. The sink has not been sent an error event.
+	Cut
+	// Aborted means that the context ended or the sink failed.
+	Aborted
+)
+
+func (v Kind) String() string {
+	return [...]string{"answered", "rejected", "throttled", "faulted", "barred", "cut", "aborted"}[v]
+}
+
+// The codes of a Result. A request that cannot be translated has wire.CodeUntranslatable.
+const (
+	CodeRejected    = "provider_rejected"
+	CodeRateLimited = "provider_rate_limited"
+	CodeError       = "provider_error"
+	CodeTimeout     = "provider_timeout"
+	CodeUnreachable = "provider_unreachable"
+	CodeBadReply    = "provider_bad_reply"
+	CodeAuth        = "provider_auth"
+	CodeNoCredit    = "provider_no_credit"
+	CodeInterrupted = "stream_interrupted"
+	CodeTooLarge    = "answer_too_large"
+)
+
+// Result is what came of a call.
+type Result struct {
+	Kind Kind
+	// Status is the provider's, or 0 if none came. A failure within a 2xx or 3xx reply has a fitting
+	// error status instead.
+	Status int
+	// Header holds the reply's headers that are worth relaying, by lower-case name.
+	Header map[string]string
+	// Body is the whole answer or the provider's error, in the caller's format. It is nil when there
+	// is none fit to relay, and for a stream that started.
+	Body []byte
+	// Code and Message are set unless Answered. They hold no secret, URL, prompt or provider's text.
+	Code, Message string
+	// RetryAfter is the wait that the provider asked for, or 0.
+	RetryAfter time.Duration
+	// Usage is estimated if the provider reported none and the call was Answered, Cut or Aborted.
+	Usage wire.Usage
+	// ResponseChars counts the characters of a whole answer's body, or of a stream's text.
+	ResponseChars int64
+}

@@ -1,0 +1,162 @@
+package provider
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+)
+
+// Client calls one provider. It is safe for concurrent use.
+type Client struct {
+	name     string
+	address  address
+	account  *account
+	timeouts config.Timeouts
+	maxBody  int64
+	// The transport is used without an http.Client, so that no redirect takes the key elsewhere.
+	transport *http.Transport
+	// noStreamOptions is set once the server has shown that it refuses that field.
+	noStreamOptions atomic.Bool
+}
+
+// New returns a client for the provider. A time-out of zero sets no bound.
+func New(name string, p config.Provider, t config.Timeouts, maxBody int64) (*Client, error) {
+	address, err := newAddress(p)
+	if err != nil {
+		return nil, fmt.Errorf("provider %s: %w", name, err)
+	}
+	account, err := newAccount(p, address)
+	if err != nil {
+		return nil, fmt.Errorf("provider %s: %w", name, err)
+	}
+	return &Client{name: name, address: address, account: account, timeouts: t, maxBody: maxBody, transport: newTransport(t)}, nil
+}
+
+func newTransport(t config.Timeouts) *http.Transport {
+	return &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: t.Connect}).DialContext,
+		TLSHandshakeTimeout: t.Connect,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 4096,
+		IdleConnTimeout:     90 * time.Second,
+		HTTP2: &http.HTTP2Config{
+			// Many calls share a connection, so a dead one must be found sooner than they time out.
+			SendPingTimeout: 30 * time.Second,
+			// This is how far a provider may run ahead of a slow reader.
+			MaxReceiveBufferPerStream: 1 << 20,
+		},
+	}
+}
+
+// Close closes the idle connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// Do makes the call. The sink is used only if call.Stream is set.
+func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
+	if call.Endpoint == wire.CountTokens && c.address.api != wire.Anthropic {
+		return countLocally(call)
+	}
+	target := wire.Target{
+		API:                 c.address.api,
+		Model:               call.Model,
+		MaxCompletionTokens: c.address.wantsMaxCompletionTokens(),
+		NoStreamOptions:     c.noStreamOptions.Load(),
+	}
+	result, askedUsage := c.try(ctx, target, call, sink)
+	if askedUsage && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
+		// The field was Sluice's addition, so the caller must not fail for it.
+		target.NoStreamOptions = true
+		if result, _ = c.try(ctx, target, call, sink); result.Kind == Answered {
+			c.noStreamOptions.Store(true)
+		}
+	}
+	billed := result.Kind == Answered || result.Kind == Cut || result.Kind == Aborted
+	if billed && result.Usage.Input == 0 && call.Endpoint != wire.CountTokens {
+		result.Usage.Input = int64(max(1, call.InputEstimate))
+	}
+	return result
+}
+
+func (c *Client) try(ctx context.Context, target wire.Target, call Call, sink Sink) (result Result, askedUsage bool) {
+	exchange, err := wire.Prepare(target, call.Endpoint, call.Body, call.Stream)
+	if err != nil {
+		return refused(call.Endpoint, err), false
+	}
+	location, err := c.address.locate(&exchange, call)
+	if err != nil {
+		return refused(call.Endpoint, err), false
+	}
+	a := attempt{Client: c, call: call, exchange: exchange, watch: startWatch(ctx, c.timeouts)}
+	defer a.watch.stop()
+	return a.run(location, sink), exchange.AskedUsage
+}
+
+// refused is the result for a request that never left.
+func refused(e wire.Endpoint, err error) Result {
+	cause, ok := errors.AsType[*wire.RequestError](err)
+	if !ok {
+		cause = &wire.RequestError{Code: wire.CodeInvalidRequest, Message: err.Error()}
+	}
+	return Result{
+		Kind: Rejected, Status: http.StatusBadRequest, Header: map[string]string{"content-type": contentJSON},
+		Body: wire.ErrorBody(e, http.StatusBadRequest, cause.Code, cause.Message, cause.Param),
+		Code: cause.Code, Message: cause.Message,
+	}
+}
+
+func countLocally(call Call) Result {
+	tokens := call.InputEstimate
+	if tokens <= 0 {
+		summary, err := wire.Inspect(call.Endpoint, call.Body)
+		if err != nil {
+			return refused(call.Endpoint, err)
+		}
+		tokens = summary.InputTokens
+	}
+	body := fmt.Appendf(nil, `{"input_tokens":%d}`, tokens)
+	return Result{Status: http.StatusOK, Header: map[string]string{"content-type": contentJSON}, Body: body, ResponseChars: int64(len(body))}
+}
+
+const (
+	contentJSON   = "application/json"
+	contentEvents = "text/event-stream"
+)
+
+var relayedHeaders = func() map[string]string {
+	byCanonicalName := map[string]string{}
+	for _, name := range []string{
+		"x-request-id", "request-id", "apim-request-id", "x-ms-region",
+		"openai-processing-ms", "openai-version", "openai-model",
+	} {
+		byCanonicalName[http.CanonicalHeaderKey(name)] = name
+	}
+	return byCanonicalName
+}()
+
+// relayed picks the headers that describe this answer, and none that describe the account.
+func relayed(from http.Header, contentType string) map[string]string {
+	header := make(map[string]string, 4)
+	for canonical, values := range from {
+		if name, ok := relayedHeaders[canonical]; ok && len(values[0]) <= 256 {
+			header[name] = values[0]
+		}
+	}
+	if contentType != "" {
+		header["content-type"] = contentType
+	}
+	return header
+}
+
+func hasControl(value string) bool {
+	return strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}

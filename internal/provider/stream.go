@@ -1,0 +1,152 @@
+package provider
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/sse"
+)
+
+const (
+	readSize = 8 << 10
+	// maxPreamble bounds the events that are held back until there is content. The Responses API
+	// repeats the request's instructions and tools in them.
+	maxPreamble = 1 << 20
+	// streamFactor is how many times max_body a stream may be: most of its bytes are framing.
+	streamFactor = 8
+	// drainTime is how long the end of the HTTP body is awaited after the last event, so that the
+	// connection can be used again.
+	drainTime = 100 * time.Millisecond
+)
+
+// errEnded stops the parser at the provider's last event.
+var errEnded = errors.New("stream has ended")
+
+// relay carries one streamed answer to its sink.
+type relay struct {
+	*attempt
+	sink    Sink
+	parser  sse.Parser
+	answer  *wire.Stream
+	pending []byte
+	started bool
+}
+
+func (a *attempt) stream(sink Sink) Result {
+	a.watch.maxRead = min(a.maxBody, math.MaxInt64/streamFactor) * streamFactor
+	r := relay{attempt: a, sink: sink, parser: sse.Parser{Limit: int(min(a.maxBody, math.MaxInt))}, answer: a.exchange.NewStream()}
+	result := r.run()
+	result.Usage, result.ResponseChars = r.answer.Usage(), r.answer.Chars()
+	if r.started && result.Kind != Answered && result.Kind != Aborted {
+		result.Kind, result.Body = Cut, nil
+		if result.Code != CodeTooLarge {
+			result.Code, result.Message = CodeInterrupted, "The answer is incomplete. "+result.Message
+		}
+	}
+	return result
+}
+
+func (r *relay) run() Result {
+	buffer, sniffed := make([]byte, readSize), false
+	for {
+		n, readErr := r.watch.Read(buffer)
+		piece := buffer[:n]
+		// Servers label streams carelessly, so it is the first byte that tells a whole answer.
+		if first := bytes.TrimSpace(piece); !sniffed && len(first) > 0 {
+			if sniffed = true; first[0] == '{' || first[0] == '[' {
+				return r.replay(piece)
+			}
+		}
+		err := r.parser.Feed(piece, r.push)
+		if err == nil && errors.Is(readErr, io.EOF) {
+			err = r.parser.Close(r.push)
+		}
+		if err != nil || readErr != nil {
+			return r.finish(err, readErr)
+		}
+		if r.flushIfDue() != nil {
+			return aborted()
+		}
+	}
+}
+
+// replay serves a provider that answered a request for a stream with a whole answer.
+func (r *relay) replay(start []byte) Result {
+	body, err := r.readAll(start)
+	if err != nil {
+		return r.broken(err)
+	}
+	if body, err = r.exchange.AnswerAsStream(body); err != nil {
+		return r.unusable(err)
+	}
+	return r.finish(sse.Each(body, r.push), io.EOF)
+}
+
+func (r *relay) push(event sse.Event) (err error) {
+	if r.pending, err = r.answer.Push(r.pending, event); err == nil && r.answer.Ended() {
+		return errEnded
+	}
+	return err
+}
+
+// finish ends the relay after an error in the events or in reading them. Once the answer is
+// complete, it no longer matters how the connection ends.
+func (r *relay) finish(eventErr, readErr error) Result {
+	var failed Result
+	switch {
+	case errors.Is(eventErr, sse.ErrTooLarge) || errors.Is(readErr, errTooLarge):
+		failed = r.broken(errTooLarge)
+	case eventErr != nil && !errors.Is(eventErr, errEnded):
+		failed = r.unusable(eventErr)
+	case !r.answer.Complete() && readErr != nil && !errors.Is(readErr, io.EOF):
+		failed = r.broken(readErr)
+	default:
+		var err error
+		if r.pending, err = r.answer.End(r.pending); err == nil {
+			return r.deliverEnd()
+		}
+		failed = r.unusable(err)
+	}
+	// Content that came just before the failure is relayed, so that the kind does not depend on
+	// how the network happened to cut the stream into pieces.
+	if failed.Kind != Aborted && r.flushIfDue() != nil {
+		return aborted()
+	}
+	return failed
+}
+
+func (r *relay) deliverEnd() Result {
+	if r.flush() != nil {
+		return aborted()
+	}
+	r.watch.finishWithin(drainTime)
+	_, _ = io.CopyN(io.Discard, r.watch, readSize) // failing only costs the connection
+	return Result{Status: http.StatusOK, Header: relayed(r.reply.Header, contentEvents)}
+}
+
+func (r *relay) flushIfDue() error {
+	if r.started || r.answer.Spoke() || len(r.pending) > maxPreamble {
+		return r.flush()
+	}
+	return nil
+}
+
+func (r *relay) flush() error {
+	if len(r.pending) == 0 {
+		return nil
+	}
+	if !r.started {
+		r.started = true
+		if err := r.sink.Start(relayed(r.reply.Header, contentEvents)); err != nil {
+			return err
+		}
+	}
+	events := r.pending
+	r.pending = r.pending[:0]
+	return r.sink.Events(events)
+}

@@ -1,0 +1,86 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/config"
+)
+
+var (
+	errTimedOut = errors.New("timed out")
+	errTooLarge = errors.New("answer is too large")
+)
+
+const forever = time.Duration(math.MaxInt64)
+
+// watch keeps a call's time-outs with one timer, which cancels the call. Between two reads only the
+// bound on the whole call runs, so that a slow reader is not taken for a silent provider.
+type watch struct {
+	parent, ctx context.Context
+	cancel      context.CancelCauseFunc
+	timer       *time.Timer
+	timeouts    config.Timeouts
+	start       time.Time
+
+	body    io.Reader
+	read    int64
+	maxRead int64
+}
+
+func startWatch(parent context.Context, t config.Timeouts) *watch {
+	for _, timeout := range [...]*time.Duration{&t.FirstByte, &t.Silence, &t.Call} {
+		if *timeout <= 0 {
+			*timeout = forever
+		}
+	}
+	w := &watch{parent: parent, timeouts: t, start: time.Now()}
+	w.ctx, w.cancel = context.WithCancelCause(parent)
+	w.timer = time.AfterFunc(min(t.FirstByte, t.Call), func() { w.cancel(errTimedOut) })
+	return w
+}
+
+func (w *watch) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
+}
+
+func (w *watch) allow(d time.Duration) { w.timer.Reset(min(d, w.timeouts.Call-time.Since(w.start))) }
+
+// finishWithin shortens the whole call.
+func (w *watch) finishWithin(d time.Duration) {
+	w.timeouts.Call = min(w.timeouts.Call, time.Since(w.start)+d)
+	w.allow(min(w.timeouts.FirstByte, w.timeouts.Silence))
+}
+
+// Read reads the reply's body. Headers alone do not end the wait for the first byte: many servers
+// send them before the model has begun.
+func (w *watch) Read(p []byte) (int, error) {
+	if w.read > 0 {
+		w.allow(w.timeouts.Silence)
+	}
+	n, err := w.body.Read(p)
+	if w.read += int64(n); w.read > w.maxRead {
+		return max(0, n-int(w.read-w.maxRead)), errTooLarge
+	}
+	if w.read > 0 {
+		w.allow(forever)
+	}
+	return n, err
+}
+
+// expired names the setting whose time ran out, or is "".
+func (w *watch) expired() string {
+	switch {
+	case !errors.Is(context.Cause(w.ctx), errTimedOut):
+		return ""
+	case time.Since(w.start) >= w.timeouts.Call:
+		return "timeouts.call"
+	case w.read == 0:
+		return "timeouts.first_byte"
+	}
+	return "timeouts.silence"
+}

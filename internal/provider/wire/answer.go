@@ -1,0 +1,74 @@
+package wire
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
+	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
+)
+
+// Errors about an answer complete the sentence "The answer is unusable: ...", and quote none of it.
+var (
+	errNotJSON    = errors.New("it is not a valid JSON object")
+	errEmpty      = errors.New("it is empty")
+	errUnfinished = errors.New("it ended before it was complete")
+)
+
+// Answer checks a provider's whole answer and returns it in the caller's format. If the provider
+// reports no usage, the output is estimated and the input is left 0. A failure that the answer
+// itself reports is an *InBandError.
+func (x *Exchange) Answer(body []byte) ([]byte, Usage, error) {
+	usage, err := x.checkAnswer(body)
+	switch {
+	case err != nil || !x.Translated():
+	case x.caller == Chat:
+		body, err = translate.MessagesAnswer(body, time.Now())
+	default:
+		body, err = translate.ChatAnswer(body)
+	}
+	return body, usage, err
+}
+
+// AnswerAsStream checks a whole answer that was given to a request for a stream, and returns the
+// stream that the provider should have sent.
+func (x *Exchange) AnswerAsStream(body []byte) ([]byte, error) {
+	if _, err := x.checkAnswer(body); err != nil {
+		return nil, err
+	}
+	return Replay(x.Endpoint, body)
+}
+
+func (x *Exchange) checkAnswer(body []byte) (Usage, error) {
+	if len(body) == 0 {
+		return Usage{}, errEmpty
+	}
+	if !rawjson.IsObject(body) {
+		return Usage{}, errNotJSON
+	}
+	var (
+		usage  Usage
+		output gjson.Result
+		err    = errEmpty
+	)
+	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
+		if err = nil; reportsFailure(key.Str, value) {
+			err = &InBandError{body}
+		}
+		switch key.Str {
+		case "usage":
+			usage.merge(x.Endpoint, value)
+		case "choices", "content", "output":
+			output = value
+		}
+		return err == nil
+	})
+	if !usage.Reported && x.Endpoint != Embeddings && x.Endpoint != CountTokens {
+		var text estimate
+		text.addContent(output, 0)
+		usage.Output = int64(max(1, text.total()))
+	}
+	return usage, err
+}

@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
+)
+
+// maxOutputTokens is above any model's limit. It keeps sums of absurd values from overflowing.
+const maxOutputTokens = 1 << 20
+
+// Summary is what queueing needs to know of a request.
+type Summary struct {
+	Model  string
+	Stream bool
+	// InputTokens is an estimate. MaxOutputTokens covers all choices, and is 0 if the request sets none.
+	InputTokens, MaxOutputTokens int
+	// Pinned says that the request refers to state that only its first target holds.
+	Pinned bool
+}
+
+// Inspect checks a request's body and sums it up. Its error is a *RequestError.
+func Inspect(e Endpoint, body []byte) (Summary, error) {
+	if err := checkObject(body); err != nil {
+		return Summary{}, err
+	}
+	var (
+		s             Summary
+		model, stream gjson.Result
+		input         estimate
+		err           error
+		choices       = 1
+	)
+	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
+		switch name := key.Str; name {
+		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+			s.MaxOutputTokens = max(s.MaxOutputTokens, clampedCount(value))
+		case "n", "best_of":
+			choices = max(choices, clampedCount(value))
+		case "previous_response_id", "conversation":
+			s.Pinned = s.Pinned || e == Responses && (value.Str != "" || value.IsObject())
+		case "messages", "input", "prompt", "system", "instructions", "suffix":
+			input.addContent(value, 0)
+		case "tools", "functions", "response_format", "output_config", "text":
+			input.bytes += len(value.Raw)
+		default:
+			if strings.EqualFold(name, "model") {
+				err = takeOnce(&model, "model", name, value)
+			} else if strings.EqualFold(name, "stream") {
+				err = takeOnce(&stream, "stream", name, value)
+			}
+		}
+		return err == nil
+	})
+	switch {
+	case err != nil:
+		return Summary{}, err
+	case model.Type != gjson.String && model.Type != gjson.Null:
+		return Summary{}, &RequestError{CodeInvalidRequest, "model must be a string.", "model"}
+	case model.Str == "":
+		return Summary{}, &RequestError{CodeMissingModel, "The request names no model.", "model"}
+	case stream.Type != gjson.Null && !stream.IsBool():
+		return Summary{}, &RequestError{CodeInvalidRequest, "stream must be true or false.", "stream"}
+	}
+	s.Model = strings.Clone(model.Str)
+	s.Stream = stream.Type == gjson.True && e != Embeddings && e != CountTokens
+	s.InputTokens = max(1, input.total())
+	s.MaxOutputTokens = int(min(int64(s.MaxOutputTokens)*int64(choices), maxOutputTokens))
+	return s, nil
+}
+
+// takeOnce refuses a key that Sluice and a provider could read differently: parsers disagree on
+// which of two equal keys counts, and some ignore case.
+func takeOnce(into *gjson.Result, want, name string, value gjson.Result) error {
+	if into.Exists() || name != want {
+		return &RequestError{CodeInvalidRequest, want + " must be given only once, in lower case.", want}
+	}
+	*into = value
+	return nil
+}
+
+func clampedCount(value gjson.Result) int {
+	return int(min(max(value.Num, 0), maxOutputTokens))
+}
+
+func checkObject(body []byte) error {
+	switch {
+	case rawjson.TooDeep(body):
+		return &RequestError{Code: CodeInvalidJSON, Message: fmt.Sprintf("The body nests more than %d levels deep.", rawjson.MaxNesting)}
+	case !gjson.ValidBytes(body):
+		return &RequestError{Code: CodeInvalidJSON, Message: "The body is not valid JSON."}
+	case !rawjson.View(body).IsObject():
+		return &RequestError{Code: CodeInvalidJSON, Message: "The body must be a JSON object."}
+	}
+	return nil
+}

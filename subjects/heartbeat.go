@@ -1,0 +1,147 @@
+package subjects
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// HeartbeatInterval is how often a worker says what it is doing.
+const HeartbeatInterval = time.Second
+
+const (
+	// heartbeatLife is how long a silent worker counts as live.
+	heartbeatLife = 3 * HeartbeatInterval
+	// pollPatience is how long a poll waits for its answers.
+	pollPatience = 200 * time.Millisecond
+)
+
+// Heartbeat is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
+type Heartbeat struct {
+	Worker string `json:"worker"`
+	// Providers are those that its configuration has.
+	Providers []string `json:"providers"`
+	// PausesRevision is that of the pauses which it obeys.
+	PausesRevision uint64 `json:"pauses_revision,omitempty"`
+	// Leaving is set on a worker's last heartbeat.
+	Leaving bool                `json:"leaving,omitempty"`
+	Quotas  map[string]QuotaUse `json:"quotas,omitempty"`
+	Lanes   []LaneUse           `json:"lanes,omitempty"`
+}
+
+// QuotaUse is a worker's calls under one quota: those open now, and those of the last minute.
+type QuotaUse struct {
+	Running  int     `json:"running"`
+	Requests float64 `json:"requests"`
+	Input    float64 `json:"input"`
+	Output   float64 `json:"output"`
+}
+
+// LaneUse lists the messages of a lane that a worker has taken, and counts those that it has handed
+// back with a delay that is not over.
+type LaneUse struct {
+	Lane
+	Taken   []uint64 `json:"taken,omitempty"`
+	Delayed int      `json:"delayed,omitempty"`
+}
+
+// SendHeartbeat publishes a heartbeat.
+func (b *Bus) SendHeartbeat(heartbeat Heartbeat) { _ = b.send(heartbeatSubject, "", &heartbeat, nil) }
+
+// Roster holds the latest heartbeat of every live worker.
+type Roster struct {
+	bus *Bus
+	// Close stops listening.
+	Close func()
+
+	mu         sync.Mutex
+	heartbeats map[string]heardHeartbeat
+	heard      chan struct{}
+}
+
+type heardHeartbeat struct {
+	Heartbeat
+	at time.Time
+}
+
+// NewRoster starts listening for heartbeats.
+func (b *Bus) NewRoster() (*Roster, error) {
+	r := &Roster{bus: b, heartbeats: map[string]heardHeartbeat{}, heard: make(chan struct{})}
+	var err error
+	r.Close, err = b.listen(heartbeatSubject, "", func(msg *nats.Msg) {
+		var heartbeat Heartbeat
+		if _, err := decode(msg.Data, &heartbeat); err != nil {
+			return
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.heartbeats[heartbeat.Worker] = (heardHeartbeat{heartbeat, time.Now()}); heartbeat.Leaving {
+			delete(r.heartbeats, heartbeat.Worker)
+		}
+		close(r.heard)
+		r.heard = make(chan struct{})
+	})
+	return r, err
+}
+
+// Heartbeats returns the heartbeats as last heard.
+func (r *Roster) Heartbeats() []Heartbeat {
+	heartbeats, _, _ := r.since(time.Time{})
+	return heartbeats
+}
+
+// Poll asks every worker for a heartbeat, and waits a moment for them.
+func (r *Roster) Poll(ctx context.Context) []Heartbeat {
+	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	defer cancel()
+	asked := time.Now()
+	_ = r.bus.out.Publish(pollSubject, nil)
+	for {
+		heartbeats, fresh, heard := r.since(asked)
+		if fresh && len(heartbeats) > 0 {
+			return heartbeats
+		}
+		select {
+		case <-heard:
+		case <-ctx.Done():
+			return heartbeats
+		}
+	}
+}
+
+// AwaitPauses returns once every live worker obeys the pauses of that revision. It waits for a silent
+// one as long as that counts as live.
+func (r *Roster) AwaitPauses(ctx context.Context, revision uint64) {
+	ctx, cancel := context.WithTimeout(ctx, heartbeatLife)
+	defer cancel()
+	r.Poll(ctx)
+	for {
+		heartbeats, _, heard := r.since(time.Time{})
+		if !slices.ContainsFunc(heartbeats, func(p Heartbeat) bool { return p.PausesRevision < revision }) {
+			return
+		}
+		select {
+		case <-heard:
+		case <-time.After(pollPatience): // a dead worker drops out unheard
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (r *Roster) since(t time.Time) (heartbeats []Heartbeat, allFresh bool, heard <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	allFresh = true
+	for worker, heartbeat := range r.heartbeats {
+		if time.Since(heartbeat.at) > heartbeatLife {
+			delete(r.heartbeats, worker)
+			continue
+		}
+		heartbeats, allFresh = append(heartbeats, heartbeat.Heartbeat), allFresh && heartbeat.at.After(t)
+	}
+	return heartbeats, allFresh, r.heard
+}
