@@ -15,6 +15,7 @@ var (
 	errExpired       = api.JobExpired.Refuse("the job expired before it was finished")
 	errWaitedTooLong = api.MaxWaitPassed.Refuse("the job did not get its turn within %s", api.HeaderMaxWait)
 	errWorkerLost    = api.StreamInterrupted.Refuse("the worker was lost in the middle of the stream")
+	errFramesLost    = api.StreamInterrupted.Refuse("a part of the stream was lost on its way from the worker")
 )
 
 // StatusFor is the status of a job that ends for that reason.

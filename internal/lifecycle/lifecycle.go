@@ -50,6 +50,11 @@ type (
 	// WorkerLost means that the job's worker died, stopped or lost its lease during a call.
 	// Streamed is set if some of the answer has been passed on.
 	WorkerLost struct{ Streamed bool }
+	// FramesLost means that a part of a held job's answer did not reach its edge. Streamed is as above.
+	FramesLost struct{ Streamed bool }
+	// Stopped means that the job cannot go on at any target: its caller has left, its edge is shutting
+	// down, or the queue has failed it.
+	Stopped struct{ Why *api.Refusal }
 )
 
 // Indefinitely is the length of a throttle of which only this is known: it is too long to sit out.
@@ -65,6 +70,8 @@ func (TargetGone) event()    {}
 func (WaitedTooLong) event() {}
 func (Expired) event()       {}
 func (WorkerLost) event()    {}
+func (FramesLost) event()    {}
+func (Stopped) event()       {}
 
 // Action is what is to be done with a job.
 type Action int
@@ -130,6 +137,13 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 			return end(errWorkerLost)
 		}
 		return wait
+	case FramesLost:
+		if event.Streamed {
+			return end(errFramesLost)
+		}
+		return wait
+	case Stopped:
+		return end(event.Why)
 	default: // Answered, Rejected and StreamBroke
 		return end(nil)
 	}
