@@ -8,15 +8,16 @@ import (
 
 func answerKey(id, call string) string { return jobsPrefix + "answer." + id + "." + orAny(call) }
 
-// StoreAnswer stores the body of a kept job's response, and notes in the response where it is.
-// The place is the call's own, so a worker that lost its lease cannot overwrite the winner's answer.
-// The body is stored bare, for services that read it over NATS; the outcome carries the version.
+// StoreAnswer stores the body of a kept job's response, and records its key or blob in the response. Each
+// call has its own key, so a worker that lost its lease cannot overwrite the winner's answer. The body has
+// no version line, so that services can read it over NATS; the outcome has the version.
 func (b *Bus) StoreAnswer(ctx context.Context, id, call string, response *Response, body []byte) error {
 	payload := Payload{Body: body}
 	err := b.OffloadBody(ctx, Owner{ID: id}, &payload)
-	if response.Blob = payload.Blob; err == nil && payload.Blob == "" {
+	response.Blob = payload.Blob
+	if err == nil && payload.Blob == "" {
 		response.Key = strings.TrimPrefix(answerKey(id, call), jobsPrefix)
-		_, err = b.jobs.publish(ctx, answerKey(id, call), body, nil)
+		_, err = b.jobs.Publish(ctx, answerKey(id, call), body, nil)
 	}
 	if err != nil {
 		return fmt.Errorf("store the answer of %s: %w", id, err)
@@ -29,11 +30,11 @@ func (b *Bus) Answer(ctx context.Context, response *Response) ([]byte, error) {
 	if response.Blob != "" {
 		return b.LoadBody(ctx, Payload{Blob: response.Blob})
 	}
-	msg, err := b.jobs.last(ctx, jobsPrefix+response.Key)
+	msg, err := b.jobs.Last(ctx, jobsPrefix+response.Key)
 	return msg.Data, err
 }
 
-// DropAnswer removes an answer whose outcome did not come first.
+// DropAnswer removes the answer of a call whose outcome lost to an earlier one.
 func (b *Bus) DropAnswer(ctx context.Context, response *Response) error {
 	if response.Blob != "" {
 		return b.DeleteBlob(ctx, response.Blob)

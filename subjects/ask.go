@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 // Question is a call to a provider that is not queued. An edge has no provider keys, so it asks a worker.
@@ -35,14 +36,14 @@ func (b *Bus) Ask(ctx context.Context, question Question) (Reply, error) {
 	if err := b.OffloadBody(ctx, Owner{ID: NewID("ask")}, &question.Payload); err != nil {
 		return reply, err
 	}
-	defer b.DeleteBlob(context.WithoutCancel(ctx), question.Blob) //nolint:errcheck // else the keeper finds it
-	msg, err := b.out.RequestWithContext(ctx, askSubject, encode(&question, question.Body))
+	defer b.DeleteBlob(context.WithoutCancel(ctx), question.Blob) //nolint:errcheck // the keeper sweeps what is left
+	msg, err := b.conn.Out.RequestWithContext(ctx, askSubject, format.Encode(&question, question.Body))
 	if errors.Is(err, nats.ErrNoResponders) {
 		return reply, ErrNoWorkers
 	} else if err != nil {
 		return reply, errors.Join(ErrUnavailable, err)
 	}
-	reply.Body, err = decode(msg.Data, &reply)
+	reply.Body, err = format.Decode(msg.Data, &reply)
 	return reply, err
 }
 
@@ -55,7 +56,8 @@ func (b *Bus) OnQuestion(answer func(Question) Reply) (stop func(), err error) {
 	return b.listen(askSubject, workersGroup, func(msg *nats.Msg) {
 		var question Question
 		var err error
-		if question.Body, err = decode(msg.Data, &question); err != nil {
+		question.Body, err = format.Decode(msg.Data, &question)
+		if err != nil {
 			return
 		}
 		open <- struct{}{}

@@ -5,143 +5,113 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
-	"strconv"
+	"time"
 
-	json "github.com/goccy/go-json"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects/internal/backup"
+	"github.com/sluice-llm/sluice/subjects/internal/blob"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// saved is one part of a backup: a whole stream as a snapshot, which keeps sequences and times, or the
-// entries of a bucket. A snapshot misses a key that is rewritten meanwhile, so it does not suit those.
-type saved struct {
-	stream  string
-	entries []string
-	// first, if set, writes entries that come before those.
-	first func(*Bus, context.Context, *json.Encoder) error
-}
+// layoutTimeout bounds the wait for a cluster to accept new streams after the restored ones.
+const layoutTimeout = time.Minute
 
-// backupOrder makes a backup usable although nothing stops for it. Whatever is written last in a step
-// is saved first: an outcome before its answer, a record before its blob. And whatever is removed once
-// it has been passed on is saved before the place that it goes to. The queue and the timers are left
-// out, since the records say all that they do.
-var backupOrder = []saved{
-	{stream: "KV_" + batchesBucket, first: (*Bus).saveBatches, entries: []string{fileKey("*", "")}},
-	{stream: intakeStream},
-	{stream: journalStream},
-	{stream: outcomesStream},
-	{stream: chunksStream},
-	{stream: "KV_" + jobsBucket},
-	{stream: "OBJ_" + blobsBucket},
-	{stream: usageStream},
-	{stream: "KV_" + quotasBucket, entries: []string{quotasPrefix + "pauses", quotasPrefix + "limits.>"}},
-	{stream: "KV_" + tenantsBucket, entries: []string{tenantsPrefix + ">"}},
-	{stream: "KV_" + keysBucket, entries: []string{keysPrefix + ">"}},
-}
-
-const manifestFile = "manifest.json"
-
-// manifest is what a restore needs to know beside the parts.
-type manifest struct {
-	// QueueSeq is past every queue message that a saved record or state names.
-	QueueSeq  uint64                  `json:"queue_seq"`
-	Snapshots map[string]snapshotInfo `json:"snapshots"`
-}
-
-// entry is one key of a bucket, or a blob that may be gone by the time that the blobs are saved.
-// A later entry replaces an earlier one.
-type entry struct {
-	Subject string `json:"subject,omitempty"`
-	Blob    string `json:"blob,omitempty"`
-	Data    []byte `json:"data"`
+// backupParts is ordered so that a backup is consistent although Sluice keeps running. Two rules set the order:
+//   - Of two writes that belong together, the later is saved first: an outcome before its answer, a record
+//     before its blob. So whatever a saved message names is saved too.
+//   - Data that moves from one stream to another is saved at its source first, so it is in at least one.
+//
+// The queue and the timers are left out, since a restore rebuilds them from the records.
+func (b *Bus) backupParts() []backup.Part {
+	return []backup.Part{
+		{Stream: "KV_" + batchesBucket, First: b.saveBatches, Entries: []string{fileKey("*", "")}},
+		{Stream: intakeStream},
+		{Stream: journalStream},
+		{Stream: outcomesStream},
+		{Stream: chunksStream},
+		{Stream: "KV_" + jobsBucket},
+		{Stream: "OBJ_" + blobsBucket},
+		{Stream: usageStream},
+		{Stream: "KV_" + quotasBucket, Entries: []string{quotasPrefix + "pauses", quotasPrefix + "limits.>"}},
+		{Stream: "KV_" + tenantsBucket, Entries: []string{tenantsPrefix + ">"}},
+		{Stream: "KV_" + keysBucket, Entries: []string{keysPrefix + ">"}},
+	}
 }
 
 // Attach connects for Backup or Restore. Unlike Connect it makes no stream, and does not wait for NATS.
 func Attach(cfg *config.Config, log *slog.Logger, options ...nats.Option) (*Bus, error) {
-	b := &Bus{cfg: cfg, log: log}
-	options = append(options, nats.RetryOnFailedConnect(false), nats.CustomInboxPrefix("sluice.inbox.backup"))
-	var err error
-	if b.out, b.jsOut, err = b.dial("sluice-out", options); err != nil {
-		return nil, err
-	}
-	if b.in, b.jsIn, err = b.dial("sluice-in", options); err != nil {
-		b.out.Close()
-		return nil, err
-	}
-	return b, nil
+	return dial(cfg, log, append(options, nats.RetryOnFailedConnect(false), nats.CustomInboxPrefix("sluice.inbox.backup")))
 }
 
 // Backup writes all that NATS holds for Sluice, a file at a time. Every job that was accepted before
 // the call is in it.
 func (b *Bus) Backup(ctx context.Context, create func(name string) (io.Writer, error)) error {
-	contents := manifest{Snapshots: map[string]snapshotInfo{}}
-	for _, part := range backupOrder {
-		file, err := create(part.stream)
-		if err == nil {
-			err = b.save(ctx, part, file, &contents)
+	return backup.Save(ctx, b.conn, b.backupParts(), queueStream, create)
+}
+
+// saveBatches copes with a batch that ends during the backup, which deletes its parts and results.
+// Each batch is saved either as ended, or with all that it needs to continue.
+func (b *Bus) saveBatches(ctx context.Context, w *backup.Writer) error {
+	blobs := blob.Store{Bucket: blobsBucket, Stream: &store.Store{Conn: b.conn, Name: "OBJ_" + blobsBucket}}
+	err := w.Bucket.Each(ctx, batchKey("*", ""), func(msg store.Message) error {
+		batch, err := readBatch(msg)
+		for i := 0; err == nil && i < len(batch.Parts); i++ {
+			var content io.Reader
+			content, _, err = blobs.Open(ctx, batch.Parts[i].Blob)
+			if err == nil {
+				err = w.Blob(batch.Parts[i].Blob, content)
+			}
 		}
-		if err != nil {
-			return fmt.Errorf("save %s: %w", part.stream, err)
-		}
-	}
-	queue, err := (&store{bus: b, name: queueStream}).info(ctx, "")
+		return errors.Join(store.IgnoreNotFound(err), w.Key(msg))
+	})
 	if err != nil {
 		return err
 	}
-	contents.QueueSeq = queue.LastSeq + 1
-	file, err := create(manifestFile)
-	if err == nil {
-		_, err = file.Write(encode(&contents, nil))
-	}
-	return err
-}
-
-func (b *Bus) save(ctx context.Context, part saved, file io.Writer, contents *manifest) error {
-	stream, err := b.jsOut.Stream(ctx, part.stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		return errors.New("NATS has no such stream: check that the configuration is that of a Sluice which has run")
-	} else if err != nil {
+	// States come before results, so that no state counts a result that is not saved.
+	if err := w.Keys(ctx, openBatchKey("*"), batchStateKey("*"), resultKeys("*")); err != nil {
 		return err
 	}
-	if version, _ := strconv.Atoi(stream.CachedInfo().Config.Metadata[formatMetadata]); version > formatVersion {
-		return fmt.Errorf("%w: version %d", ErrNewerFormat, version)
-	}
-	if part.entries == nil {
-		contents.Snapshots[part.stream], err = b.snapshot(ctx, part.stream, file)
-		return err
-	}
-	out := json.NewEncoder(file)
-	if part.first != nil {
-		if err := part.first(b, ctx, out); err != nil {
+	// A batch that ended meanwhile has lost its results, so its newer state replaces the saved one.
+	return w.Bucket.Each(ctx, batchStateKey("*"), func(msg store.Message) error {
+		var state BatchState
+		if _, err := format.Decode(msg.Data, &state); err != nil || state.EndedAt.IsZero() {
 			return err
 		}
-	}
-	return (&store{bus: b, name: part.stream}).saveEntries(ctx, out, part.entries...)
+		return w.Key(msg)
+	})
 }
 
-func (s *store) saveEntries(ctx context.Context, out *json.Encoder, filters ...string) error {
-	for _, filter := range filters {
-		err := s.each(ctx, filter, func(msg stored) error { return out.Encode(entry{Subject: msg.Subject, Data: msg.Data}) })
-		if err != nil {
-			return err
+// Restore fills a NATS that has none of Sluice's streams from the files that Backup wrote. The queue
+// comes back empty, so requeue has to queue the Unfinished jobs. If any step fails, the streams are
+// removed again: a Sluice that started on half of them would strand jobs.
+func (b *Bus) Restore(ctx context.Context, files fs.FS, requeue func() error) error {
+	target := backup.Target{Conn: b.conn, Replicas: b.cfg.NATS.Replicas, MakeStreams: b.makeStreams, Blobs: &b.blobs, Requeue: requeue}
+	for _, part := range b.layout(config.AllRoles) {
+		target.Streams = append(target.Streams, part.config.Name)
+	}
+	return target.Restore(ctx, b.backupParts(), files)
+}
+
+// makeStreams makes the streams that a restore has no snapshot of. The queue starts at queueSeq: restored
+// jobs name their old queue messages, which are deleted by sequence, so no new message may reuse one.
+func (b *Bus) makeStreams(ctx context.Context, queueSeq uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, layoutTimeout)
+	defer cancel()
+	for _, part := range b.layout(config.AllRoles) {
+		if part.config.Name == queueStream {
+			part.config.FirstSeq = queueSeq
+			if _, err := store.Ensure(ctx, b.conn, nil, part.config); err != nil {
+				return fmt.Errorf("make the queue: %w", err)
+			}
 		}
+	}
+	if err := b.awaitLayout(ctx, config.AllRoles); err != nil {
+		return fmt.Errorf("make the other streams: %w", err)
 	}
 	return nil
-}
-
-// each reads from the leader until nothing is left, so it meets a key that is rewritten meanwhile again.
-func (s *store) each(ctx context.Context, filter string, visit func(stored) error) error {
-	for after := uint64(0); ; {
-		msg, err := s.next(ctx, filter, after)
-		if err != nil {
-			return unlessMissing(err)
-		}
-		if err := visit(msg); err != nil {
-			return err
-		}
-		after = msg.Seq
-	}
 }

@@ -5,9 +5,11 @@ import (
 	"context"
 	"strconv"
 	"strings"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
-// BatchPart is a run of a batch's lines, small enough to be read whole.
+// BatchPart is a group of consecutive lines of a batch, small enough to be read whole.
 type BatchPart struct {
 	Blob  string `json:"blob"`
 	Lines int    `json:"lines"`
@@ -25,7 +27,7 @@ type BatchLine struct {
 func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (BatchPart, error) {
 	var content bytes.Buffer
 	for i := range lines {
-		content.Write(encode(&lines[i], lines[i].Body))
+		content.Write(format.Encode(&lines[i], lines[i].Body))
 		content.WriteString("\n\n")
 	}
 	name, _, err := b.PutBlob(ctx, Owner{ID: batch}, &content)
@@ -39,7 +41,7 @@ func (b *Bus) PartLines(ctx context.Context, part BatchPart) ([]BatchLine, error
 	for i := 0; i < len(lines) && err == nil; i++ {
 		var message []byte
 		message, content, _ = bytes.Cut(content, []byte("\n\n"))
-		lines[i].Body, err = decode(message, &lines[i])
+		lines[i].Body, err = format.Decode(message, &lines[i])
 	}
 	return lines, err
 }
@@ -68,14 +70,14 @@ func resultKey(batch string, kind ResultKind, index string) string {
 	return batchesPrefix + "result." + batch + "." + string(kind) + "." + index
 }
 
-// StoreResult stores a line of a batch's output, unless it has one. The batch keeps its own copy,
-// since it can outlast its first jobs' retention.
+// StoreResult stores the result of a batch's line, unless the line has one. The batch keeps its own copy,
+// since it can run for longer than its first jobs are retained.
 func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind, text []byte) error {
 	payload := Payload{Body: text}
 	if err := b.OffloadBody(ctx, Owner{ID: line.Batch}, &payload); err != nil {
 		return err
 	}
-	_, _, err := b.batches.createKey(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), encode(&payload, payload.Body))
+	_, _, err := b.batches.CreateKey(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), format.Encode(&payload, payload.Body))
 	return err
 }
 
@@ -86,12 +88,12 @@ func (b *Bus) LineResult(ctx context.Context, batch string, kind ResultKind, ind
 
 // CountResults counts a batch's results of one kind. It may miss the newest.
 func (b *Bus) CountResults(ctx context.Context, batch string, kind ResultKind) (int, error) {
-	return b.batches.countAfter(ctx, resultKey(batch, kind, "*"), 0)
+	return b.batches.CountAfter(ctx, resultKey(batch, kind, "*"), 0)
 }
 
 // LineResults says, by their index, which of a batch's lines have a result, and of what kind.
 func (b *Bus) LineResults(ctx context.Context, batch string) (map[int]ResultKind, error) {
-	state, err := b.batches.info(ctx, resultKeys(batch))
+	state, err := b.batches.Info(ctx, resultKeys(batch))
 	results := make(map[int]ResultKind, len(state.Subjects))
 	for subject := range state.Subjects {
 		kind, digits, _ := strings.Cut(subject[len(resultKeys(batch))-len(">"):], ".")

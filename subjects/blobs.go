@@ -3,33 +3,28 @@ package subjects
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
-	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
 
-	json "github.com/goccy/go-json"
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 const (
 	// inlineLimit is the largest body that travels in a message. NATS allows 1 MB by default.
 	inlineLimit = 512 << 10
 	blobTimeout = 2 * time.Minute
-
-	blobChunkPrefix = "$O." + blobsBucket + ".C."
-	blobMetaPrefix  = "$O." + blobsBucket + ".M."
 )
 
-// Payload is a body that is either at hand or in the object store.
+// Payload is a body that is either in Body or, if large, in the object store under the name Blob.
 type Payload struct {
 	Blob string `json:"blob,omitempty"`
 	Body []byte `json:"-"`
 }
 
-// Owner is the job or file that a blob goes with. A held job has no record, so it names its edge.
+// Owner is the job, file or batch that a blob belongs to. A held job has no record, so Edge names the edge
+// to ask about it.
 type Owner struct {
 	ID   string
 	Edge string
@@ -66,13 +61,14 @@ func (b *Bus) LoadBody(ctx context.Context, payload Payload) ([]byte, error) {
 }
 
 // readPayload returns the body of a message whose head is a Payload.
-func (b *Bus) readPayload(ctx context.Context, from *store, key string) ([]byte, error) {
-	msg, err := from.last(ctx, key)
+func (b *Bus) readPayload(ctx context.Context, from *store.Store, key string) ([]byte, error) {
+	msg, err := from.Last(ctx, key)
 	if err != nil {
 		return nil, err
 	}
 	var payload Payload
-	if payload.Body, err = decode(msg.Data, &payload); err != nil {
+	payload.Body, err = format.Decode(msg.Data, &payload)
+	if err != nil {
 		return nil, err
 	}
 	return b.LoadBody(ctx, payload)
@@ -80,77 +76,29 @@ func (b *Bus) readPayload(ctx context.Context, from *store, key string) ([]byte,
 
 // PutBlob streams content to the object store under a new name.
 func (b *Bus) PutBlob(ctx context.Context, owner Owner, content io.Reader) (name string, size int64, err error) {
-	meta := jetstream.ObjectMeta{Name: owner.ID + "/" + NewID("blob"), Description: owner.Edge}
-	info, err := b.objects.Put(ctx, meta, content)
+	name = owner.ID + "/" + NewID("blob")
+	size, err = b.blobs.Put(ctx, name, owner.Edge, content)
 	if err != nil {
-		return "", 0, blobError("store", meta.Name, err)
+		return "", 0, err
 	}
-	return meta.Name, int64(info.Size), nil
+	return name, size, nil
 }
 
-func blobError(step, name string, err error) error {
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return fmt.Errorf("%s blob %s: %w", step, name, (&apiError{refusal}).err())
-	} else if err != nil {
-		return fmt.Errorf("%s blob %s: %w: %w", step, name, ErrUnavailable, err)
-	}
-	return nil
+// OpenBlob returns a blob's content and its size.
+func (b *Bus) OpenBlob(ctx context.Context, name string) (io.Reader, int64, error) {
+	return b.blobs.Open(ctx, name)
 }
 
-func blobMetaSubject(name string) string {
-	return blobMetaPrefix + base64.URLEncoding.EncodeToString([]byte(name))
-}
+// DeleteBlob removes a blob. An empty name, or a blob that is gone already, is no error.
+func (b *Bus) DeleteBlob(ctx context.Context, name string) error { return b.blobs.Delete(ctx, name) }
 
-// DeleteBlob removes a blob, if the name is not empty. Unlike the object store's own delete,
-// it leaves no marker behind.
-func (b *Bus) DeleteBlob(ctx context.Context, name string) error {
-	if name == "" {
-		return nil
-	}
-	info, seq, err := b.blobInfo(ctx, name)
-	if err != nil {
-		return unlessMissing(err)
-	}
-	// The name goes first, so that no reader starts on a blob that has lost its chunks.
-	if err := b.blobs.remove(ctx, seq); err != nil {
-		return err
-	}
-	return b.blobs.purge(ctx, blobChunkPrefix+info.NUID, 0)
-}
-
-// SweepBlobs removes the blobs stored before a time whose owner is gone, and the chunks that an
-// upload left which stopped before then. Whether a job is still held, only its edge can tell.
+// SweepBlobs removes the blobs stored before a time whose owner is gone, and the chunks of uploads that
+// broke off before then. It calls held to ask whether an edge still holds a job.
 func (b *Bus) SweepBlobs(ctx context.Context, before time.Time, held func(Owner) bool) error {
-	// Chunks are counted before names are read, so an upload that ends in between is seen as whole.
-	state, err := b.blobs.info(ctx, blobChunkPrefix+">")
-	if err != nil {
-		return err
-	}
-	for after := uint64(0); ; {
-		msg, err := b.blobs.next(ctx, blobMetaPrefix+">", after)
-		if errors.Is(err, ErrNotFound) {
-			return b.sweepChunks(ctx, state.Subjects, before)
-		} else if err != nil {
-			return err
-		}
-		after = msg.Seq
-		var info jetstream.ObjectInfo
-		if json.Unmarshal(msg.Data, &info) != nil {
-			continue
-		}
-		delete(state.Subjects, blobChunkPrefix+info.NUID)
-		id, _, _ := strings.Cut(info.Name, "/")
-		if !msg.Time.Before(before) {
-			continue
-		}
-		owned, err := b.ownerExists(ctx, Owner{ID: id, Edge: info.Description}, held)
-		if err == nil && !owned {
-			err = b.DeleteBlob(ctx, info.Name)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return b.blobs.Sweep(ctx, before, func(name, edge string) (bool, error) {
+		id, _, _ := strings.Cut(name, "/")
+		return b.ownerExists(ctx, Owner{ID: id, Edge: edge}, held)
+	})
 }
 
 func (b *Bus) ownerExists(ctx context.Context, owner Owner, held func(Owner) bool) (bool, error) {
@@ -158,24 +106,11 @@ func (b *Bus) ownerExists(ctx context.Context, owner Owner, held func(Owner) boo
 	case owner.Edge != "":
 		return held(owner), nil
 	case IsID("file", owner.ID):
-		_, err := b.batches.last(ctx, fileKey(owner.ID, ""))
-		return err == nil, unlessMissing(err)
+		_, err := b.batches.Last(ctx, fileKey(owner.ID, ""))
+		return err == nil, store.IgnoreNotFound(err)
 	case IsID("batch", owner.ID):
 		return b.BatchIsOpen(ctx, owner.ID)
 	default:
 		return b.jobExists(ctx, owner.ID)
 	}
-}
-
-func (b *Bus) sweepChunks(ctx context.Context, nameless map[string]uint64, before time.Time) error {
-	for subject := range nameless {
-		newest, err := b.blobs.last(ctx, subject)
-		if err == nil && newest.Time.Before(before) {
-			err = b.blobs.purge(ctx, subject, 0)
-		}
-		if unlessMissing(err) != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 func chunksSubject(id, call string) string { return chunksPrefix + id + "." + orAny(call) }
 
-// Chunk is a stored frame of a kept job's stream. A write that was retried can be there twice.
+// Chunk is a stored frame of a kept job's stream. A retried write can store a frame twice.
 type Chunk struct {
 	Frame
 	Seq uint64
@@ -17,20 +19,20 @@ type Chunk struct {
 
 // StoreChunk stores a frame of a kept job's stream.
 func (b *Bus) StoreChunk(ctx context.Context, frame *Frame) error {
-	if _, err := b.chunks.publish(ctx, chunksSubject(frame.Job, frame.Call), encode(frame, frame.Data), nil); err != nil {
+	if _, err := b.chunks.Publish(ctx, chunksSubject(frame.Job, frame.Call), format.Encode(frame, frame.Data), nil); err != nil {
 		return fmt.Errorf("store a chunk of %s: %w", frame.Job, err)
 	}
 	return nil
 }
 
-// NextChunk reads the first frame after a sequence of one of a job's calls (empty: any).
+// NextChunk reads a call's first frame after a sequence. An empty call matches any of the job's.
 func (b *Bus) NextChunk(ctx context.Context, id, call string, after uint64) (Chunk, error) {
-	msg, err := b.chunks.next(ctx, chunksSubject(id, call), after)
+	msg, err := b.chunks.Next(ctx, chunksSubject(id, call), after)
 	if err != nil {
 		return Chunk{}, err
 	}
 	chunk := Chunk{Seq: msg.Seq}
-	chunk.Data, err = decode(msg.Data, &chunk.Frame)
+	chunk.Data, err = format.Decode(msg.Data, &chunk.Frame)
 	return chunk, err
 }
 
@@ -38,19 +40,19 @@ func (b *Bus) NextChunk(ctx context.Context, id, call string, after uint64) (Chu
 func (b *Bus) StreamedEvents(ctx context.Context, id, call string) ([]byte, error) {
 	var events []byte
 	frames := 0
-	for msg, err := range b.chunks.forward(ctx, chunksSubject(id, call), 0) {
+	for msg, err := range b.chunks.Forward(ctx, chunksSubject(id, call), 0) {
 		if err != nil {
 			return nil, err
 		}
 		var frame Frame
-		if data, err := decode(msg.Data, &frame); err == nil && frame.N > frames {
+		if data, err := format.Decode(msg.Data, &frame); err == nil && frame.N > frames {
 			events, frames = append(events, data...), frame.N
 		}
 	}
 	return events, nil
 }
 
-// OnChunk calls fn as each of a job's frames is stored, until stop is called. A signal can be lost.
+// OnChunk calls fn as each of a job's frames is stored, until stop is called. A notification can be lost.
 func (b *Bus) OnChunk(id string, fn func()) (stop func(), err error) {
-	return b.listen(chunksBell+id+".*", "", func(*nats.Msg) { fn() })
+	return b.listen(chunksNotify+id+".*", "", func(*nats.Msg) { fn() })
 }

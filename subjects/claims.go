@@ -2,6 +2,9 @@ package subjects
 
 import (
 	"context"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 // Claim ties an Idempotency-Key to a job and to the request that made it.
@@ -14,15 +17,15 @@ func claimKey(name string) string { return jobsPrefix + "claim." + name }
 
 // IdempotencyClaim reads a claim.
 func (b *Bus) IdempotencyClaim(ctx context.Context, name string) (Claim, error) {
-	claim, _, err := load[Claim](ctx, b.jobs, claimKey(name))
+	claim, _, err := store.Load[Claim](ctx, b.jobs, claimKey(name))
 	return claim, err
 }
 
-// CreateClaim stores a claim unless one exists, and returns the one that holds.
+// CreateClaim stores a claim unless one exists, and returns the claim that is stored.
 func (b *Bus) CreateClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
-	holds, earlier, err := b.jobs.createKey(ctx, claimKey(name), encode(&claim, nil))
+	winner, earlier, err := b.jobs.CreateKey(ctx, claimKey(name), format.Encode(&claim, nil))
 	if err == nil && earlier {
-		_, err = decode(holds.Data, &claim)
+		_, err = format.Decode(winner.Data, &claim)
 	}
 	return claim, err
 }

@@ -8,9 +8,12 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// Controls is what steers the quotas at run time. A value is never changed once it is shared.
+// Controls holds the pauses, limits and health that are set at run time. A value is never changed once it
+// is shared.
 type Controls struct {
 	Pauses []api.Pause
 	// PausesRevision rises with each change of the pauses.
@@ -37,14 +40,14 @@ func (c *Controls) Paused(lane Lane) bool {
 // ControlsWatch follows the controls and the quotas' states.
 type ControlsWatch struct {
 	current atomic.Pointer[Controls]
-	watcher *watcher
+	watcher *store.Watcher
 }
 
-// Current returns the controls as last heard.
+// Current returns the latest controls received.
 func (w *ControlsWatch) Current() *Controls { return w.current.Load() }
 
 // Refresh returns once Current has every change that was stored before the call.
-func (w *ControlsWatch) Refresh(ctx context.Context) error { return w.watcher.catchUp(ctx) }
+func (w *ControlsWatch) Refresh(ctx context.Context) error { return w.watcher.CatchUp(ctx) }
 
 // WatchControls follows the quotas bucket until ctx ends. It calls changed after each change of the
 // controls, and onQuota with each new state of a quota, which is decoded only on demand. Either may be nil.
@@ -52,12 +55,12 @@ func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(na
 	w := new(ControlsWatch)
 	w.current.Store(&Controls{})
 	var err error
-	w.watcher, err = b.watch(ctx, b.quotas, func(key string, msg stored) {
+	w.watcher, err = watch(ctx, b.quotas, func(key string, msg store.Message) {
 		if name, ok := strings.CutPrefix(key, "quota."); ok {
 			if onQuota != nil {
 				onQuota(unescape(name), msg.Seq, func() (Quota, error) {
 					quota := Quota{Revision: msg.Seq}
-					_, err := decode(msg.Data, &quota)
+					_, err := format.Decode(msg.Data, &quota)
 					return quota, err
 				})
 			}
@@ -84,10 +87,10 @@ func with[V any](shared map[string]V, key string, value V) map[string]V {
 
 // UpdateOverride changes the limits that an operator has set for a quota at run time.
 func (b *Bus) UpdateOverride(ctx context.Context, quota string, change func(*api.Limits) bool) (api.Limits, error) {
-	return update(ctx, b.quotas, quotasPrefix+"limits."+escape(quota), change)
+	return store.Update(ctx, b.quotas, quotasPrefix+"limits."+escape(quota), change)
 }
 
 // UpdatePauses changes the pauses.
 func (b *Bus) UpdatePauses(ctx context.Context, change func(*api.Pauses) bool) (api.Pauses, error) {
-	return update(ctx, b.quotas, quotasPrefix+"pauses", change)
+	return store.Update(ctx, b.quotas, quotasPrefix+"pauses", change)
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The names in this file are those of an earlier release. Each stands for a plainer one.
+// This file keeps the names of an earlier release, as aliases of the plainer ones that replaced them.
 
 // Deprecated: Use [Heartbeat].
 type Pulse = Heartbeat

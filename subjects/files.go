@@ -4,6 +4,9 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 var batchesPrefix = bucketPrefix(batchesBucket)
@@ -21,23 +24,24 @@ type File struct {
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`
 
-	// Order is the file's place in lists.
+	// Order is the file's position in lists.
 	Order uint64 `json:"-"`
 }
 
-func readFile(msg stored) (*File, error) {
+func readFile(msg store.Message) (*File, error) {
 	file := &File{Order: msg.Seq}
-	_, err := decode(msg.Data, file)
+	_, err := format.Decode(msg.Data, file)
 	return file, err
 }
 
-// CreateFile stores a file whose blob is stored. If the file exists, that one stays and this blob goes.
+// CreateFile stores a file whose blob is already stored. If the file exists with another blob, that file
+// stays and this blob is deleted.
 func (b *Bus) CreateFile(ctx context.Context, file *File) error {
-	holds, _, err := b.batches.createKey(ctx, fileKey(file.ID, file.Tenant), encode(file, nil))
+	winner, _, err := b.batches.CreateKey(ctx, fileKey(file.ID, file.Tenant), format.Encode(file, nil))
 	if err != nil {
 		return err
 	}
-	first, err := readFile(holds)
+	first, err := readFile(winner)
 	if err != nil || first.Blob == file.Blob {
 		return err
 	}
@@ -46,26 +50,27 @@ func (b *Bus) CreateFile(ctx context.Context, file *File) error {
 
 // File reads a file. An empty tenant matches any.
 func (b *Bus) File(ctx context.Context, id, tenant string) (*File, error) {
-	msg, err := b.batches.last(ctx, fileKey(id, tenant))
+	msg, err := b.batches.Last(ctx, fileKey(id, tenant))
 	if err != nil {
 		return nil, err
 	}
 	return readFile(msg)
 }
 
-// NewestFiles yields a tenant's files (empty: everyone's) that come before an Order (zero: all).
+// NewestFiles yields a tenant's files, newest first, starting before an Order. An empty tenant means all
+// tenants, and a zero Order starts at the newest.
 func (b *Bus) NewestFiles(ctx context.Context, tenant string, before uint64) iter.Seq2[*File, error] {
-	return decoded(flattened(b.batches.backward(ctx, fileKey("*", tenant), before)), readFile)
+	return store.Decoded(store.Flattened(b.batches.Backward(ctx, fileKey("*", tenant), before)), readFile)
 }
 
-// OldestFiles yields a tenant's files (empty: everyone's) that come after an Order.
+// OldestFiles yields a tenant's files after an Order, oldest first. An empty tenant means all tenants.
 func (b *Bus) OldestFiles(ctx context.Context, tenant string, after uint64) iter.Seq2[*File, error] {
-	return decoded(b.batches.forward(ctx, fileKey("*", tenant), after), readFile)
+	return store.Decoded(b.batches.Forward(ctx, fileKey("*", tenant), after), readFile)
 }
 
 // DeleteFile removes a file and its content.
 func (b *Bus) DeleteFile(ctx context.Context, file *File) error {
-	if err := b.batches.remove(ctx, file.Order); err != nil {
+	if err := b.batches.Remove(ctx, file.Order); err != nil {
 		return err
 	}
 	return b.DeleteBlob(ctx, file.Blob)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"testing"
 	"time"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 // A queue message of format 1, as stores hold it. Every release must go on reading it.
@@ -19,7 +21,7 @@ func TestAStoredJobReadsAndIsWrittenTheSame(t *testing.T) {
 	if job.Attempts != 2 || job.ExpiresAt.Sub(job.CreatedAt) != 168*time.Hour || string(job.Body) != "{\n\"a\":1}\n" || job.Lane().subject() != "sluice.queue.main/m.low.a=2Eb" {
 		t.Errorf("got %+v", job)
 	}
-	if again := string(encode(job, job.Body)); again != storedJob {
+	if again := string(format.Encode(job, job.Body)); again != storedJob {
 		t.Errorf("it is written as %s", again)
 	}
 }
@@ -36,7 +38,7 @@ func TestANewerFormatIsToldFromRubbish(t *testing.T) {
 
 func TestMetadataWithLineBreaksStaysInTheHead(t *testing.T) {
 	var label Label
-	body, err := decode(encode(&Label{Metadata: []byte("{\r\n\"a\": \"b\\n\"\n}")}, []byte("body")), &label)
+	body, err := format.Decode(format.Encode(&Label{Metadata: []byte("{\r\n\"a\": \"b\\n\"\n}")}, []byte("body")), &label)
 	if err != nil || string(body) != "body" || string(label.Metadata) != `{"a":"b\n"}` {
 		t.Errorf("got %q, %q, %v", label.Metadata, body, err)
 	}

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/subjects/internal/conn"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 // FrameKind says what a frame is for.
@@ -19,8 +22,8 @@ const (
 	FrameData FrameKind = "data"
 	// FrameEnd carries the Ending, and the last bytes of a whole answer.
 	FrameEnd FrameKind = "end"
-	// FrameAgain says that the job goes on at Progress, after Delay. With HandedBack set, the worker has
-	// returned the queue message; otherwise the edge queues the job anew.
+	// FrameAgain says that the job will be tried again at Progress, after Delay. With HandedBack set, the
+	// worker has returned the queue message; otherwise the edge queues the job again.
 	FrameAgain FrameKind = "again"
 )
 
@@ -32,7 +35,8 @@ const (
 	FrameCheck FrameKind = "check"
 	// FrameRenew renews a call's lease, and asks whether it is still wanted.
 	FrameRenew FrameKind = "beat"
-	// FrameBlocked says that the job's quota will not run it soon: Ending says why if the provider is down.
+	// FrameBlocked says that the job's quota will not run it soon. If the provider is down, Ending says
+	// why.
 	FrameBlocked FrameKind = "blocked"
 	// FramePing asks whether the edge still holds the job.
 	FramePing FrameKind = "probe"
@@ -63,7 +67,7 @@ type Frame struct {
 	Data []byte `json:"-"`
 }
 
-// Verdict is an edge's word on a call.
+// Verdict is an edge's decision on whether a call may start or continue.
 type Verdict string
 
 const (
@@ -71,11 +75,11 @@ const (
 	Proceed Verdict = "proceed"
 	// Later means that the job is not to be called now, but its message is still valid.
 	Later Verdict = "later"
-	// Gone means that the job has ended or moved on, and that the edge sees to its usage.
+	// Gone means that the job has ended or was queued again, and that the edge books its usage.
 	Gone Verdict = "gone"
 )
 
-// Ruling is an edge's answer to a frame that asks.
+// Ruling is an edge's reply to a FrameCheck, FrameRenew or FramePing.
 type Ruling struct {
 	Verdict  Verdict       `json:"verdict"`
 	Progress Progress      `json:"progress"`
@@ -89,14 +93,14 @@ func (b *Bus) SendFrame(edge string, frame *Frame) error {
 	return b.send(edgePrefix+edge, "", frame, frame.Data)
 }
 
-// AskEdge sends a frame to an edge and waits a short time for its ruling.
+// AskEdge sends a frame to an edge and waits a short time for its reply.
 func (b *Bus) AskEdge(ctx context.Context, edge string, frame *Frame) (Ruling, error) {
-	ctx, cancel := context.WithTimeout(ctx, min(tryTimeout, b.cfg.Jobs.Lease/3))
+	ctx, cancel := context.WithTimeout(ctx, min(conn.TryTimeout, b.cfg.Jobs.Lease/3))
 	defer cancel()
 	var ruling Ruling
-	reply, err := b.out.RequestWithContext(ctx, edgePrefix+edge, encode(frame, frame.Data))
+	reply, err := b.conn.Out.RequestWithContext(ctx, edgePrefix+edge, format.Encode(frame, frame.Data))
 	if err == nil {
-		_, err = decode(reply.Data, &ruling)
+		_, err = format.Decode(reply.Data, &ruling)
 	}
 	return ruling, err
 }
@@ -104,13 +108,14 @@ func (b *Bus) AskEdge(ctx context.Context, edge string, frame *Frame) (Ruling, e
 // ErrNoWorkers means that no worker is running.
 var ErrNoWorkers = errors.New("no worker is running")
 
-// ListenAsEdge passes an edge's frames to receive, one at a time, and sends the ruling to those who
-// ask. An offer that no worker was there for comes back as a Declined frame.
+// ListenAsEdge passes an edge's frames to receive, one at a time, and sends what it returns to a worker
+// that waits for a reply. An offer that no worker received comes back as a FrameDeclined.
 func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(), err error) {
 	stopFrames, err := b.listen(edgePrefix+edge, "", func(msg *nats.Msg) {
 		frame := new(Frame)
 		var err error
-		if frame.Data, err = decode(msg.Data, frame); err != nil {
+		frame.Data, err = format.Decode(msg.Data, frame)
+		if err != nil {
 			return
 		}
 		if ruling := receive(frame); msg.Reply != "" {
@@ -121,7 +126,7 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 		return nil, err
 	}
 	// The server reports "no responders" only to a subscription of the connection that published.
-	unheard, err := b.out.Subscribe(unheardSubject(edge, "*"), func(msg *nats.Msg) {
+	unheard, err := b.conn.Out.Subscribe(unheardSubject(edge, "*"), func(msg *nats.Msg) {
 		receive(&Frame{Kind: FrameDeclined, Job: msg.Subject[len(unheardSubject(edge, "")):]})
 	})
 	if err != nil {

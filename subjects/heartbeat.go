@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 // HeartbeatInterval is how often a worker says what it is doing.
@@ -15,16 +17,16 @@ const HeartbeatInterval = time.Second
 const (
 	// heartbeatLife is how long a silent worker counts as live.
 	heartbeatLife = 3 * HeartbeatInterval
-	// pollPatience is how long a poll waits for its answers.
-	pollPatience = 200 * time.Millisecond
+	// pollTimeout is how long a poll waits for its answers.
+	pollTimeout = 200 * time.Millisecond
 )
 
 // Heartbeat is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
 type Heartbeat struct {
 	Worker string `json:"worker"`
-	// Providers are those that its configuration has.
+	// Providers names the providers in the worker's configuration.
 	Providers []string `json:"providers"`
-	// PausesRevision is that of the pauses which it obeys.
+	// PausesRevision is the revision of the pauses that the worker has applied.
 	PausesRevision uint64 `json:"pauses_revision,omitempty"`
 	// Leaving is set on a worker's last heartbeat.
 	Leaving bool                `json:"leaving,omitempty"`
@@ -40,8 +42,8 @@ type QuotaUse struct {
 	Output   float64 `json:"output"`
 }
 
-// LaneUse lists the messages of a lane that a worker has taken, and counts those that it has handed
-// back with a delay that is not over.
+// LaneUse lists the messages of a lane that a worker has taken, and counts those that it has handed back
+// and that are still waiting out their delay.
 type LaneUse struct {
 	Lane
 	Taken   []uint64 `json:"taken,omitempty"`
@@ -73,12 +75,13 @@ func (b *Bus) NewRoster() (*Roster, error) {
 	var err error
 	r.Close, err = b.listen(heartbeatSubject, "", func(msg *nats.Msg) {
 		var heartbeat Heartbeat
-		if _, err := decode(msg.Data, &heartbeat); err != nil {
+		if _, err := format.Decode(msg.Data, &heartbeat); err != nil {
 			return
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.heartbeats[heartbeat.Worker] = (heardHeartbeat{heartbeat, time.Now()}); heartbeat.Leaving {
+		r.heartbeats[heartbeat.Worker] = (heardHeartbeat{heartbeat, time.Now()})
+		if heartbeat.Leaving {
 			delete(r.heartbeats, heartbeat.Worker)
 		}
 		close(r.heard)
@@ -87,7 +90,7 @@ func (b *Bus) NewRoster() (*Roster, error) {
 	return r, err
 }
 
-// Heartbeats returns the heartbeats as last heard.
+// Heartbeats returns the latest heartbeat of every live worker.
 func (r *Roster) Heartbeats() []Heartbeat {
 	heartbeats, _, _ := r.since(time.Time{})
 	return heartbeats
@@ -95,10 +98,10 @@ func (r *Roster) Heartbeats() []Heartbeat {
 
 // Poll asks every worker for a heartbeat, and waits a moment for them.
 func (r *Roster) Poll(ctx context.Context) []Heartbeat {
-	ctx, cancel := context.WithTimeout(ctx, pollPatience)
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	asked := time.Now()
-	_ = r.bus.out.Publish(pollSubject, nil)
+	_ = r.bus.conn.Out.Publish(pollSubject, nil)
 	for {
 		heartbeats, fresh, heard := r.since(asked)
 		if fresh && len(heartbeats) > 0 {
@@ -112,8 +115,8 @@ func (r *Roster) Poll(ctx context.Context) []Heartbeat {
 	}
 }
 
-// AwaitPauses returns once every live worker obeys the pauses of that revision. It waits for a silent
-// one as long as that counts as live.
+// AwaitPauses returns once every live worker has applied that revision of the pauses. It waits for a
+// silent worker until that no longer counts as live.
 func (r *Roster) AwaitPauses(ctx context.Context, revision uint64) {
 	ctx, cancel := context.WithTimeout(ctx, heartbeatLife)
 	defer cancel()
@@ -125,7 +128,7 @@ func (r *Roster) AwaitPauses(ctx context.Context, revision uint64) {
 		}
 		select {
 		case <-heard:
-		case <-time.After(pollPatience): // a dead worker drops out unheard
+		case <-time.After(pollTimeout): // a dead worker sends nothing, so look again to see it expire
 		case <-ctx.Done():
 			return
 		}

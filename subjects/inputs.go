@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 func inputKey(id, name string) string { return jobsPrefix + "input." + id + "." + orAny(name) }
@@ -16,19 +19,20 @@ type input struct {
 	Payload
 }
 
-// StoreInput stores one input of a job. The same text again is harmless; another is ErrConflict.
+// StoreInput stores one input of a job. Storing the same text again is harmless; a different text is
+// ErrConflict.
 func (b *Bus) StoreInput(ctx context.Context, id, name string, text []byte) error {
 	sum := sha256.Sum256(text)
 	mine := input{SHA256: hex.EncodeToString(sum[:]), Payload: Payload{Body: text}}
 	if err := b.OffloadBody(ctx, Owner{ID: id}, &mine.Payload); err != nil {
 		return err
 	}
-	holds, earlier, err := b.jobs.createKey(ctx, inputKey(id, name), encode(&mine, mine.Body))
+	winner, earlier, err := b.jobs.CreateKey(ctx, inputKey(id, name), format.Encode(&mine, mine.Body))
 	if err != nil || !earlier {
 		return err
 	}
 	var first input
-	if _, err := decode(holds.Data, &first); err != nil {
+	if _, err := format.Decode(winner.Data, &first); err != nil {
 		return err
 	}
 	if first.Blob != mine.Blob {
@@ -47,7 +51,7 @@ func (b *Bus) Input(ctx context.Context, id, name string) ([]byte, error) {
 
 // MissingInputs returns those of the names that have no input yet.
 func (b *Bus) MissingInputs(ctx context.Context, id string, names []string) ([]string, error) {
-	state, err := b.jobs.info(ctx, inputKey(id, ""))
+	state, err := b.jobs.Info(ctx, inputKey(id, ""))
 	missing := []string{}
 	for _, name := range names {
 		if state.Subjects[inputKey(id, name)] == 0 {
@@ -57,19 +61,20 @@ func (b *Bus) MissingInputs(ctx context.Context, id string, names []string) ([]s
 	return missing, err
 }
 
-// AnnounceReady tells every edge that a job has reached CORE_READY, which its State already says.
-func (b *Bus) AnnounceReady(id string) { _ = b.out.Publish(readyBell+id, nil) }
+// AnnounceReady tells every edge that a job has reached CORE_READY. Call it after the job's State says so.
+func (b *Bus) AnnounceReady(id string) { _ = b.conn.Out.Publish(readyNotify+id, nil) }
 
 // OnReady calls fn for each announcement, until stop is called.
 func (b *Bus) OnReady(fn func(id string)) (stop func(), err error) {
-	return b.listen(readyBell+"*", "", func(msg *nats.Msg) { fn(strings.TrimPrefix(msg.Subject, readyBell)) })
+	return b.listen(readyNotify+"*", "", func(msg *nats.Msg) { fn(strings.TrimPrefix(msg.Subject, readyNotify)) })
 }
 
-// FollowInputs calls handle with the job of every input that is stored, until it succeeds once.
+// FollowInputs calls handle with the job's id for every input that is stored, and again if handle fails.
 // All workers share the work. It returns when ctx ends.
 func (b *Bus) FollowInputs(ctx context.Context, handle func(ctx context.Context, id string) error) {
-	work := durable{store: b.jobs, name: "keeper-inputs", filter: inputKey("*", ""), headersOnly: true}
-	work.followEach(ctx, func(ctx context.Context, msg stored) error {
+	work := b.durable(b.jobs, "keeper-inputs", inputKey("*", ""))
+	work.HeadersOnly = true
+	work.FollowEach(ctx, func(ctx context.Context, msg store.Message) error {
 		id, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject, jobsPrefix+"input."), ".")
 		return handle(ctx, id)
 	})

@@ -3,9 +3,11 @@ package subjects
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
-// Label is what names a job in every message about it.
+// Label identifies a job in every message about it.
 type Label struct {
 	ID       string `json:"id"`
 	Tenant   string `json:"tenant"`
@@ -26,7 +28,7 @@ type Label struct {
 	Timed bool `json:"timed,omitempty"`
 }
 
-// BatchPlace places a job in its batch.
+// BatchPlace says which line of which batch a job runs.
 type BatchPlace struct {
 	Batch    string `json:"batch"`
 	Index    int    `json:"index"`
@@ -60,7 +62,7 @@ type Target struct {
 
 // Progress is how far a job has come.
 type Progress struct {
-	// Leg counts the times that the job was put in a queue anew. A message of an earlier leg is stale.
+	// Leg counts the times that the job was queued again. A message with a lower Leg is stale.
 	Leg int `json:"leg,omitempty"`
 	// Target is an index into the job's targets.
 	Target int `json:"target,omitempty"`
@@ -74,7 +76,7 @@ type Progress struct {
 // Held reports whether the job lives only as long as its caller's connection.
 func (j *Job) Held() bool { return j.Edge != "" }
 
-// Current is the target that the job is at.
+// Current returns the target that the job is queued for or running on.
 func (j *Job) Current() Target {
 	if j.Target >= len(j.Targets) {
 		return Target{}
@@ -95,8 +97,9 @@ func (p Progress) Moved(now time.Time) Progress {
 	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, QueuedAt: now}
 }
 
-// MaxWaitEnds is when the job has waited as long as it may for this target, or zero.
-// The clock stops at the target's first failed call: a retry is not a wait for a turn.
+// MaxWaitEnds returns when the job will have waited as long as it may for this target, or zero if there is
+// no such limit. The limit ends at the target's first failed call: it bounds the wait for a turn, not the
+// wait for a retry.
 func (j *Job) MaxWaitEnds() time.Time {
 	if j.MaxWait == 0 || j.Failures > 0 {
 		return time.Time{}
@@ -107,7 +110,8 @@ func (j *Job) MaxWaitEnds() time.Time {
 func decodeJob(data []byte) (*Job, error) {
 	job := new(Job)
 	var err error
-	if job.Body, err = decode(data, job); err != nil {
+	job.Body, err = format.Decode(data, job)
+	if err != nil {
 		return nil, err
 	}
 	if !IsID("job", job.ID) || job.Target < 0 || job.Target >= len(job.Targets) {

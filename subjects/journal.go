@@ -7,16 +7,19 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// writeOffSuffix keeps workers' notes apart from an edge's own, which the edge trims.
+// writeOffSuffix gives workers' entries their own subject, so that the edge does not trim them with its
+// own.
 const writeOffSuffix = "-off"
 
-// WriteJournal notes what to book for an edge's open calls if the edge dies. A call that skipped the
+// WriteJournal records what to book for an edge's open calls if the edge dies. A call that skipped the
 // queue has no other trace. It returns the sequence of the first message written.
 func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
 	for some := range slices.Chunk(events, EventsPerMessage) {
-		seq, err := b.journal.publish(ctx, journalPrefix+edge, encodeUsage(some), nil)
+		seq, err := b.journal.Publish(ctx, journalPrefix+edge, encodeUsage(some), nil)
 		if err != nil {
 			return 0, fmt.Errorf("write the journal: %w", err)
 		}
@@ -27,35 +30,37 @@ func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent
 	return first, nil
 }
 
-// TrimJournal removes an edge's notes before a sequence, or all for zero.
+// TrimJournal removes an edge's entries before a sequence, or all of them if that is zero.
 func (b *Bus) TrimJournal(ctx context.Context, edge string, before uint64) error {
-	return b.journal.purge(ctx, journalPrefix+edge, before)
+	return b.journal.Purge(ctx, journalPrefix+edge, before)
 }
 
-// WriteOff notes what to book for a queued call whose edge seems dead. It is not booked at once, since
-// the ledger keeps a job's first row, and an edge that comes back may yet have the call made.
+// WriteOff records what to book for a queued call whose edge seems dead. It is not booked at once: the
+// ledger keeps only a job's first row, and the edge may come back and still have the call made.
 func (b *Bus) WriteOff(ctx context.Context, edge string, event UsageEvent) error {
 	_, err := b.WriteJournal(ctx, edge+writeOffSuffix, []UsageEvent{event})
 	return err
 }
 
-// BookJournals passes to book, and then removes, the notes of every edge that does not answer and has
-// had none added for that long. A live edge rewrites its open calls well within a lease.
+// BookJournals books and then removes the journal of every dead edge. An edge counts as dead if its
+// journal has had no new entry for the length of silence and it does not answer a ping. A live edge
+// rewrites its open calls well within a lease.
 func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func(context.Context, ...UsageEvent) error) error {
-	state, err := b.journal.info(ctx, journalPrefix+"*")
+	state, err := b.journal.Info(ctx, journalPrefix+"*")
 	if err != nil {
 		return err
 	}
-	newest := map[string]stored{}
+	newest := map[string]store.Message{}
 	for subject := range state.Subjects {
-		last, err := b.journal.last(ctx, subject)
+		last, err := b.journal.Last(ctx, subject)
 		if errors.Is(err, ErrNotFound) {
 			continue
 		} else if err != nil {
 			return err
 		}
 		edge, writeOffs := strings.CutSuffix(strings.TrimPrefix(subject, journalPrefix), writeOffSuffix)
-		// An edge that is there so much later has long found its messages gone, and booked their calls.
+		// An edge that answers this long after a write-off has already noticed that its queue messages are
+		// gone, and has booked those calls itself.
 		if writeOffs && state.Now.Sub(last.Time) >= 2*silence && b.edgeAnswers(ctx, edge) {
 			if err := b.TrimJournal(ctx, edge+writeOffSuffix, last.Seq+1); err != nil {
 				return err
@@ -65,10 +70,11 @@ func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func
 		}
 	}
 	for edge, last := range newest {
-		if state.Now.Sub(last.Time) < silence || b.edgeAnswers(ctx, edge) { // it may be NATS that was away
+		if state.Now.Sub(last.Time) < silence || b.edgeAnswers(ctx, edge) { // an edge is also silent while NATS is down
 			continue
 		}
-		// Write-offs go first. The edge's own note of the same call may be from before it was queued.
+		// Write-offs go first, since the edge's own entry for the same call may date from before it was
+		// queued.
 		for _, name := range []string{edge + writeOffSuffix, edge} {
 			if err := b.bookJournal(ctx, name, last.Seq, book); err != nil {
 				return err
@@ -84,7 +90,7 @@ func (b *Bus) edgeAnswers(ctx context.Context, edge string) bool {
 }
 
 func (b *Bus) bookJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
-	for events, err := range decoded(b.journal.forward(ctx, journalPrefix+name, 0), func(msg stored) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
+	for events, err := range store.Decoded(b.journal.Forward(ctx, journalPrefix+name, 0), func(msg store.Message) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
 		if err == nil {
 			err = book(ctx, events...)
 		}

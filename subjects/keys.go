@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 var keysPrefix = bucketPrefix(keysBucket)
 
-// Key is an API key made at run time. Its secret is never stored. A revoked key stays,
-// so that an edge which once had keys is never open again.
+// Key is an API key made at run time. Its secret is never stored. A revoked key stays stored, so that
+// revoking the last key does not open the edge to callers without one.
 type Key struct {
 	api.Key
 	SHA256 string `json:"sha256"`
@@ -20,13 +22,13 @@ type Key struct {
 // PutKey stores a new key.
 func (b *Bus) PutKey(ctx context.Context, key Key) error {
 	key.Secret = ""
-	_, err := b.keys.publish(ctx, keysPrefix+"key."+key.ID, encode(&key, nil), nil)
+	_, err := b.keys.Publish(ctx, keysPrefix+"key."+key.ID, format.Encode(&key, nil), nil)
 	return err
 }
 
 // RevokeKey marks a key as revoked and returns it.
 func (b *Bus) RevokeKey(ctx context.Context, id string, now time.Time) (Key, error) {
-	key, err := update(ctx, b.keys, keysPrefix+"key."+escape(id), func(key *Key) bool {
+	key, err := store.Update(ctx, b.keys, keysPrefix+"key."+escape(id), func(key *Key) bool {
 		if key.ID == "" || key.RevokedAt != nil {
 			return false
 		}
@@ -41,7 +43,7 @@ func (b *Bus) RevokeKey(ctx context.Context, id string, now time.Time) (Key, err
 
 // WatchKeys reports all keys before it returns, then each change until ctx ends.
 func (b *Bus) WatchKeys(ctx context.Context, onKey func(Key)) error {
-	_, err := b.watch(ctx, b.keys, func(name string, msg stored) {
+	_, err := watch(ctx, b.keys, func(name string, msg store.Message) {
 		applyAs(name, "key.", msg, func(_ string, key Key) { onKey(key) })
 	})
 	return err
@@ -52,12 +54,12 @@ func (b *Bus) SigningSecret(ctx context.Context) ([]byte, error) {
 	type signing struct {
 		Secret string `json:"secret"`
 	}
-	stored, err := update(ctx, b.keys, keysPrefix+"signing", func(s *signing) bool {
+	current, err := store.Update(ctx, b.keys, keysPrefix+"signing", func(s *signing) bool {
 		if s.Secret != "" {
 			return false
 		}
 		s.Secret = rand.Text() + rand.Text()
 		return true
 	})
-	return []byte(stored.Secret), err
+	return []byte(current.Secret), err
 }

@@ -32,7 +32,7 @@ const (
 // Stored subjects.
 const (
 	queuePrefix   = "sluice.queue."         // <quota>.<priority>.<tenant>
-	placePrefix   = "sluice.queue.waiting." // <tenant>; one token short of a lane, so none pulls it
+	placePrefix   = "sluice.queue.waiting." // <tenant>; one token shorter than a lane, so no consumer pulls it
 	donePrefix    = "sluice.done."          // <tenant>.<job>.<status>
 	chunksPrefix  = "sluice.chunks."        // <job>.<call>
 	journalPrefix = "sluice.journal."       // <edge> or <edge>-off
@@ -42,12 +42,12 @@ const (
 	usageSubject  = "sluice.usage"
 )
 
-// Subjects on core NATS. A bell is a stream's own announcement of a message that it has stored.
+// Subjects on core NATS. A notification is a stream's own republishing of a message that it has stored.
 const (
-	queueBell        = "sluice.bell.queue."
-	doneBell         = "sluice.bell.done."
-	chunksBell       = "sluice.bell.chunks."
-	readyBell        = "sluice.bell.ready." // <job>
+	queueNotify      = "sluice.bell.queue."
+	doneNotify       = "sluice.bell.done."
+	chunksNotify     = "sluice.bell.chunks."
+	readyNotify      = "sluice.bell.ready." // <job>
 	offerSubject     = "sluice.workers.offer"
 	abortSubject     = "sluice.workers.abort"
 	pollSubject      = "sluice.workers.poll"
@@ -87,7 +87,7 @@ func needsEscape(c rune) bool {
 	return !plain
 }
 
-// unescape undoes escape. What is not an escape stays, since outside publishers write tokens too.
+// unescape undoes escape. An "=" that starts no escape stays, since outside publishers write tokens too.
 func unescape(token string) string {
 	if token == "=" {
 		return ""

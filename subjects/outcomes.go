@@ -10,6 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/consumer"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 // Ending is how a job ended.
@@ -25,7 +28,7 @@ type Ending struct {
 	Error *api.JobError `json:"error,omitempty"`
 	// Response is nil if the provider gave none that is fit to pass on.
 	Response *Response `json:"response,omitempty"`
-	// ProviderStatus is the status of a refusal that had no such body.
+	// ProviderStatus is the HTTP status of a provider's refusal whose body could not be passed on.
 	ProviderStatus int         `json:"provider_status,omitempty"`
 	Usage          Consumption `json:"usage"`
 }
@@ -43,7 +46,7 @@ type Response struct {
 type Outcome struct {
 	Label
 	Ending
-	// Call names the call that the job ended with or during, and so its streamed frames.
+	// Call names the job's last call, under which its streamed frames are stored.
 	Call string `json:"call,omitempty"`
 	// Outside is set if something other than the job's worker ended it.
 	Outside bool `json:"outside,omitempty"`
@@ -70,45 +73,46 @@ func doneSubject(tenant, id string, status api.JobStatus) string {
 	return donePrefix + orAny(tenant) + "." + id + "." + orAny(string(status))
 }
 
-func readOutcome(msg stored) (*Outcome, error) {
+func readOutcome(msg store.Message) (*Outcome, error) {
 	outcome := &Outcome{Seq: msg.Seq, StoredAt: msg.Time}
-	if _, err := decode(msg.Data, outcome); err != nil {
+	if _, err := format.Decode(msg.Data, outcome); err != nil {
 		return nil, err
 	}
 	return outcome, nil
 }
 
-// StoreOutcome stores a job's outcome unless it has one, and returns the one that holds.
+// StoreOutcome stores a job's outcome unless it has one, and returns the outcome that is stored.
 func (b *Bus) StoreOutcome(ctx context.Context, outcome *Outcome) (*Outcome, error) {
 	subject, anyStatus := doneSubject(outcome.Tenant, outcome.ID, outcome.Status), doneSubject(outcome.Tenant, outcome.ID, "")
-	holds, earlier, err := b.outcomes.create(ctx, subject, anyStatus, encode(outcome, nil))
+	winner, earlier, err := b.outcomes.Create(ctx, subject, anyStatus, format.Encode(outcome, nil))
 	if err != nil {
 		return nil, fmt.Errorf("store the outcome of %s: %w", outcome.ID, err)
 	} else if earlier {
-		return readOutcome(holds)
+		return readOutcome(winner)
 	}
-	outcome.Seq = holds.Seq
+	outcome.Seq = winner.Seq
 	return outcome, nil
 }
 
 // Outcome reads a job's outcome. An empty tenant matches any.
 func (b *Bus) Outcome(ctx context.Context, id, tenant string) (*Outcome, error) {
-	msg, err := b.outcomes.last(ctx, doneSubject(tenant, id, ""))
+	msg, err := b.outcomes.Last(ctx, doneSubject(tenant, id, ""))
 	if err != nil {
 		return nil, err
 	}
 	return readOutcome(msg)
 }
 
-// OutcomesOf reads the outcomes of up to 1,024 jobs by their ids, for a list.
+// OutcomesOf reads the outcomes of up to 1,024 jobs, keyed by job id. It suits lists: it may miss the
+// newest.
 func (b *Bus) OutcomesOf(ctx context.Context, records []*Record) (map[string]*Outcome, error) {
 	filters := make([]string, len(records))
 	for i, record := range records {
 		filters[i] = doneSubject(record.Tenant, record.ID, "")
 	}
-	messages, err := b.outcomes.lastOfEach(ctx, filters)
+	messages, err := b.outcomes.LastOfEach(ctx, filters)
 	outcomes := make(map[string]*Outcome, len(messages))
-	for _, outcome := range decodeAll(messages, readOutcome) {
+	for _, outcome := range store.DecodeAll(messages, readOutcome) {
 		outcomes[outcome.ID] = outcome
 	}
 	return outcomes, err
@@ -116,7 +120,7 @@ func (b *Bus) OutcomesOf(ctx context.Context, records []*Record) (map[string]*Ou
 
 // NextOutcome reads a tenant's first outcome after a sequence. It never misses one.
 func (b *Bus) NextOutcome(ctx context.Context, tenant string, after uint64) (*Outcome, error) {
-	msg, err := b.outcomes.next(ctx, doneSubject(tenant, "*", ""), after)
+	msg, err := b.outcomes.Next(ctx, doneSubject(tenant, "*", ""), after)
 	if err != nil {
 		return nil, err
 	}
@@ -125,44 +129,46 @@ func (b *Bus) NextOutcome(ctx context.Context, tenant string, after uint64) (*Ou
 
 // OutcomeRange returns the sequences of the oldest and the newest outcome.
 func (b *Bus) OutcomeRange(ctx context.Context) (first, last uint64, err error) {
-	state, err := b.outcomes.info(ctx, "")
+	state, err := b.outcomes.Info(ctx, "")
 	return state.FirstSeq, state.LastSeq, err
 }
 
-// NewestOutcomes yields pages of outcomes before a sequence (zero: all), newest first.
+// NewestOutcomes yields pages of outcomes, newest first, starting before a sequence. Zero starts at the
+// newest.
 func (b *Bus) NewestOutcomes(ctx context.Context, tenant string, status api.JobStatus, before uint64) iter.Seq2[[]*Outcome, error] {
-	return decodedPages(b.outcomes.backward(ctx, doneSubject(tenant, "*", status), before), readOutcome)
+	return store.DecodedPages(b.outcomes.Backward(ctx, doneSubject(tenant, "*", status), before), readOutcome)
 }
 
-// OnOutcome calls fn as each outcome is stored, until stop is called. A signal can be lost.
-// The outcome is decoded only if fn asks for it.
+// OnOutcome calls fn as each outcome is stored, until stop is called. A notification can be lost. The
+// outcome is decoded only if fn asks for it.
 func (b *Bus) OnOutcome(fn func(id, tenant string, outcome func() (*Outcome, error))) (stop func(), err error) {
-	return b.listen(doneBell+">", "", func(msg *nats.Msg) {
-		if tenant, id, ok := parseDoneBell(msg.Subject); ok {
-			fn(id, tenant, func() (*Outcome, error) { return readOutcome(stored{Data: msg.Data}) })
+	return b.listen(doneNotify+">", "", func(msg *nats.Msg) {
+		if tenant, id, ok := parseDoneNotify(msg.Subject); ok {
+			fn(id, tenant, func() (*Outcome, error) { return readOutcome(store.Message{Data: msg.Data}) })
 		}
 	})
 }
 
-func parseDoneBell(subject string) (tenant, id string, ok bool) {
-	tenant, rest, _ := strings.Cut(strings.TrimPrefix(subject, doneBell), ".")
+func parseDoneNotify(subject string) (tenant, id string, ok bool) {
+	tenant, rest, _ := strings.Cut(strings.TrimPrefix(subject, doneNotify), ".")
 	id, _, ok = strings.Cut(rest, ".")
 	return unescape(tenant), id, ok
 }
 
-func (b *Bus) keeperOutcomes() durable {
-	return durable{store: b.outcomes, name: "keeper", filter: donePrefix + ">"}
+func (b *Bus) keeperOutcomes() consumer.Durable {
+	return b.durable(b.outcomes, "keeper", donePrefix+">")
 }
 
-// FollowOutcomes passes every outcome to handle, in batches, until it succeeds once.
-// All workers share the work. It returns when ctx ends.
+// FollowOutcomes passes every outcome to handle, in batches, and again if handle fails. All workers share
+// the work. It returns when ctx ends.
 func (b *Bus) FollowOutcomes(ctx context.Context, handle func(context.Context, []*Outcome) error) {
-	b.keeperOutcomes().follow(ctx, func(ctx context.Context, batch []stored) []error {
+	b.keeperOutcomes().Follow(ctx, func(ctx context.Context, batch []store.Message) []error {
 		failures := make([]error, len(batch))
 		var outcomes []*Outcome
 		for i, msg := range batch {
 			var outcome *Outcome
-			if outcome, failures[i] = readOutcome(msg); failures[i] == nil {
+			outcome, failures[i] = readOutcome(msg)
+			if failures[i] == nil {
 				outcomes = append(outcomes, outcome)
 			}
 		}

@@ -10,9 +10,12 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// Lane is one tenant's line at one quota and priority. As a filter, an empty field matches all.
+// Lane is one tenant's queue at one quota and priority. As a filter, an empty field matches all.
 type Lane struct {
 	Quota    string `json:"quota"`
 	Priority string `json:"priority"`
@@ -34,23 +37,24 @@ func parseLane(tokens string) (Lane, bool) {
 // Its body must have been through OffloadBody.
 func (b *Bus) Enqueue(ctx context.Context, job *Job) (uint64, error) {
 	header := nats.Header{jetstream.MsgIDHeader: {job.ID + "." + strconv.Itoa(job.Leg)}}
-	seq, err := b.queue.publish(ctx, job.Lane().subject(), encode(job, job.Body), header)
+	seq, err := b.queue.Publish(ctx, job.Lane().subject(), format.Encode(job, job.Body), header)
 	if err != nil {
 		return 0, fmt.Errorf("queue %s: %w", job.ID, err)
 	}
 	return seq, nil
 }
 
-// HoldPlace counts a job that waits for its inputs against the queue's bounds, until the message that
-// it returns is removed. One that a crash leaves behind lapses when its job would have expired.
+// HoldPlace queues a placeholder for a job that waits for its inputs, so that the job counts against the
+// queue's bounds, and returns its sequence. A placeholder that a crash leaves behind expires when its job
+// would have.
 func (b *Bus) HoldPlace(ctx context.Context, job *Job) (uint64, error) {
 	life := int(time.Until(job.ExpiresAt).Seconds()) + 1
 	header := nats.Header{jetstream.MsgIDHeader: {job.ID}, jetstream.MsgTTLHeader: {strconv.Itoa(max(life, 1))}}
-	return b.queue.publish(ctx, placePrefix+escape(job.Tenant), encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
+	return b.queue.Publish(ctx, placePrefix+escape(job.Tenant), format.Encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
 }
 
 // Dequeue removes a queue message, if it is still there.
-func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.remove(ctx, seq) }
+func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.Remove(ctx, seq) }
 
 // Queued is a job as it stands in the queue.
 type Queued struct {
@@ -58,14 +62,14 @@ type Queued struct {
 	Seq uint64
 }
 
-func readQueued(msg stored) (Queued, error) {
+func readQueued(msg store.Message) (Queued, error) {
 	job, err := decodeJob(msg.Data)
 	return Queued{Job: job, Seq: msg.Seq}, err
 }
 
 // Peek reads a queue message without taking it.
 func (b *Bus) Peek(ctx context.Context, seq uint64) (Queued, error) {
-	msg, err := b.queue.at(ctx, seq)
+	msg, err := b.queue.At(ctx, seq)
 	if err != nil {
 		return Queued{}, err
 	}
@@ -74,12 +78,12 @@ func (b *Bus) Peek(ctx context.Context, seq uint64) (Queued, error) {
 
 // ScanQueue reads the queue messages after a sequence, in order, without taking them.
 func (b *Bus) ScanQueue(ctx context.Context, filter Lane, after uint64) iter.Seq2[Queued, error] {
-	return decoded(b.queue.forward(ctx, filter.subject(), after), readQueued)
+	return store.Decoded(b.queue.Forward(ctx, filter.subject(), after), readQueued)
 }
 
 // CountBehind counts the messages of a lane that come after a sequence.
 func (b *Bus) CountBehind(ctx context.Context, lane Lane, seq uint64) (int, error) {
-	return b.queue.countAfter(ctx, lane.subject(), seq)
+	return b.queue.CountAfter(ctx, lane.subject(), seq)
 }
 
 // Census counts the queue's messages: the jobs that wait, and those that a worker has taken.
@@ -88,13 +92,13 @@ type Census struct {
 	Lanes map[Lane]int
 	// Places counts, by tenant, the jobs that wait for inputs.
 	Places map[string]int
-	// Now is the NATS server's clock, which every process can share.
+	// Now is the NATS server's clock, which is the same for every process.
 	Now time.Time
 }
 
 // Census counts the queue.
 func (b *Bus) Census(ctx context.Context) (Census, error) {
-	state, err := b.queue.info(ctx, queuePrefix+">")
+	state, err := b.queue.Info(ctx, queuePrefix+">")
 	if err != nil {
 		return Census{}, err
 	}

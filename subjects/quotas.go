@@ -8,6 +8,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 var quotasPrefix = bucketPrefix(quotasBucket)
@@ -24,26 +26,28 @@ type Quota struct {
 	CooldownUntil time.Time `json:"cooldown_until,omitzero"`
 	// Throttles counts the cool-downs that followed closely on one another.
 	Throttles int `json:"throttles,omitempty"`
-	// Pace, if set, is the part of the limits in use at the cool-down's end. It climbs back to all.
+	// Pace, if set, is the fraction of the limits that applies when the cool-down ends. It then rises back
+	// to 1.
 	Pace float64 `json:"pace,omitempty"`
-	// Heard is set once the provider has answered, and Learned is what its headers said.
+	// Heard is set once the provider has answered, and Learned holds the limits that its headers stated.
 	Heard   bool       `json:"heard,omitempty"`
 	Learned api.Limits `json:"learned,omitzero"`
-	// GuessedRPM stands in after a 429 from a provider that names no limit. It climbs too.
+	// GuessedRPM is the limit used after a 429 from a provider that states none. Like Pace, it rises with
+	// time.
 	GuessedRPM float64 `json:"guessed_rpm,omitempty"`
 
 	// Revision is zero for a quota that has no state yet.
 	Revision uint64 `json:"-"`
 }
 
-// Meter is what has been taken of a set of limits.
+// Meter records how much of a set of limits is in use.
 type Meter struct {
-	// At is the start of the latest permit, which may be in the future. Spent is what each token
-	// bucket lacks at that time, and Last is that permit's own part of it.
+	// At is the start of the latest permit, which may be in the future. Spent is how far each token bucket
+	// is from full at that time, and Last is that permit's own part of Spent.
 	At    time.Time `json:"at,omitzero"`
 	Spent Amount    `json:"spent,omitzero"`
 	Last  Amount    `json:"last,omitzero"`
-	// Lent is what calls took beyond their permits without waiting. It is made up for at LentUntil.
+	// Lent is what calls used beyond their permits without waiting for it. It is repaid by LentUntil.
 	Lent      Amount    `json:"lent,omitzero"`
 	LentUntil time.Time `json:"lent_until,omitzero"`
 	// Hours counts the requests of the last day, by Unix hour, where there is a daily limit.
@@ -60,7 +64,7 @@ type Amount struct {
 	Output   float64 `json:"output,omitempty"`
 }
 
-// Slots are one worker's, until its lease ends.
+// Slots counts one worker's open calls. They are freed at Until, unless the worker renews its lease.
 type Slots struct {
 	Count int       `json:"count"`
 	Until time.Time `json:"until"`
@@ -70,15 +74,15 @@ func quotaKey(name string) string { return quotasPrefix + "quota." + escape(name
 
 // Quota reads a quota's state, which is the zero Quota if it has none.
 func (b *Bus) Quota(ctx context.Context, name string) (Quota, error) {
-	quota, revision, err := load[Quota](ctx, b.quotas, quotaKey(name))
+	quota, revision, err := store.Load[Quota](ctx, b.quotas, quotaKey(name))
 	quota.Revision = revision
-	return quota, unlessMissing(err)
+	return quota, store.IgnoreNotFound(err)
 }
 
 // Quotas reads the state of every quota that has one.
 func (b *Bus) Quotas(ctx context.Context) (map[string]Quota, error) {
 	quotas := map[string]Quota{}
-	for msg, err := range b.quotas.forward(ctx, quotasPrefix+"quota.*", 0) {
+	for msg, err := range b.quotas.Forward(ctx, quotasPrefix+"quota.*", 0) {
 		if err != nil {
 			return nil, err
 		}
@@ -87,14 +91,14 @@ func (b *Bus) Quotas(ctx context.Context) (map[string]Quota, error) {
 	return quotas, nil
 }
 
-// SwapQuota stores the state if its Revision is still the current one, and advances the Revision.
-// A lifetime above zero lets the state lapse unless it is written again.
+// SwapQuota stores the state if its Revision is still the current one, and advances the Revision. With a
+// lifetime above zero, the state expires unless it is written again.
 func (b *Bus) SwapQuota(ctx context.Context, name string, quota *Quota, lifetime time.Duration) error {
-	header := expecting(quota.Revision)
+	header := store.Expecting(quota.Revision)
 	if lifetime > 0 {
 		header.Set(jetstream.MsgTTLHeader, strconv.Itoa(int(lifetime.Seconds())))
 	}
-	revision, err := b.quotas.publish(ctx, quotaKey(name), encode(quota, nil), header)
+	revision, err := b.quotas.Publish(ctx, quotaKey(name), format.Encode(quota, nil), header)
 	if err == nil {
 		quota.Revision = revision
 	}

@@ -7,12 +7,15 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 // Withdraw removes an ended job's queue messages and timers.
 func (b *Bus) Withdraw(ctx context.Context, job *Label) error {
 	record, err := b.Record(ctx, job.ID, job.Tenant)
-	if unlessMissing(err) != nil {
+	if store.IgnoreNotFound(err) != nil {
 		return err
 	}
 	state, err := b.State(ctx, job.ID)
@@ -28,7 +31,7 @@ func (b *Bus) Withdraw(ctx context.Context, job *Label) error {
 // Erase removes an ended job's prompt, inputs, answer and streamed frames. Its outcome stays.
 func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 	record, err := b.Record(ctx, outcome.ID, outcome.Tenant)
-	if unlessMissing(err) != nil {
+	if store.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err := errors.Join(b.Withdraw(ctx, &outcome.Label), b.removeTexts(ctx, outcome)); err != nil {
@@ -43,11 +46,11 @@ func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 	}
 	record.Erased, record.Payload = true, Payload{}
 	// A conflict means that the record has been erased or removed meanwhile.
-	_, err = b.jobs.swap(ctx, recordKey(record.ID, record.Tenant), encode(record, nil), record.Order)
+	_, err = b.jobs.Swap(ctx, recordKey(record.ID, record.Tenant), format.Encode(record, nil), record.Order)
 	if err != nil && !errors.Is(err, ErrConflict) {
 		return err
 	}
-	// An input that comes later than this finds the mark, and the keeper erases the job again.
+	// If an input is stored after this, the keeper sees Erased and erases the job again.
 	return b.removeKeys(ctx, inputKey(record.ID, ""))
 }
 
@@ -57,7 +60,7 @@ func (b *Bus) removeTexts(ctx context.Context, outcome *Outcome) error {
 		err = errors.Join(err, b.DeleteBlob(ctx, outcome.Response.Blob))
 	}
 	if outcome.Stream {
-		err = errors.Join(err, b.chunks.purge(ctx, chunksSubject(outcome.ID, ""), 0))
+		err = errors.Join(err, b.chunks.Purge(ctx, chunksSubject(outcome.ID, ""), 0))
 	}
 	return err
 }
@@ -65,9 +68,9 @@ func (b *Bus) removeTexts(ctx context.Context, outcome *Outcome) error {
 // removeKeys removes the keys of the jobs bucket that match a filter, with the blobs that they name.
 func (b *Bus) removeKeys(ctx context.Context, filter string) error {
 	for {
-		msg, err := b.jobs.last(ctx, filter)
+		msg, err := b.jobs.Last(ctx, filter)
 		if err != nil {
-			return unlessMissing(err)
+			return store.IgnoreNotFound(err)
 		}
 		if err := b.removeKey(ctx, msg); err != nil {
 			return err
@@ -75,31 +78,31 @@ func (b *Bus) removeKeys(ctx context.Context, filter string) error {
 	}
 }
 
-func (b *Bus) removeKey(ctx context.Context, msg stored) error {
+func (b *Bus) removeKey(ctx context.Context, msg store.Message) error {
 	var payload Payload
-	if !strings.HasPrefix(msg.Subject, jobsPrefix+"answer.") { // an answer is the provider's bytes
-		if _, err := decode(msg.Data, &payload); errors.Is(err, ErrNewerFormat) {
+	if !strings.HasPrefix(msg.Subject, jobsPrefix+"answer.") { // an answer is the provider's bare bytes, and names no blob
+		if _, err := format.Decode(msg.Data, &payload); errors.Is(err, ErrNewerFormat) {
 			return err
 		}
 	}
 	if err := b.DeleteBlob(ctx, payload.Blob); err != nil {
 		return err
 	}
-	return b.jobs.remove(ctx, msg.Seq)
+	return b.jobs.Remove(ctx, msg.Seq)
 }
 
-// ForgetEnded removes all that is left of the jobs that ended before a time, and that the keeper has
-// dealt with. It returns how many, after at most a page of them.
+// ForgetEnded removes all that is left of the jobs that ended before a time and that the keeper has
+// booked. It removes at most one page of them, and returns how many.
 func (b *Bus) ForgetEnded(ctx context.Context, before time.Time) (int, error) {
-	oldest, err := b.outcomes.next(ctx, donePrefix+">", 0)
+	oldest, err := b.outcomes.Next(ctx, donePrefix+">", 0)
 	if err != nil || !oldest.Time.Before(before) {
-		return 0, unlessMissing(err)
+		return 0, store.IgnoreNotFound(err)
 	}
-	booked, err := b.keeperOutcomes().handled(ctx)
+	booked, err := b.keeperOutcomes().Handled(ctx)
 	if err != nil {
 		return 0, err
 	}
-	page, err := b.outcomes.page(ctx, donePrefix+">", 0, pageMessages)
+	page, err := b.outcomes.Page(ctx, donePrefix+">", 0, store.PageMessages)
 	if err != nil {
 		return 0, err
 	}
@@ -117,17 +120,17 @@ func (b *Bus) ForgetEnded(ctx context.Context, before time.Time) (int, error) {
 		return 0, err
 	}
 	// The outcomes go last: they are the list of what there is to remove.
-	return count, b.outcomes.purge(ctx, "", page[count-1].Seq+1)
+	return count, b.outcomes.Purge(ctx, "", page[count-1].Seq+1)
 }
 
-func (b *Bus) forget(ctx context.Context, msg stored) error {
+func (b *Bus) forget(ctx context.Context, msg store.Message) error {
 	outcome, err := readOutcome(msg)
 	if errors.Is(err, ErrMalformed) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	// A message whose ack was lost must not outlive the outcome that turns it away.
+	// Remove the queue message too, in case its ack was lost. Without the outcome, it would run again.
 	if err := errors.Join(b.Withdraw(ctx, &outcome.Label), b.removeTexts(ctx, outcome)); err != nil {
 		return err
 	}
@@ -139,20 +142,20 @@ func (b *Bus) forget(ctx context.Context, msg stored) error {
 	return errors.Join(b.removeKeys(ctx, stateKey(outcome.ID)), b.removeKeys(ctx, recordKey(outcome.ID, outcome.Tenant)))
 }
 
-// removeClaim leaves a claim that a later job has made under the same key.
+// removeClaim removes a job's claim, but not one that a later job has made under the same key.
 func (b *Bus) removeClaim(ctx context.Context, name, id string) error {
-	claim, revision, err := load[Claim](ctx, b.jobs, claimKey(name))
+	claim, revision, err := store.Load[Claim](ctx, b.jobs, claimKey(name))
 	if err != nil || claim.Job != id {
-		return unlessMissing(err)
+		return store.IgnoreNotFound(err)
 	}
-	return b.jobs.remove(ctx, revision)
+	return b.jobs.Remove(ctx, revision)
 }
 
-// SweepLeftovers removes the claims, states, inputs and answers stored before a time whose job is gone or
-// never came to be. A process that died between two writes leaves them.
+// SweepLeftovers removes the claims, states, inputs and answers stored before a time whose job does not
+// exist. A process that dies between two writes leaves them behind.
 func (b *Bus) SweepLeftovers(ctx context.Context, before time.Time) error {
 	for _, kind := range []string{"claim.", "state.", "input.", "answer."} {
-		for msg, err := range b.jobs.forward(ctx, jobsPrefix+kind+">", 0) {
+		for msg, err := range b.jobs.Forward(ctx, jobsPrefix+kind+">", 0) {
 			if err != nil {
 				return err
 			}
@@ -162,7 +165,7 @@ func (b *Bus) SweepLeftovers(ctx context.Context, before time.Time) error {
 			id, _, _ := strings.Cut(strings.TrimPrefix(msg.Subject, jobsPrefix+kind), ".")
 			if kind == "claim." {
 				var claim Claim
-				if _, err := decode(msg.Data, &claim); err != nil {
+				if _, err := format.Decode(msg.Data, &claim); err != nil {
 					continue
 				}
 				id = claim.Job
@@ -181,9 +184,9 @@ func (b *Bus) SweepLeftovers(ctx context.Context, before time.Time) error {
 
 // jobExists reports whether a kept job has a record or an outcome.
 func (b *Bus) jobExists(ctx context.Context, id string) (bool, error) {
-	_, err := b.jobs.last(ctx, recordKey(id, ""))
+	_, err := b.jobs.Last(ctx, recordKey(id, ""))
 	if errors.Is(err, ErrNotFound) {
-		_, err = b.outcomes.last(ctx, doneSubject("", id, ""))
+		_, err = b.outcomes.Last(ctx, doneSubject("", id, ""))
 	}
-	return err == nil, unlessMissing(err)
+	return err == nil, store.IgnoreNotFound(err)
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects/internal/conn"
+	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
 // Notice is a message to one worker.
@@ -27,11 +29,11 @@ func (b *Bus) Notify(worker string, notice Notice) {
 	_ = b.send(workerPrefix+worker, "", &notice, nil)
 }
 
-// RunsCall asks a worker whether one of its calls is still going on. An error means that it is silent.
+// RunsCall asks a worker whether one of its calls is still running. An error means that it did not answer.
 func (b *Bus) RunsCall(ctx context.Context, worker, call string) (bool, error) {
-	ctx, cancel := context.WithTimeout(ctx, min(tryTimeout, b.cfg.Jobs.Lease/3))
+	ctx, cancel := context.WithTimeout(ctx, min(conn.TryTimeout, b.cfg.Jobs.Lease/3))
 	defer cancel()
-	reply, err := b.out.RequestWithContext(ctx, workerPrefix+worker, encode(&Notice{Call: call}, nil))
+	reply, err := b.conn.Out.RequestWithContext(ctx, workerPrefix+worker, format.Encode(&Notice{Call: call}, nil))
 	return err == nil && string(reply.Data) == "true", err
 }
 
@@ -40,19 +42,19 @@ type abort struct {
 	Leg int    `json:"leg"`
 }
 
-// Abort tells whichever worker runs a held job, at that leg or an earlier one, to stop.
+// Abort tells whichever worker runs a held job to stop, if the job's Leg there is at most leg.
 func (b *Bus) Abort(id string, leg int) {
 	_ = b.send(abortSubject, "", &abort{id, leg}, nil)
 }
 
-// SignalHandler hears a worker's signals, one at a time and in the order of their arrival, so an offer
-// never overtakes the bell of a job that was queued before it. No method may block.
+// SignalHandler receives a worker's signals one at a time, in order of arrival, so an offer never
+// overtakes the notification of a job that was queued before it. No method may block.
 type SignalHandler interface {
-	// Ring says that a job was queued. Every worker hears it, and then one of them hears Wake.
+	// Ring says that a job was queued. Every worker gets Ring, and then one of them gets Wake.
 	Ring(lane Lane)
 	Wake(lane Lane)
 	Offer(job *Job)
-	// Abort says that a job's calls up to that leg are no longer wanted.
+	// Abort says that a job's calls with a Leg of at most leg are no longer wanted.
 	Abort(id string, leg int)
 	Notice(Notice)
 	RunsCall(call string) bool
@@ -62,7 +64,7 @@ type SignalHandler interface {
 
 // Listener is a worker's set of subscriptions.
 type Listener struct {
-	// forWork are those through which a worker gets new work.
+	// forWork are the subscriptions that bring the worker new work.
 	forWork, others []*nats.Subscription
 	done            chan struct{}
 	running         sync.WaitGroup
@@ -74,15 +76,15 @@ func (b *Bus) ListenAsWorker(id string, worker SignalHandler) (*Listener, error)
 	signals := make(chan *nats.Msg, 1<<16)
 	var failed error
 	subscribe := func(subject, group string) *nats.Subscription {
-		sub, err := b.in.ChanQueueSubscribe(subject, group, signals)
+		sub, err := b.conn.In.ChanQueueSubscribe(subject, group, signals)
 		failed = errors.Join(failed, err)
 		return sub
 	}
 	listener.others = []*nats.Subscription{
-		subscribe(queueBell+">", ""), subscribe(workerPrefix+id, ""), subscribe(abortSubject, ""), subscribe(pollSubject, ""),
-		subscribe(doneBell+"*.*."+string(api.Cancelled), ""), subscribe(doneBell+"*.*."+string(api.Expired), ""),
+		subscribe(queueNotify+">", ""), subscribe(workerPrefix+id, ""), subscribe(abortSubject, ""), subscribe(pollSubject, ""),
+		subscribe(doneNotify+"*.*."+string(api.Cancelled), ""), subscribe(doneNotify+"*.*."+string(api.Expired), ""),
 	}
-	listener.forWork = []*nats.Subscription{subscribe(queueBell+">", workersGroup), subscribe(offerSubject, workersGroup)}
+	listener.forWork = []*nats.Subscription{subscribe(queueNotify+">", workersGroup), subscribe(offerSubject, workersGroup)}
 	listener.running.Go(func() {
 		for {
 			select {
@@ -97,7 +99,7 @@ func (b *Bus) ListenAsWorker(id string, worker SignalHandler) (*Listener, error)
 		listener.Close()
 		return nil, failed
 	}
-	_ = b.in.FlushTimeout(tryTimeout)
+	_ = b.conn.In.FlushTimeout(conn.TryTimeout)
 	return listener, nil
 }
 
@@ -107,29 +109,29 @@ func (b *Bus) signal(worker SignalHandler, msg *nats.Msg) {
 		if job, err := decodeJob(msg.Data); err == nil {
 			worker.Offer(job)
 		} else if msg.Reply != "" {
-			_ = b.out.Publish(msg.Reply, nil) // the edge queues it, for a worker that can read it
+			_ = b.conn.Out.Publish(msg.Reply, nil) // the edge queues it, for a worker that can read it
 		}
-	case strings.HasPrefix(subject, queueBell):
-		if lane, ok := parseLane(subject[len(queueBell):]); ok && msg.Sub.Queue != "" {
+	case strings.HasPrefix(subject, queueNotify):
+		if lane, ok := parseLane(subject[len(queueNotify):]); ok && msg.Sub.Queue != "" {
 			worker.Wake(lane)
 		} else if ok {
 			worker.Ring(lane)
 		}
-	case strings.HasPrefix(subject, doneBell):
-		if _, id, ok := parseDoneBell(subject); ok {
+	case strings.HasPrefix(subject, doneNotify):
+		if _, id, ok := parseDoneNotify(subject); ok {
 			worker.Abort(id, math.MaxInt)
 		}
 	case subject == abortSubject:
 		var order abort
-		if _, err := decode(msg.Data, &order); err == nil {
+		if _, err := format.Decode(msg.Data, &order); err == nil {
 			worker.Abort(order.Job, order.Leg)
 		}
 	case subject == pollSubject:
 		worker.Poll()
 	default:
 		var notice Notice
-		if _, err := decode(msg.Data, &notice); err == nil && msg.Reply != "" {
-			_ = b.out.Publish(msg.Reply, strconv.AppendBool(nil, worker.RunsCall(notice.Call)))
+		if _, err := format.Decode(msg.Data, &notice); err == nil && msg.Reply != "" {
+			_ = b.conn.Out.Publish(msg.Reply, strconv.AppendBool(nil, worker.RunsCall(notice.Call)))
 		} else if err == nil {
 			worker.Notice(notice)
 		}
@@ -143,7 +145,7 @@ func (l *Listener) StopWork() {
 	}
 }
 
-// Close ends all signals.
+// Close ends all the subscriptions.
 func (l *Listener) Close() {
 	for _, sub := range append(l.forWork, l.others...) {
 		_ = sub.Unsubscribe()

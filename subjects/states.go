@@ -3,15 +3,19 @@ package subjects
 import (
 	"context"
 	"time"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// State is what has happened to a kept job since it was admitted. It is changed by compare-and-set,
-// which decides between two workers, or a worker and a move. A job that only waits has none.
+// State is what has happened to a kept job since it was admitted. It is changed by compare-and-set, so if
+// two workers take the job, or one takes it while another moves it, only one succeeds. A job that has only
+// waited has no state.
 type State struct {
 	Progress
-	// Seq is the one valid queue message. It is zero from a move's start until the new one is stored.
+	// Seq is the job's only valid queue message. During a move it is zero until the new message is stored.
 	Seq uint64 `json:"seq,omitempty"`
-	// Worker runs the job now, and Call names that call or the last one.
+	// Worker is the worker that runs the job now. Call names its current or last call.
 	Worker string `json:"worker,omitempty"`
 	Call   string `json:"call,omitempty"`
 	// NotBefore is the end of a retry's delay.
@@ -45,28 +49,28 @@ func (s State) Apply(job Job) Job {
 
 func stateKey(id string) string { return jobsPrefix + "state." + id }
 
-func readState(msg stored) (State, error) {
+func readState(msg store.Message) (State, error) {
 	state := State{Revision: msg.Seq}
-	_, err := decode(msg.Data, &state)
+	_, err := format.Decode(msg.Data, &state)
 	return state, err
 }
 
 // State reads a job's state, which is the zero State if it has none.
 func (b *Bus) State(ctx context.Context, id string) (State, error) {
-	msg, err := b.jobs.last(ctx, stateKey(id))
+	msg, err := b.jobs.Last(ctx, stateKey(id))
 	if err != nil {
-		return State{}, unlessMissing(err)
+		return State{}, store.IgnoreNotFound(err)
 	}
 	return readState(msg)
 }
 
-// StatesOf reads the states of up to 1,024 jobs by their ids, for a list.
+// StatesOf reads the states of up to 1,024 jobs, keyed by job id. It suits lists: it may miss the newest.
 func (b *Bus) StatesOf(ctx context.Context, records []*Record) (map[string]State, error) {
 	keys := make([]string, len(records))
 	for i, record := range records {
 		keys[i] = stateKey(record.ID)
 	}
-	messages, err := b.jobs.lastOfEach(ctx, keys)
+	messages, err := b.jobs.LastOfEach(ctx, keys)
 	states := make(map[string]State, len(messages))
 	for _, msg := range messages {
 		if state, err := readState(msg); err == nil {
@@ -78,7 +82,7 @@ func (b *Bus) StatesOf(ctx context.Context, records []*Record) (map[string]State
 
 // SwapState stores the state if its Revision is still the current one, and advances the Revision.
 func (b *Bus) SwapState(ctx context.Context, id string, state *State) error {
-	revision, err := b.jobs.swap(ctx, stateKey(id), encode(state, nil), state.Revision)
+	revision, err := b.jobs.Swap(ctx, stateKey(id), format.Encode(state, nil), state.Revision)
 	if err == nil {
 		state.Revision = revision
 	}

@@ -5,13 +5,15 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/subjects/internal/conn"
 )
 
 const (
 	storageCheck = time.Second
-	// unlimitedCheck is how often an account with no limit is asked whether it has one now.
+	// unlimitedCheck is how often an account without a storage limit is checked for a new one.
 	unlimitedCheck = 10 * time.Second
-	// storageReserve is left for the jobs that were accepted to finish in. Of a small store, a fifth is.
+	// storageReserve is kept free so that accepted jobs can finish. A small store keeps a fifth of its
+	// size.
 	storageReserve = 256 << 20
 )
 
@@ -30,7 +32,7 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 	var askedAt time.Time
 	check := func() {
 		if account.Size > 0 || time.Since(askedAt) > unlimitedCheck {
-			if space, err := b.accountSpace(ctx); err == nil { // an election makes no room
+			if space, err := b.accountSpace(ctx); err == nil { // on an error, such as during an election, keep the last figure
 				account, askedAt = space, time.Now()
 			}
 		}
@@ -50,9 +52,9 @@ func (b *Bus) WatchStorage(ctx context.Context, disk func() Space) {
 }
 
 func (b *Bus) accountSpace(ctx context.Context) (Space, error) {
-	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	ctx, cancel := context.WithTimeout(ctx, conn.TryTimeout)
 	defer cancel()
-	account, err := b.jsOut.AccountInfo(ctx)
+	account, err := b.conn.JSOut.AccountInfo(ctx)
 	if err != nil || account.Limits.MaxStore <= 0 {
 		return Space{}, err
 	}

@@ -54,7 +54,8 @@ func TestASparseTenantsRecordsAreListedNewestFirst(t *testing.T) {
 			got = append(got, record.ID)
 		}
 	}
-	if slices.Reverse(want); !slices.Equal(got, want) {
+	slices.Reverse(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %d records, want %d in order", len(got), len(want))
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 // TimerKind is the deadline that a timer stands for.
@@ -31,7 +34,7 @@ func (b *Bus) SetTimer(ctx context.Context, timer Timer) error {
 		"Nats-Schedule":        {"@at " + timer.At.UTC().Format(time.RFC3339Nano)},
 		"Nats-Schedule-Target": {duePrefix + tokens},
 	}
-	if _, err := b.timers.publish(ctx, timerPrefix+tokens, encode(&timer, nil), header); err != nil {
+	if _, err := b.timers.Publish(ctx, timerPrefix+tokens, format.Encode(&timer, nil), header); err != nil {
 		return fmt.Errorf("set a timer for %s: %w", timer.Job, err)
 	}
 	return nil
@@ -40,29 +43,29 @@ func (b *Bus) SetTimer(ctx context.Context, timer Timer) error {
 // ClearTimers removes a job's timers that are not due yet.
 func (b *Bus) ClearTimers(ctx context.Context, job *Label) error {
 	for job.Timed {
-		msg, err := b.timers.last(ctx, timerPrefix+job.ID+".*")
+		msg, err := b.timers.Last(ctx, timerPrefix+job.ID+".*")
 		if err != nil {
-			return unlessMissing(err)
+			return store.IgnoreNotFound(err)
 		}
-		if err := b.timers.remove(ctx, msg.Seq); err != nil {
+		if err := b.timers.Remove(ctx, msg.Seq); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// FollowTimers passes every timer that is due to handle, until it succeeds once.
-// All workers share the work. It returns when ctx ends.
+// FollowTimers passes every timer that is due to handle, and again if handle fails. All workers share the
+// work. It returns when ctx ends.
 func (b *Bus) FollowTimers(ctx context.Context, handle func(context.Context, Timer) error) {
-	work := durable{store: b.timers, name: "keeper-timers", filter: duePrefix + ">"}
-	work.followEach(ctx, func(ctx context.Context, msg stored) error {
+	work := b.durable(b.timers, "keeper-timers", duePrefix+">")
+	work.FollowEach(ctx, func(ctx context.Context, msg store.Message) error {
 		var timer Timer
-		if _, err := decode(msg.Data, &timer); err != nil {
+		if _, err := format.Decode(msg.Data, &timer); err != nil {
 			return err
 		}
 		if err := handle(ctx, timer); err != nil {
 			return err
 		}
-		return b.timers.remove(ctx, msg.Seq)
+		return b.timers.Remove(ctx, msg.Seq)
 	})
 }

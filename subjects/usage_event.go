@@ -1,6 +1,8 @@
 package subjects
 
-import "time"
+import (
+	"time"
+)
 
 // UsageEvent is what one ended job used. It holds no prompt or answer text.
 type UsageEvent struct {
@@ -30,7 +32,7 @@ type Consumption struct {
 	ResponseChars    int64 `json:"response_chars"`
 	// Estimated says that the provider did not report the tokens.
 	Estimated bool `json:"estimated,omitempty"`
-	// CostUSD is at the price of that moment, and nil for a model without one.
+	// CostUSD uses the price at the time of the call. It is nil for a model without a price.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
 }
 

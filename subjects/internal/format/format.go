@@ -1,26 +1,37 @@
-package subjects
+// Package format encodes every message: one line of JSON that starts with the format version, then the
+// body's own bytes.
+package format
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	json "github.com/goccy/go-json"
 )
 
-// formatVersion is written into every message and stream.
-const formatVersion = 1
+var (
+	// ErrNewerFormat means that a later release wrote the data.
+	ErrNewerFormat = errors.New("written in a newer format than this release reads")
+	// ErrMalformed means that no release can read the data.
+	ErrMalformed = errors.New("malformed message")
+)
 
-var versionField = fmt.Appendf(nil, `{"v":%d`, formatVersion)
+// Version is written into every message and stream.
+const Version = 1
 
-// encode writes a struct as one line of JSON that starts with the format version, then the body.
-func encode(head any, body []byte) []byte {
+var versionField = fmt.Appendf(nil, `{"v":%d`, Version)
+
+// Encode writes a struct as one line of JSON that starts with the format version, then the body.
+func Encode(head any, body []byte) []byte {
 	const usualHead = 512
 	data := bytes.NewBuffer(make([]byte, 0, usualHead+len(body)))
-	encodeTo(data, head, body)
+	EncodeTo(data, head, body)
 	return data.Bytes()
 }
 
-func encodeTo(data *bytes.Buffer, head any, body []byte) {
+// EncodeTo is Encode into a buffer.
+func EncodeTo(data *bytes.Buffer, head any, body []byte) {
 	data.Write(versionField)
 	fields := data.Len()
 	encoder := json.NewEncoder(data)
@@ -28,18 +39,20 @@ func encodeTo(data *bytes.Buffer, head any, body []byte) {
 	if err := encoder.Encode(head); err != nil {
 		panic(fmt.Sprintf("encode %T: %v", head, err)) // only a programming mistake gets here
 	}
-	// The head's fields continue the version's object.
-	if data.Bytes()[fields] = ','; data.Len()-fields == len("{}\n") {
+	// Join the two JSON objects: the head's opening brace becomes a comma after the version.
+	data.Bytes()[fields] = ','
+	if data.Len()-fields == len("{}\n") {
 		data.Truncate(fields)
 		data.WriteString("}\n")
 	}
-	if data.Write(body); len(body) == 0 {
+	data.Write(body)
+	if len(body) == 0 {
 		data.Truncate(data.Len() - 1)
 	}
 }
 
-// decode reads what encode wrote, and returns the body.
-func decode(data []byte, head any) ([]byte, error) {
+// Decode reads what Encode wrote, and returns the body.
+func Decode(data []byte, head any) ([]byte, error) {
 	line, body, _ := bytes.Cut(data, []byte{'\n'})
 	if err := checkVersion(line); err != nil {
 		return nil, err
@@ -60,7 +73,7 @@ func checkVersion(line []byte) error {
 	if err := json.Unmarshal(line, &stamp); err != nil || stamp.Version < 1 {
 		return fmt.Errorf("%w: no format version", ErrMalformed)
 	}
-	if stamp.Version > formatVersion {
+	if stamp.Version > Version {
 		return fmt.Errorf("%w: version %d", ErrNewerFormat, stamp.Version)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package subjects
+package conn
 
 import (
 	"context"
@@ -14,16 +14,25 @@ import (
 	"github.com/sluice-llm/sluice/internal/async"
 )
 
-const (
-	tryTimeout = 2 * time.Second
-	// electionPatience outlasts the choice of a new stream leader, which takes 5 to 7 seconds.
-	electionPatience = 15 * time.Second
-	// reconnectPatience outlasts the move to another server. Past it, NATS is taken to be down.
-	reconnectPatience = time.Second
+// The errors of requests. Package subjects exports and explains them.
+var (
+	ErrNotFound    = errors.New("not found")
+	ErrConflict    = errors.New("another writer came first")
+	ErrFull        = errors.New("storage is full")
+	ErrUnavailable = errors.New("NATS is unavailable")
 )
 
-// apiError is the error in a reply of the JetStream API.
-type apiError struct {
+const (
+	// TryTimeout bounds one attempt at a request.
+	TryTimeout = 2 * time.Second
+	// ElectionTimeout is longer than the election of a new stream leader, which takes 5 to 7 seconds.
+	ElectionTimeout = 15 * time.Second
+	// reconnectTimeout is longer than the switch to another server. After it, NATS counts as down.
+	reconnectTimeout = time.Second
+)
+
+// APIError is the error in a reply of the JetStream API.
+type APIError struct {
 	Error *jetstream.APIError `json:"error"`
 }
 
@@ -33,7 +42,7 @@ const (
 	codeClusterUnavailable       = 10008
 	codeInsufficientResources    = 10023
 	codeSequenceNotFound         = 10043
-	codeStorageExceeded          = 10047
+	CodeStorageExceeded          = 10047
 	codeDeleteFailed             = 10057
 	codeStoreFailed              = 10077
 	codeStreamOffline            = 10118
@@ -41,7 +50,8 @@ const (
 	codeTooManyRequests          = 10167
 )
 
-func (r *apiError) err() error {
+// Err returns the reply's error as one of this package's, where one fits.
+func (r *APIError) Err() error {
 	if r.Error == nil {
 		return nil
 	}
@@ -55,7 +65,7 @@ func (r *apiError) err() error {
 			strings.Contains(r.Error.Description, "EOF") {
 			return ErrNotFound
 		}
-	case codeAccountResourcesExceeded, codeInsufficientResources, codeStorageExceeded, codeStoreFailed:
+	case codeAccountResourcesExceeded, codeInsufficientResources, CodeStorageExceeded, codeStoreFailed:
 		return fmt.Errorf("%w: %s", ErrFull, r.Error.Description)
 	case codeClusterUnavailable, codeStreamOffline, codeDuplicateInProcess, codeTooManyRequests:
 		return fmt.Errorf("%w: %s", ErrUnavailable, r.Error.Description)
@@ -63,55 +73,58 @@ func (r *apiError) err() error {
 	return r.Error
 }
 
-// request sends msg until a reply comes that read does not call ErrUnavailable. Every write that
-// goes through it is safe to repeat.
-func (b *Bus) request(ctx context.Context, msg *nats.Msg, read func(*nats.Msg) error) error {
+// Request sends msg and passes the reply to read. It retries while there is no reply or read returns
+// ErrUnavailable, so msg must be safe to repeat.
+func (c *Conn) Request(ctx context.Context, msg *nats.Msg, read func(*nats.Msg) error) error {
 	start := time.Now()
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
-		try, cancel := context.WithTimeout(ctx, tryTimeout)
-		reply, err := b.out.RequestMsgWithContext(try, msg)
+		try, cancel := context.WithTimeout(ctx, TryTimeout)
+		reply, err := c.Out.RequestMsgWithContext(try, msg)
 		cancel()
 		if err == nil {
-			if err = read(reply); !errors.Is(err, ErrUnavailable) {
+			err = read(reply)
+			if !errors.Is(err, ErrUnavailable) {
 				return err
 			}
 		}
 		if errors.Is(err, nats.ErrMaxPayload) {
 			return err
 		}
-		patience := electionPatience
-		if !b.out.IsConnected() {
-			patience = reconnectPatience
+		timeout := ElectionTimeout
+		if !c.Out.IsConnected() {
+			timeout = reconnectTimeout
 		}
-		if time.Since(start) > patience || b.out.IsClosed() || !async.Sleep(ctx, wait) {
+		if time.Since(start) > timeout || c.Out.IsClosed() || !async.Sleep(ctx, wait) {
 			return fmt.Errorf("%w: %w", ErrUnavailable, err)
 		}
 	}
 }
 
-// callAPI sends a request to the JetStream API and decodes the reply.
-func (b *Bus) callAPI(ctx context.Context, operation string, request any, reply apiReply) error {
+// CallAPI sends a request to the JetStream API and decodes the reply.
+func (c *Conn) CallAPI(ctx context.Context, operation string, request any, reply APIReply) error {
 	msg := &nats.Msg{Subject: jetstream.DefaultAPIPrefix + operation}
 	if request != nil { // the server refuses "null" where it expects no body
 		var err error
-		if msg.Data, err = json.Marshal(request); err != nil {
+		msg.Data, err = json.Marshal(request)
+		if err != nil {
 			return err
 		}
 	}
-	return b.request(ctx, msg, replyInto(reply))
+	return c.Request(ctx, msg, ReplyInto(reply))
 }
 
-// apiReply is a struct that embeds apiError.
-type apiReply interface{ takeError() error }
+// APIReply is a struct that embeds APIError.
+type APIReply interface{ takeError() error }
 
 // takeError clears the error too, since the same struct receives the reply to a retry.
-func (r *apiError) takeError() error {
-	err := r.err()
+func (r *APIError) takeError() error {
+	err := r.Err()
 	r.Error = nil
 	return err
 }
 
-func replyInto(reply apiReply) func(*nats.Msg) error {
+// ReplyInto returns a reader for Request that decodes into reply.
+func ReplyInto(reply APIReply) func(*nats.Msg) error {
 	return func(msg *nats.Msg) error {
 		if err := json.Unmarshal(msg.Data, reply); err != nil {
 			return fmt.Errorf("%w: unreadable reply", ErrUnavailable)
