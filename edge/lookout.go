@@ -2,8 +2,6 @@ package edge
 
 import (
 	"time"
-
-	"github.com/sluice-llm/sluice/internal/async"
 )
 
 const (
@@ -31,10 +29,10 @@ func (l lookout) awaitTurn() (end func()) {
 func (l lookout) run(look func(*waiter) (bool, error), w *waiter) (found bool, err error) {
 	defer l.awaitTurn()()
 	done := make(chan any, 1)
-	async.Go(func() {
+	go func() {
 		defer func() { done <- recover() }()
 		found, err = look(w)
-	})
+	}()
 	if fault := <-done; fault != nil {
 		panic(fault) // here it costs one request, and not the process
 	}

@@ -223,7 +223,7 @@ func (d *dispatcher) launch(lane subjects.Lane, delivery *subjects.Delivery, p *
 	}
 	c := d.newCall(job, delivery, lane)
 	c.permit = p
-	async.Go(c.run)
+	go c.run()
 	return true
 }
 

@@ -1,7 +1,6 @@
 package workers
 
 import (
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -17,14 +16,14 @@ func (d *dispatcher) consider(job *subjects.Job) {
 	}
 	// The call is registered before the next signal is heard, which may be its abort.
 	c := d.newCall(job, nil, job.Lane())
-	async.Go(func() {
+	go func() {
 		if c.permit = d.permitNow(job, others); c.permit == nil {
 			c.close()
 			d.decline(job)
 			return
 		}
 		c.run()
-	})
+	}()
 }
 
 func (d *dispatcher) permitNow(job *subjects.Job, others int) *permit {

@@ -1,4 +1,4 @@
-// Package async holds the few ways of waiting and starting work that all roles use.
+// Package async holds the helpers for sleeping and signalling that all roles use.
 package async
 
 import (
