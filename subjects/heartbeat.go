@@ -24,6 +24,8 @@ const (
 // Heartbeat is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
 type Heartbeat struct {
 	Worker string `json:"worker"`
+	// Process is the ID in its process's reports. A worker of the first release has none.
+	Process string `json:"process,omitempty"`
 	// Providers names the providers in the worker's configuration.
 	Providers []string `json:"providers"`
 	// PausesRevision is the revision of the pauses that the worker has applied.

@@ -19,8 +19,10 @@ type Process struct {
 	// Providers are those that its configuration has, and Routes is a digest of where its model names lead.
 	Providers []string `json:"providers,omitempty"`
 	Routes    string   `json:"routes,omitempty"`
-	// Leaving is set on its last report.
+	// Leaving is set once it has stopped.
 	Leaving bool `json:"leaving,omitempty"`
+	// Sequence rises with each report, since one that a worker passes on can arrive late.
+	Sequence uint64 `json:"sequence,omitempty"`
 }
 
 // Processes holds the latest report of every live process, this one included.
@@ -34,29 +36,48 @@ type heardProcess struct {
 	at time.Time
 }
 
-// WatchProcesses listens for reports until ctx ends. The role says on which subject it may.
-func (b *Bus) WatchProcesses(ctx context.Context, role config.Roles) (*Processes, error) {
-	p, subject := &Processes{byID: map[string]heardProcess{}}, allWorkersSubject
-	if role.Edge {
-		subject = allEdgesSubject
+func newProcesses() *Processes { return &Processes{byID: map[string]heardProcess{}} }
+
+// WatchProcesses listens for reports until ctx ends. The roles say on which subjects it may.
+func (b *Bus) WatchProcesses(ctx context.Context, roles config.Roles) (*Processes, error) {
+	p := newProcesses()
+	return p, b.hearProcesses(ctx, roles, func(report Process) { p.note(report) })
+}
+
+func (b *Bus) hearProcesses(ctx context.Context, roles config.Roles, hear func(Process)) error {
+	var err error
+	if roles.Worker {
+		err = b.onReport(ctx, allWorkersSubject, "", hear)
 	}
-	stop, err := b.listen(subject, "", func(msg *nats.Msg) {
+	if roles.Edge && err == nil {
+		err = b.onReport(ctx, allEdgesSubject, "", hear)
+	}
+	return err
+}
+
+func (b *Bus) onReport(ctx context.Context, subject, group string, hear func(Process)) error {
+	stop, err := b.listen(subject, group, func(msg *nats.Msg) {
 		var report Process
-		if _, err := decode(msg.Data, &report); err == nil {
-			p.note(report)
+		if _, err := decode(msg.Data, &report); err == nil && report.ID != "" {
+			hear(report)
 		}
 	})
 	if err == nil {
 		context.AfterFunc(ctx, stop)
 	}
-	return p, err
+	return err
 }
 
-func (p *Processes) note(report Process) {
+// note keeps a report unless it has a later one, and says whether the process was unknown.
+func (p *Processes) note(report Process) (isNew bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.DeleteFunc(p.byID, func(_ string, old heardProcess) bool { return time.Since(old.at) > heartbeatLife })
-	p.byID[report.ID] = heardProcess{report, time.Now()}
+	old, known := p.byID[report.ID]
+	if report.Sequence >= old.Sequence {
+		p.byID[report.ID] = heardProcess{report, time.Now()}
+	}
+	return !known
 }
 
 // Live returns the reports of the processes that are running.

@@ -15,7 +15,7 @@ func backupCommand() *cobra.Command {
 		Use:   "backup FILE",
 		Short: "Save the jobs, keys and ledger to a file, while Sluice runs or not",
 	}, func(cmd *cobra.Command, cfg *config.Config, path string) (string, error) {
-		withLedger, err := backup.Save(cmd.Context(), cfg, newLogger(cfg.Log, cmd.ErrOrStderr()), path)
+		withLedger, err := backup.Save(cmd.Context(), cfg, newLogger(config.NewLive(cfg), cmd.ErrOrStderr()), path)
 		switch {
 		case withLedger:
 			return "Saved " + path + ".", err
@@ -32,7 +32,7 @@ func restoreCommand() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Fill an empty data folder or NATS from a backup, before Sluice starts",
 	}, func(cmd *cobra.Command, cfg *config.Config, path string) (string, error) {
-		unfinished, err := backup.Restore(cmd.Context(), cfg, newLogger(cfg.Log, cmd.ErrOrStderr()), path)
+		unfinished, err := backup.Restore(cmd.Context(), cfg, newLogger(config.NewLive(cfg), cmd.ErrOrStderr()), path)
 		return fmt.Sprintf("Restored %s. Jobs that go on when Sluice starts: %d.", path, unfinished), err
 	})
 }
@@ -47,7 +47,8 @@ func onStoredData(cmd *cobra.Command, run func(*cobra.Command, *config.Config, s
 		cfg := config.Default()
 		if file != "" {
 			// A recorder's secrets are those of NATS and the database, and no others are needed.
-			if cfg, err = config.Load(file, config.Roles{Recorder: true}); err != nil {
+			cfg, err = config.Load(file, config.Roles{Recorder: true})
+			if err != nil {
 				return err
 			}
 		}

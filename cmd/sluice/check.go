@@ -18,7 +18,8 @@ func checkCommand() *cobra.Command {
 			var roles config.Roles
 			var err error
 			if roleList != "" {
-				if roles, err = config.ParseRoles(roleList); err != nil {
+				roles, err = config.ParseRoles(roleList)
+				if err != nil {
 					return err
 				}
 			}

@@ -11,7 +11,7 @@ import (
 // heap, which Go's default would collect many times a second.
 const garbageAllowance = 64 << 20
 
-// tuneCollector fits the collector's pace to the heap after each collection, unless GOGC sets it.
+// tuneCollector sets the garbage collector's percentage anew after each collection, unless GOGC is set.
 func tuneCollector() {
 	if os.Getenv("GOGC") == "" {
 		paceCollector(0)

@@ -6,7 +6,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// diskSpace is the zero Space, which is never low, if the system does not tell.
+// diskSpace measures the disk that holds dir. If it cannot, it returns the zero Space, which never counts as low.
 func diskSpace(dir string) subjects.Space {
 	usage, err := disk.Usage(dir)
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
-const probeTimeout = 2 * time.Second
+const healthCheckTimeout = 2 * time.Second
 
 // operations serves /healthz, /readyz and /metrics, for every role.
 type operations struct {
@@ -42,7 +42,8 @@ func newOperations(log *slog.Logger) *operations {
 	return o
 }
 
-// refuseWithoutEdge answers as the edge would, since a client that meets a restart acts on the code.
+// refuseWithoutEdge answers in the edge's error format, so that a client that calls during a restart
+// reads the code and tries again.
 func refuseWithoutEdge(w http.ResponseWriter, r *http.Request) {
 	shape, code := wire.Chat, api.NATSUnavailable
 	if strings.HasPrefix(r.URL.Path, string(wire.Messages)) {
@@ -57,7 +58,7 @@ func refuseWithoutEdge(w http.ResponseWriter, r *http.Request) {
 func (o *operations) setReady(check func(context.Context) error) { o.check.Store(&check) }
 
 func (o *operations) ready(w http.ResponseWriter, _ *http.Request) {
-	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), healthCheckTimeout)
 	defer cancel()
 	switch check := o.check.Load(); {
 	case check == nil || *check == nil:
@@ -73,20 +74,20 @@ func (o *operations) ready(w http.ResponseWriter, _ *http.Request) {
 func (o *operations) serveEarly(listener net.Listener) (stop func()) {
 	server := &http.Server{Handler: o, ReadHeaderTimeout: 10 * time.Second}
 	server.SetKeepAlivesEnabled(false) // or a client would stay with it after the edge has taken over
-	lent := lentListener{listener.(*net.TCPListener)}
-	go server.Serve(lent) //nolint:errcheck // it ends with stop
+	shared := sharedListener{listener.(*net.TCPListener)}
+	go server.Serve(shared) //nolint:errcheck // it ends with stop
 	return sync.OnceFunc(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), healthCheckTimeout)
 		defer cancel()
 		_ = server.Shutdown(ctx) // this waits for Serve to return
-		_ = lent.SetDeadline(time.Time{})
+		_ = shared.SetDeadline(time.Time{})
 	})
 }
 
-// lentListener's Close only interrupts Accept.
-type lentListener struct{ *net.TCPListener }
+// sharedListener stays open for the next server: its Close only interrupts Accept.
+type sharedListener struct{ *net.TCPListener }
 
-func (l lentListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
+func (l sharedListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
 
 // serveProfiles serves Go's profiles at the address in SLUICE_PPROF, if that is set.
 func serveProfiles(log *slog.Logger) {

@@ -6,33 +6,26 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
-	"github.com/sluice-llm/sluice/edge"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
-	"github.com/sluice-llm/sluice/internal/embedded"
-	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/metrics"
-	"github.com/sluice-llm/sluice/internal/role"
-	"github.com/sluice-llm/sluice/internal/tracing"
-	"github.com/sluice-llm/sluice/persistence"
-	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers"
+	"github.com/sluice-llm/sluice/internal/reload"
 )
 
-// process wires the roles of one `sluice serve`.
+// process starts and stops the roles of one `sluice serve`.
 type process struct {
-	cfg   *config.Config
-	roles config.Roles
-	log   *slog.Logger
+	id       string
+	settings *config.Live
+	roles    config.Roles
+	log      *slog.Logger
 
 	operations *operations
-	// living lasts until all roles have stopped, and grace until their grace period is over.
-	living, grace context.Context
+	reloader   *reload.Reloader
+	// running ends when all roles have stopped, and grace when their grace period is over.
+	running, grace context.Context
 	// stops are called in reverse order.
 	stops []func()
 	// failed takes an error that ends the process.
@@ -43,33 +36,43 @@ type process struct {
 
 func (p *process) onStop(stop func()) { p.stops = append(p.stops, stop) }
 
+// describe returns the parts of the process's entry in status that never change.
+func (p *process) describe() api.Process {
+	host, _ := os.Hostname() // status does without it
+	return api.Process{ID: p.id, Roles: p.roles.Names(), Host: host, Listen: p.settings.Current().Listen, Version: buildVersion()}
+}
+
 // run serves until ctx ends, and then stops in stages: the edge, the worker, the recorder, NATS.
-func (p *process) run(ctx context.Context, ready func(net.Addr)) error {
-	listener, err := net.Listen("tcp", p.cfg.Listen)
+func (p *process) run(ctx context.Context, hangups <-chan os.Signal, ready func(net.Addr)) error {
+	address := p.settings.Current().Listen
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return fmt.Errorf("listen: cannot listen on %s; is the port in use? %w", p.cfg.Listen, err)
+		return fmt.Errorf("listen: cannot listen on %s; is the port in use? %w", address, err)
 	}
 	defer listener.Close()
 	tuneCollector()
-	p.operations, p.failed = newOperations(p.log), make(chan error, 1)
-	var stopLiving, endGrace context.CancelFunc
-	p.living, stopLiving = context.WithCancel(context.WithoutCancel(ctx))
-	defer stopLiving()
-	p.grace, endGrace = context.WithCancel(p.living)
+	running, endRunning := context.WithCancel(context.WithoutCancel(ctx))
+	defer endRunning()
+	grace, endGrace := context.WithCancel(running)
 	defer endGrace()
+	p.running, p.grace, p.failed = running, grace, make(chan error, 1)
 
-	if err = p.start(ctx, listener); err == nil {
-		p.log.Info("ready", "listen", listener.Addr().String(), "version", buildVersion())
+	started := make(chan struct{})
+	go p.reloader.Run(ctx, hangups, started)
+	err = p.start(ctx, listener)
+	if err == nil {
+		close(started)
+		p.log.Info("ready", "listen", listener.Addr().String(), "version", buildVersion(), "process", p.id)
 		ready(listener.Addr())
 		select {
 		case <-ctx.Done():
 		case err = <-p.failed:
 		case err = <-p.natsFailed:
 		}
-		p.log.Info("stopping", "grace", p.cfg.Timeouts.Shutdown)
+		p.log.Info("stopping", "grace", p.settings.Current().Timeouts.Shutdown)
 	}
 	p.operations.setReady(nil)
-	defer time.AfterFunc(p.cfg.Timeouts.Shutdown, endGrace).Stop()
+	defer time.AfterFunc(p.settings.Current().Timeouts.Shutdown, endGrace).Stop()
 	for _, stop := range slices.Backward(p.stops) {
 		stop()
 	}
@@ -80,13 +83,19 @@ func (p *process) run(ctx context.Context, ready func(net.Addr)) error {
 }
 
 func (p *process) start(ctx context.Context, listener net.Listener) error {
-	// Probes are answered while the process waits for NATS.
+	// Health checks are answered while the process waits for NATS.
 	stopEarlyServer := p.operations.serveEarly(listener)
 	p.onStop(stopEarlyServer)
 	bus, err := p.connect(ctx)
 	if err != nil {
 		return err
 	}
+	announcer, err := bus.NewAnnouncer(p.running, p.roles)
+	if err != nil {
+		return err
+	}
+	p.reloader.AnnounceWith(p.running, announcer.Announce)
+	p.onStop(announcer.Leave)
 	ledger, err := p.openLedger()
 	if err != nil {
 		return err
@@ -95,7 +104,7 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 		p.startRecorder(bus, ledger)
 	}
 	if p.roles.Edge || p.roles.Worker {
-		env, err := p.newEnv(ctx, bus)
+		env, err := p.newEnv(ctx, bus, announcer.Processes)
 		if err == nil && p.roles.Worker {
 			err = p.startWorker(ctx, env)
 		}
@@ -108,119 +117,11 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 		}
 	}
 	p.operations.setReady(func(ctx context.Context) error {
-		if p.roles == (config.Roles{Recorder: true}) { // beside other roles, the database must not take them out of service
+		// A database that is down must not take an edge or a worker out of service.
+		if p.roles == (config.Roles{Recorder: true}) {
 			return errors.Join(bus.Ping(ctx), ledger.Ping(ctx))
 		}
 		return bus.Ping(ctx)
 	})
 	return nil
-}
-
-func (p *process) connect(ctx context.Context) (*subjects.Bus, error) {
-	var options []nats.Option
-	var disk func() subjects.Space
-	if p.cfg.NATS.URL == "" {
-		server, err := embedded.Start(p.cfg.NATS, p.cfg.DataDir, p.log)
-		if err != nil {
-			return nil, err
-		}
-		p.onStop(server.Close)
-		p.natsFailed = server.Failed()
-		p.log.Info("embedded NATS", "url", server.URL(), "data_dir", p.cfg.DataDir)
-		options, disk = append(options, server.Option()), func() subjects.Space { return diskSpace(p.cfg.DataDir) }
-	}
-	bus, err := subjects.Connect(ctx, p.cfg, p.roles, p.log, options...)
-	if err != nil {
-		return nil, err
-	}
-	p.onStop(bus.Close)
-	if p.roles.Edge || p.roles.Worker {
-		bus.WatchStorage(p.living, disk)
-	}
-	return bus, nil
-}
-
-// openLedger returns nil for a process that has no use for it, or no way to it.
-func (p *process) openLedger() (*persistence.Ledger, error) {
-	if !p.roles.Recorder && (!p.roles.Edge || p.cfg.Database.URL == "" && !persistence.HasSQLite(p.cfg.DataDir)) {
-		return nil, nil
-	}
-	ledger, err := persistence.Open(p.cfg.Database.URL, p.cfg.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	p.onStop(func() { _ = ledger.Close() })
-	return ledger, nil
-}
-
-func (p *process) startRecorder(bus *subjects.Bus, ledger *persistence.Ledger) {
-	ctx, cancel := context.WithCancel(p.living)
-	recorder, stopped := persistence.NewRecorder(bus, ledger, p.log, p.operations.registry), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		if err := recorder.Run(ctx); err != nil && p.roles == (config.Roles{Recorder: true}) {
-			p.failed <- err
-		} else if err != nil {
-			p.log.Error("the recorder has stopped, and usage events wait in their stream", "error", err)
-		}
-	}()
-	p.onStop(func() {
-		cancel()
-		<-stopped
-	})
-}
-
-func (p *process) newEnv(ctx context.Context, bus *subjects.Bus) (role.Env, error) {
-	tracer, stopTracing, err := tracing.Start(ctx, p.log)
-	if err != nil {
-		return role.Env{}, err
-	}
-	p.onStop(stopTracing)
-	env := role.Env{Settings: config.NewLive(p.cfg), Bus: bus, Log: p.log, Metrics: metrics.New(p.operations.registry, p.cfg), Tracer: tracer}
-	env.Jobs, err = patiently(ctx, p.log, func() (*jobs.Service, error) { return jobs.NewService(p.living, env.Settings, bus, p.log, env.Metrics) })
-	return role.WithDeprecated(env), err
-}
-
-func (p *process) startWorker(ctx context.Context, env role.Env) error {
-	worker, err := patiently(ctx, p.log, func() (*workers.Worker, error) { return workers.Start(env) })
-	if err == nil {
-		p.onStop(func() { worker.Stop(p.grace) })
-	}
-	return err
-}
-
-func (p *process) startEdge(ctx context.Context, env role.Env, listener net.Listener, ledger *persistence.Ledger) error {
-	var reports edge.Reports
-	if ledger != nil {
-		reports = ledgerReports{ledger}
-	}
-	e, err := patiently(ctx, p.log, func() (*edge.Edge, error) { return edge.Start(env, listener, p.operations, reports) })
-	if err == nil {
-		p.onStop(func() { e.Stop(p.grace) })
-	}
-	return err
-}
-
-// patiently starts something again for as long as NATS is what it lacks.
-func patiently[T any](ctx context.Context, log *slog.Logger, start func() (T, error)) (T, error) {
-	for {
-		started, err := start()
-		if !errors.Is(err, subjects.ErrUnavailable) {
-			return started, err
-		}
-		if log.Warn("waiting for NATS", "error", err); ctx.Err() != nil {
-			return started, ctx.Err()
-		}
-	}
-}
-
-// ledgerReports lets the edge read the ledger without knowing of it.
-type ledgerReports struct{ ledger *persistence.Ledger }
-
-func (r ledgerReports) Report(ctx context.Context, query api.UsageQuery) ([]api.UsageRow, error) {
-	rows, err := r.ledger.Report(ctx, query)
-	if errors.Is(err, persistence.ErrTooManyRows) {
-		return nil, api.InvalidRequest.Refuse("%v", err)
-	}
-	return rows, err
 }

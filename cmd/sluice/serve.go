@@ -6,21 +6,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/reload"
 	"github.com/sluice-llm/sluice/internal/simulator"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 type serveFlags struct {
 	file, roles, upstream string
 	limits                config.Limits
 	listen, dataDir       string
+	watch                 bool
 }
 
 func serveCommand() *cobra.Command {
@@ -31,7 +35,9 @@ func serveCommand() *cobra.Command {
 		Long: `Run the edge, the worker and the recorder, or some of them.
 
 With neither --config nor --upstream, Sluice serves OpenAI and Anthropic with the keys in
-OPENAI_API_KEY and ANTHROPIC_API_KEY. Without those too, it serves only the model "simulated".`,
+OPENAI_API_KEY and ANTHROPIC_API_KEY. Without those too, it serves only the model "simulated".
+
+SIGHUP makes the process read its configuration file again. A file with a mistake changes nothing.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.serve(cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr())
@@ -39,6 +45,7 @@ OPENAI_API_KEY and ANTHROPIC_API_KEY. Without those too, it serves only the mode
 	}
 	set := cmd.Flags()
 	set.StringVarP(&flags.file, "config", "c", "", "the configuration `file`")
+	set.BoolVar(&flags.watch, "watch", false, "reload the configuration file whenever it changes")
 	set.StringVar(&flags.roles, "roles", "edge,worker,recorder", "the `roles` to run")
 	set.StringVar(&flags.upstream, "upstream", "", "send every model to the OpenAI-compatible server at this `URL`, with the key in SLUICE_UPSTREAM_KEY")
 	set.Float64Var(&flags.limits.RPM, "rpm", 0, "the upstream's requests a minute")
@@ -51,66 +58,88 @@ OPENAI_API_KEY and ANTHROPIC_API_KEY. Without those too, it serves only the mode
 }
 
 func (f serveFlags) serve(ctx context.Context, stdout, stderr io.Writer) error {
-	roles, err := config.ParseRoles(f.roles)
+	// This comes first and is never undone, so that SIGHUP does not kill a process that starts or stops.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	roles, err := f.check()
 	if err != nil {
 		return err
 	}
-	cfg, err := f.configure(roles)
-	simulated := errors.Is(err, errNoProvider)
-	if simulated {
-		var stop func()
-		if cfg, stop, err = startSimulator(); err == nil {
-			defer stop()
-		}
+	options := reload.Options{Source: config.Source{Path: f.file, Roles: roles, Listen: f.listen, DataDir: f.dataDir}, Watch: f.watch}
+	var loaded config.Loaded
+	if f.file != "" {
+		options.Text, loaded, err = loadFile(options.Source)
+	} else {
+		var stopSimulator func()
+		loaded.Config, stopSimulator, err = f.configureWithoutFile(roles)
+		defer stopSimulator()
 	}
 	if err != nil {
 		return err
 	}
-	if f.file == "" || f.listen != "" || f.dataDir != "" {
-		cfg.Listen, cfg.DataDir = cmp.Or(f.listen, cfg.Listen), cmp.Or(f.dataDir, cfg.DataDir)
-		if err := cfg.Validate(roles); err != nil {
-			return err
-		}
-	}
-	p := &process{cfg: cfg, roles: roles, log: newLogger(cfg.Log, stderr)}
-	return p.run(ctx, func(address net.Addr) {
+	options.Digest, options.Settings = loaded.Digest, config.NewLive(loaded.Config)
+	p := &process{id: subjects.NewID("process"), settings: options.Settings, roles: roles, log: newLogger(options.Settings, stderr)}
+	p.operations = newOperations(p.log)
+	options.Log, options.Registry = p.log, p.operations.registry
+	p.reloader = reload.New(options, p.describe())
+	return p.run(ctx, hangups, func(address net.Addr) {
 		if f.file == "" && roles.Edge {
-			welcome(stdout, cfg, address, simulated)
+			welcome(stdout, loaded.Config, address)
 		}
 	})
 }
 
-var errNoProvider = errors.New("no provider is configured")
-
-func (f serveFlags) configure(roles config.Roles) (*config.Config, error) {
+// check refuses flags that do not go together, and returns the roles.
+func (f serveFlags) check() (config.Roles, error) {
 	switch {
-	case f.upstream != "":
-		return config.ForUpstream(f.upstream, os.Getenv("SLUICE_UPSTREAM_KEY"), f.limits)
-	case f.limits != config.Limits{}:
-		return nil, errors.New("--rpm, --tpm and --concurrency go with --upstream; in a file, set a provider's limits")
-	case f.file != "":
-		return config.Load(f.file, roles)
+	case f.upstream == "" && f.limits != config.Limits{}:
+		return config.Roles{}, errors.New("--rpm, --tpm and --concurrency go with --upstream; in a file, set a provider's limits")
+	case f.watch && f.file == "":
+		return config.Roles{}, errors.New("--watch needs a file to watch; name it with --config")
 	}
-	if cfg, found := config.FromEnvironment(os.LookupEnv); found {
-		return cfg, nil
+	return config.ParseRoles(f.roles)
+}
+
+func loadFile(source config.Source) ([]byte, config.Loaded, error) {
+	text, err := config.ReadFile(source.Path)
+	if err != nil {
+		return nil, config.Loaded{}, err
 	}
-	return nil, errNoProvider
+	loaded, err := source.Parse(text, nil)
+	return text, loaded, err
+}
+
+// configureWithoutFile serves --upstream, else the vendors whose keys are in the environment, else a
+// simulated provider. stopSimulator is never nil.
+func (f serveFlags) configureWithoutFile(roles config.Roles) (cfg *config.Config, stopSimulator func(), err error) {
+	ctx, stopSimulator := context.WithCancel(context.Background())
+	cfg, hasKeys := config.FromEnvironment(os.LookupEnv)
+	if f.upstream != "" {
+		cfg, err = config.ForUpstream(f.upstream, os.Getenv("SLUICE_UPSTREAM_KEY"), f.limits)
+	} else if !hasKeys {
+		cfg, err = startSimulator(ctx)
+	}
+	if err != nil {
+		return nil, stopSimulator, err
+	}
+	cfg.Listen, cfg.DataDir = cmp.Or(f.listen, cfg.Listen), cmp.Or(f.dataDir, cfg.DataDir)
+	return cfg, stopSimulator, cfg.Validate(roles)
 }
 
 // startSimulator runs a simulated provider on a port of its own, so that it is called like any other.
-func startSimulator() (cfg *config.Config, stop func(), err error) {
+func startSimulator(ctx context.Context) (*config.Config, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, nil, fmt.Errorf("start the simulated provider: %w", err)
+		return nil, fmt.Errorf("start the simulated provider: %w", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
 	go simulator.New(simulator.Options{Interval: 20 * time.Millisecond}).Serve(ctx, listener) //nolint:errcheck // calls to it would fail, and say so
-	return config.ForSimulated("http://" + listener.Addr().String() + "/v1"), stop, nil
+	return config.ForSimulated("http://" + listener.Addr().String() + "/v1"), nil
 }
 
-func welcome(out io.Writer, cfg *config.Config, address net.Addr, simulated bool) {
+func welcome(out io.Writer, cfg *config.Config, address net.Addr) {
 	model := "MODEL"
-	if simulated {
+	if _, ok := cfg.Providers["simulated"]; ok {
 		model = "simulated"
 		fmt.Fprintln(out, `
 No provider is configured and neither OPENAI_API_KEY nor ANTHROPIC_API_KEY is set,
@@ -126,14 +155,4 @@ The console is at http://%[1]s/ and the base URL for clients is http://%[1]s/v1.
 curl http://%[1]s/v1/chat/completions -H 'Content-Type: application/json' -d '{"model": "%[2]s", "messages": [{"role": "user", "content": "Hello"}]}'
 
 `, address, model)
-}
-
-func newLogger(cfg config.Log, out io.Writer) *slog.Logger {
-	var level slog.Level
-	_ = level.UnmarshalText([]byte(cfg.Level)) // the configuration has been checked
-	options := &slog.HandlerOptions{Level: level}
-	if cfg.Format == "json" {
-		return slog.New(slog.NewJSONHandler(out, options))
-	}
-	return slog.New(slog.NewTextHandler(out, options))
 }

@@ -4,13 +4,27 @@ import "time"
 
 // Process is one running `sluice serve`.
 type Process struct {
-	ID     string        `json:"id"`
-	Roles  []string      `json:"roles"`
-	Config ProcessConfig `json:"config,omitzero"`
+	ID    string   `json:"id"`
+	Roles []string `json:"roles"`
+	// Host is the name of its machine or pod, and Listen its address there.
+	Host    string `json:"host,omitempty"`
+	Listen  string `json:"listen,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Outdated marks a worker whose version cannot reload. Only its ID and role are known.
+	Outdated bool          `json:"outdated,omitempty"`
+	Config   ProcessConfig `json:"config,omitzero"`
 }
 
 // ProcessConfig is the configuration that a process runs.
 type ProcessConfig struct {
+	// Digest is the same for processes whose files have the same reloadable settings, secrets aside.
+	// It is empty for a process without a file.
+	Digest string `json:"digest,omitempty"`
 	// LoadedAt is when it came into force, by a start or a reload.
 	LoadedAt time.Time `json:"loaded_at"`
+	// NeedsRestart names the settings that the file changes, but that keep their running values.
+	NeedsRestart []string `json:"needs_restart,omitempty"`
+	// Error says why the last reload, at FailedAt, changed nothing. A good reload clears both.
+	Error    string    `json:"error,omitempty"`
+	FailedAt time.Time `json:"failed_at,omitzero"`
 }

@@ -200,7 +200,7 @@ type Retry struct {
 	// Base and Cap bound the backoff, which doubles with full jitter. Defaults 500ms and 60s.
 	Base time.Duration `yaml:"base"`
 	Cap  time.Duration `yaml:"cap"`
-	// FallbackAfter is the longest cool-down that a job with a next target sits out. Default 5s.
+	// FallbackAfter is the longest cool-down that a job waits for before it moves to its next target. Default 5s.
 	FallbackAfter time.Duration `yaml:"fallback_after"`
 }
 

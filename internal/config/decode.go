@@ -22,11 +22,17 @@ type decoder struct {
 	lookupEnv func(string) (string, bool)
 	aliases   map[*ast.AliasNode]ast.Node
 	values    int
+	// public collects what goes into the digest.
+	public map[string]string
 }
 
 func (d *decoder) decode(node ast.Node, into reflect.Value, at keyPath) {
 	node = d.unwrap(node, at)
-	if node == nil || node.Type() == ast.NullType || d.exhausted(node) {
+	if node == nil || node.Type() == ast.NullType {
+		return
+	}
+	d.countValue(node)
+	if d.values >= maxValues {
 		return
 	}
 	if into.Kind() == reflect.Pointer {
@@ -34,7 +40,7 @@ func (d *decoder) decode(node ast.Node, into reflect.Value, at keyPath) {
 		into = into.Elem()
 	}
 	switch {
-	case into.Kind() == reflect.Struct && into.Type() != reflect.TypeFor[Sync]():
+	case isSection(into.Type()):
 		d.decodeStruct(node, into, at)
 	case into.Kind() == reflect.Map:
 		d.decodeMap(node, into, at)
@@ -45,12 +51,18 @@ func (d *decoder) decode(node ast.Node, into reflect.Value, at keyPath) {
 	}
 }
 
-func (d *decoder) exhausted(node ast.Node) bool {
-	if d.values++; d.values == maxValues {
+// isSection says whether a type is written as a mapping with fixed keys.
+func isSection(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Sync]()
+}
+
+// countValue counts one more value, and notes a mistake when there are too many.
+func (d *decoder) countValue(node ast.Node) {
+	d.values++
+	if d.values == maxValues {
 		d.addLine(lineOf(node), "the file has more than %d values once its aliases are followed", maxValues)
 		d.unread[""] = true
 	}
-	return d.values >= maxValues
 }
 
 func (d *decoder) decodeStruct(node ast.Node, into reflect.Value, at keyPath) {
@@ -82,6 +94,7 @@ func (d *decoder) decodeMap(node ast.Node, into reflect.Value, at keyPath) {
 			continue
 		}
 		d.lines[at.to(e.key).String()] = e.line
+		d.public[at.to(e.key).String()] = "" // a name counts even with nothing under it
 		value := reflect.New(into.Type().Elem()).Elem()
 		d.decode(e.value, value, at.to(e.key))
 		into.SetMapIndex(reflect.ValueOf(e.key), value)
@@ -116,7 +129,11 @@ func (d *decoder) entries(node ast.Node, at keyPath) []entry {
 	}
 	var own, merged []entry
 	firstLine := map[string]int{}
-	for pairs := mapping.MapRange(); pairs.Next() && !d.exhausted(node); {
+	for pairs := mapping.MapRange(); pairs.Next(); {
+		d.countValue(node)
+		if d.values >= maxValues {
+			break
+		}
 		if pairs.Key().IsMergeKey() {
 			merged = append(merged, d.mergedEntries(pairs.Value(), at)...)
 			continue

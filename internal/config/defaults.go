@@ -113,8 +113,8 @@ func fixedDefaults() *Config {
 	}
 }
 
-// deriveDefaults fills in what follows from other settings. withURLs is false where an empty
-// base_url may be one that was dropped as another role's secret.
+// deriveDefaults fills in the defaults that depend on other settings. withURLs is false for a process
+// without a worker: its base URLs were dropped as secrets, and must not turn into the vendors' own.
 func (c *Config) deriveDefaults(withURLs bool) {
 	for name, p := range c.Providers {
 		p.API = cmp.Or(p.API, apiOpenAI)
@@ -131,9 +131,12 @@ func (c *Config) deriveDefaults(withURLs bool) {
 		c.Keys[i].Tenant = cmp.Or(c.Keys[i].Tenant, "default")
 	}
 	if c.Jobs.MaxQueuedPerTenant == 0 && c.Jobs.MaxQueued > 0 {
-		c.Jobs.MaxQueuedPerTenant = c.Jobs.MaxQueued - c.Jobs.MaxQueued/10
+		c.Jobs.MaxQueuedPerTenant = defaultTenantCap(c.Jobs.MaxQueued)
 	}
 }
+
+// defaultTenantCap leaves a tenth of the queue for the other tenants.
+func defaultTenantCap(maxQueued int) int { return maxQueued - maxQueued/10 }
 
 func (p Provider) usualCounting() TokenCounting {
 	if p.API == apiAnthropic {
@@ -145,8 +148,8 @@ func (p Provider) usualCounting() TokenCounting {
 	return CountReserved
 }
 
-// impliedModels serves each provider's models by their names, and all others if there is no doubt
-// about where they go.
+// impliedModels stands in for a missing models section. It serves each provider's listed models by
+// their names. If there is only one provider, every other name goes there too.
 func impliedModels(providers map[string]Provider) map[string][]Target {
 	models := map[string][]Target{}
 	for _, provider := range slices.Sorted(maps.Keys(providers)) {

@@ -16,10 +16,11 @@ type Live struct {
 	followers []follower
 }
 
-// follower takes part in swaps until its context ends. Either function may be nil.
+// follower takes part in swaps until its context ends. Any of its functions may be nil.
 type follower struct {
 	ctx     context.Context
 	prepare func(next *Config) (commit func(), err error)
+	before  func(next *Config)
 	changed func()
 }
 
@@ -32,6 +33,13 @@ func NewLive(cfg *Config) *Live {
 
 // Current returns the configuration in force.
 func (l *Live) Current() *Config { return l.current.Load() }
+
+// BeforeChange calls before in each swap that will succeed, while nothing has changed yet, until ctx ends.
+func (l *Live) BeforeChange(ctx context.Context, before func(next *Config)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.followers = append(l.followers, follower{ctx: ctx, before: before})
+}
 
 // OnChange calls changed after each swap, until ctx ends.
 func (l *Live) OnChange(ctx context.Context, changed func()) {
@@ -54,6 +62,11 @@ func (l *Live) Swap(next *Config) error {
 			return err
 		}
 		commits = append(commits, commit)
+	}
+	for _, f := range l.followers {
+		if f.before != nil && f.ctx.Err() == nil {
+			f.before(next)
+		}
 	}
 	for _, commit := range commits {
 		commit()

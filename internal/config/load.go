@@ -25,6 +25,15 @@ const (
 
 // Load reads the file at path for a process that runs the given roles. See Parse.
 func Load(path string, roles Roles) (*Config, error) {
+	text, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text, roles, os.LookupEnv)
+}
+
+// ReadFile returns a configuration file's text. Of a file that is too large, it reads enough to tell.
+func ReadFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
@@ -34,12 +43,30 @@ func Load(path string, roles Roles) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the configuration: %w", err)
 	}
-	return Parse(path, text, roles, os.LookupEnv)
+	return text, nil
 }
 
 // Parse reads a configuration and fills in its defaults. Secrets that the roles do not use are
 // left empty, so with no roles it only checks. The error names every mistake, one a line.
 func Parse(name string, text []byte, roles Roles, lookupEnv func(string) (string, bool)) (*Config, error) {
+	file, err := parseFile(name, text, roles, lookupEnv)
+	if err != nil {
+		return nil, err
+	}
+	return file.config, nil
+}
+
+// parsedFile is a valid configuration, and what a reload needs to know of how it was written.
+type parsedFile struct {
+	config *Config
+	*mistakes
+	// public has each written value without its secrets, by its path.
+	public map[string]string
+	// derivesTenantCap is true if jobs.max_queued_per_tenant follows from jobs.max_queued.
+	derivesTenantCap bool
+}
+
+func parseFile(name string, text []byte, roles Roles, lookupEnv func(string) (string, bool)) (*parsedFile, error) {
 	found := newMistakes(name)
 	root := parseDocument(text, found)
 	if err := found.err(); err != nil {
@@ -47,8 +74,9 @@ func Parse(name string, text []byte, roles Roles, lookupEnv func(string) (string
 	}
 
 	c := fixedDefaults()
-	d := decoder{mistakes: found, roles: roles, lookupEnv: lookupEnv, aliases: resolveAliases(root)}
+	d := decoder{mistakes: found, roles: roles, lookupEnv: lookupEnv, aliases: resolveAliases(root), public: map[string]string{}}
 	d.decode(root, reflect.ValueOf(c).Elem(), nil)
+	file := &parsedFile{config: c, mistakes: found, public: d.public, derivesTenantCap: c.Jobs.MaxQueuedPerTenant == 0}
 
 	c.deriveDefaults(true)
 	checked := roles
@@ -60,7 +88,7 @@ func Parse(name string, text []byte, roles Roles, lookupEnv func(string) (string
 		return nil, err
 	}
 	c.dropUnusedSecrets(roles)
-	return c, nil
+	return file, nil
 }
 
 // parseDocument returns the file's one YAML document, or nil if it is empty.

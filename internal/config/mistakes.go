@@ -41,7 +41,7 @@ type mistakes struct {
 	// file is empty for a configuration made in code.
 	file  string
 	lines map[string]int
-	// unread holds the paths whose value is not known, so that nothing more is said about them.
+	// unread holds the paths whose value is not known, so that no further mistake is reported for them.
 	unread map[string]bool
 	list   []mistake
 }

@@ -7,11 +7,12 @@ import (
 )
 
 // Quota names the quota that a provider's model draws on: "provider/model", or "provider" for the
-// limits that its models share. It is not fixed if only a pattern brings it into being.
+// limits that its models share. fixed is false for a model that the configuration does not name, and
+// that a caller reaches through a pattern.
 func (c *Config) Quota(provider, model string) (name string, fixed bool) {
 	p := c.Providers[provider]
 	m, listed := p.Models[model]
-	if !m.Limits.bound() && p.Limits.bound() {
+	if !m.Limits.anySet() && p.Limits.anySet() {
 		return provider, true
 	}
 	return provider + "/" + model, listed || c.isTarget(provider, model)
@@ -25,7 +26,7 @@ func (c *Config) FixedQuotas() []string {
 		names = append(names, name)
 	}
 	for provider, p := range c.Providers {
-		if p.Limits.bound() {
+		if p.Limits.anySet() {
 			names = append(names, provider)
 		}
 		for model := range p.Models {
@@ -59,8 +60,8 @@ func (c *Config) QuotaLimits(name string) (provider string, l Limits, ok bool) {
 	return provider, l, true
 }
 
-// bound says whether any limit is set. Burst alone limits nothing.
-func (l Limits) bound() bool { return l != Limits{Burst: l.Burst} }
+// anySet says whether any limit is set. Burst alone limits nothing.
+func (l Limits) anySet() bool { return l != Limits{Burst: l.Burst} }
 
 func (c *Config) isTarget(provider, model string) bool {
 	for name, targets := range c.Models {

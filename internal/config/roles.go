@@ -12,7 +12,8 @@ var AllRoles = Roles{Edge: true, Worker: true, Recorder: true}
 func ParseRoles(list string) (Roles, error) {
 	var roles Roles
 	for name := range strings.SplitSeq(list, ",") {
-		switch name = strings.TrimSpace(name); name {
+		name = strings.TrimSpace(name)
+		switch name {
 		case "edge":
 			roles.Edge = true
 		case "worker":
@@ -26,4 +27,19 @@ func ParseRoles(list string) (Roles, error) {
 		}
 	}
 	return roles, nil
+}
+
+// Names lists the roles as ParseRoles reads them.
+func (r Roles) Names() []string {
+	var names []string
+	if r.Edge {
+		names = append(names, "edge")
+	}
+	if r.Worker {
+		names = append(names, "worker")
+	}
+	if r.Recorder {
+		names = append(names, "recorder")
+	}
+	return names
 }

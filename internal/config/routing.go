@@ -35,7 +35,7 @@ func (c *Config) Rank(priority string) (int, bool) {
 	return rank, rank >= 0
 }
 
-// RunsAt is the priority that a job runs at: its own, or the default if the configuration has lost that.
+// RunsAt is the priority that a job runs at: its own, or the default if that is no longer configured.
 func (c *Config) RunsAt(priority string) Priority { return c.Priorities[c.RankOf(priority)] }
 
 // RankOf is the rank of the priority that a job runs at.

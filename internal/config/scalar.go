@@ -21,6 +21,7 @@ func (d *decoder) decodeScalar(node ast.Node, into reflect.Value, at keyPath) {
 		d.add(at, "must be a single value, not a list or a mapping")
 		return
 	}
+	d.public[at.String()] = publicPart(text, at)
 	text, known := d.expand(text, at)
 	if !known && into.Kind() != reflect.String {
 		return

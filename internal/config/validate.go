@@ -72,7 +72,8 @@ func (v *validator) checkNATS() {
 	at, n := keyPath{"nats"}, v.NATS
 	if n.URL != "" {
 		for server := range strings.SplitSeq(n.URL, ",") {
-			if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
+			server = strings.TrimSpace(server)
+			if !strings.Contains(server, "://") {
 				server = "nats://" + server
 			}
 			if _, ok := parseURL(server, "nats", "tls", "ws", "wss"); !ok {

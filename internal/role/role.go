@@ -14,6 +14,10 @@ import (
 
 // Env is one process's configuration, connections and instruments.
 type Env struct {
+	// ProcessID names this process in status, and Processes has the reports of all that run.
+	ProcessID string
+	Processes *subjects.Processes
+
 	Settings *config.Live
 	Bus      *subjects.Bus
 	Jobs     *jobs.Service

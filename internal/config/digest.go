@@ -1,0 +1,41 @@
+package config
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+)
+
+// digest hashes the reloadable settings as they are written, before variables are filled in. So every
+// role gets the same digest from one file, and comments, layout and line ends do not count.
+func (f *parsedFile) digest() string {
+	hash := sha256.New()
+	for _, setting := range slices.Sorted(maps.Keys(f.public)) {
+		if !needsRestart(setting) {
+			fmt.Fprintf(hash, "%q=%q\n", setting, f.public[setting])
+		}
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:6])
+}
+
+// publicPart is what may go into a digest of a value. Whoever knows the rest of a file could test
+// guesses at a secret against its hash, so a secret gives only the names of its variables.
+func publicPart(text string, at keyPath) string {
+	variables := fmt.Sprint(reference.FindAllString(text, -1))
+	switch {
+	case at[0] == "providers" && at[2] == "base_url":
+		// The user, the path and the query can each hold a token.
+		if u, err := url.Parse(text); err == nil {
+			return u.Scheme + "://" + u.Host + variables
+		}
+		return variables
+	case at[0] == "providers" && (at[2] == "api_key" || at[2] == "headers"),
+		at[0] == "keys" && at[2] == "key",
+		at[0] == "admin_key":
+		return variables
+	}
+	return text
+}
