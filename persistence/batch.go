@@ -60,7 +60,8 @@ func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *b
 			r.take(msg, b)
 			got++
 		}
-		if taken += got; got < want {
+		taken += got
+		if got < want {
 			return more.Error()
 		}
 	}

@@ -42,7 +42,8 @@ func (l *Ledger) insert(ctx context.Context, rows []jobRow) (insertResult, error
 func (l *Ledger) insertTogether(ctx context.Context, rows []jobRow) (int, error) {
 	var inserted []jobRow
 	err := l.write(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
-		if inserted, err = l.engine.insertNew(ctx, tx, rows); err != nil || len(inserted) == 0 {
+		inserted, err = l.engine.insertNew(ctx, tx, rows)
+		if err != nil || len(inserted) == 0 {
 			return err
 		}
 		for _, r := range []rollup{hours, days, tenantDays} {

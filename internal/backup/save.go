@@ -56,7 +56,8 @@ func Save(ctx context.Context, cfg *config.Config, log *slog.Logger, path string
 	})
 	// The ledger comes last, since an event leaves the usage stream only after it has reached the ledger.
 	ledger := filepath.Join(cfg.DataDir, ledgerFile)
-	if withLedger = cfg.Database.URL == "" && exists(ledger); withLedger && err == nil {
+	withLedger = cfg.Database.URL == "" && exists(ledger)
+	if withLedger && err == nil {
 		err = saveLedger(ctx, ledger, scratch, archive)
 	}
 	if err == nil {
@@ -91,7 +92,8 @@ func reach(cfg *config.Config, log *slog.Logger) (bus *subjects.Bus, release fun
 		return bus, release, err
 	}
 	running := *cfg
-	if running.NATS.URL, err = embedded.RunningAt(cfg.DataDir); err != nil {
+	running.NATS.URL, err = embedded.RunningAt(cfg.DataDir)
+	if err != nil {
 		return nil, nil, err
 	}
 	return open(&running, "", log)
@@ -109,7 +111,8 @@ func open(cfg *config.Config, dir string, log *slog.Logger) (bus *subjects.Bus, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if bus, err = subjects.Attach(cfg, log, server.Option()); err != nil {
+	bus, err = subjects.Attach(cfg, log, server.Option())
+	if err != nil {
 		server.Close()
 		return nil, nil, err
 	}

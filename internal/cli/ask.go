@@ -29,11 +29,13 @@ func askCommand() *cobra.Command {
 }
 
 func (v *invocation) ask(question client.Question) (err error) {
-	if question.Prompt, err = v.prompt(); err != nil {
+	question.Prompt, err = v.prompt()
+	if err != nil {
 		return err
 	}
 	if question.Model == "" {
-		if question.Model, err = v.firstModel(); err != nil {
+		question.Model, err = v.firstModel()
+		if err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,8 @@ func (b *batchRun) run(path string) error {
 	if err != nil {
 		return err
 	}
-	if batch, err = b.follow(batch); err != nil {
+	batch, err = b.follow(batch)
+	if err != nil {
 		b.remark("Batch %s goes on in Sluice. Run this command again to pick it up.", batch.ID)
 		return err
 	}

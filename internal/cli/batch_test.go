@@ -69,7 +69,8 @@ func TestAnInterruptedBatchIsPickedUp(t *testing.T) {
 		flag  string
 		calls int
 	}{{"--priority=high", 3}, {"--new", 6}, {"--tenant=other", 9}} {
-		if sh.ok("batch", input, run.flag); len(provider.Seen()) != run.calls {
+		sh.ok("batch", input, run.flag)
+		if len(provider.Seen()) != run.calls {
 			t.Errorf("after %s there were %d calls, want %d", run.flag, len(provider.Seen()), run.calls)
 		}
 	}

@@ -80,7 +80,8 @@ func (r *running) ok() string {
 func (r *running) fails(texts ...string) {
 	r.t.Helper()
 	out, _ := io.ReadAll(r.out)
-	if _ = r.Wait(); r.ProcessState.ExitCode() <= 0 {
+	_ = r.Wait()
+	if r.ProcessState.ExitCode() <= 0 {
 		r.t.Fatalf("%q ended with %v\n%s%s", r.Args[1:], r.ProcessState, out, &r.errors)
 	}
 	wantText(r.t, r.errors.String(), texts...)

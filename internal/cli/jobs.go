@@ -171,7 +171,8 @@ func (v *invocation) waitForJob(id, topic string) error {
 		return err
 	}
 	err = v.pollUntil(func() (reached bool, err error) {
-		if reached, err = v.sluice.Poll(v.ctx, id, topic); reached {
+		reached, err = v.sluice.Poll(v.ctx, id, topic)
+		if reached {
 			job, err = v.sluice.Job(v.ctx, id)
 		}
 		return reached, err

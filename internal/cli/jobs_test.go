@@ -65,7 +65,8 @@ func TestListingFiltersAndPages(t *testing.T) {
 
 	for _, filter := range []string{"--tenant=" + odd.Tenant, "--feature==1+1", "--priority=high"} {
 		table := sh.ok("jobs", filter)
-		if wantText(t, table, odd.ID+" queued", `a&b=c \u009b =1+1 high`); len(lines(table)) != 2 {
+		wantText(t, table, odd.ID+" queued", `a&b=c \u009b =1+1 high`)
+		if len(lines(table)) != 2 {
 			t.Errorf("%q listed:\n%s", filter, table)
 		}
 	}

@@ -21,7 +21,8 @@ func TestAKeyWorksUntilItIsRevoked(t *testing.T) {
 	user.begin("status").fails("admin")
 
 	table := admin.ok("keys", "list")
-	if wantText(t, table, "back end acme - low high"); strings.Contains(table, strings.TrimSpace(user.key)) {
+	wantText(t, table, "back end acme - low high")
+	if strings.Contains(table, strings.TrimSpace(user.key)) {
 		t.Errorf("the list shows the secret:\n%s", table)
 	}
 	admin.ok("keys", "revoke", asJSON[api.KeyList](admin, "keys").Data[0].ID)

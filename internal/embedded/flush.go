@@ -80,7 +80,8 @@ func (f *flusher) flush() error {
 			return nil
 		})
 	}
-	if _ = syncing.Wait(); err == nil {
+	_ = syncing.Wait()
+	if err == nil {
 		f.synced = files
 	}
 	return err

@@ -130,7 +130,8 @@ func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error 
 }
 
 func (s *Server) run(options *server.Options, log *slog.Logger) (err error) {
-	if s.server, err = server.NewServer(options.Clone()); err != nil {
+	s.server, err = server.NewServer(options.Clone())
+	if err != nil {
 		return fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	fatal := make(chan error, 1)
@@ -163,7 +164,8 @@ func chooseAddress(options *server.Options, listen string, log *slog.Logger) err
 		return fmt.Errorf("nats.listen: cannot listen on %s; is the port in use? %w", listen, err)
 	}
 	address := trial.Addr().(*net.TCPAddr)
-	if options.Host, options.Port = address.IP.String(), address.Port; strings.HasSuffix(listen, ":0") {
+	options.Host, options.Port = address.IP.String(), address.Port
+	if strings.HasSuffix(listen, ":0") {
 		options.Port = server.RANDOM_PORT
 	}
 	return trial.Close()

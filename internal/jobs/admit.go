@@ -61,7 +61,8 @@ func (s *Service) claim(ctx context.Context, request *Request, record *subjects.
 	claim, err := s.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
-		if err = errors.Join(s.Allow(record.Tenant), s.room(ctx, record.Tenant, 0)); err == nil {
+		err = errors.Join(s.Allow(record.Tenant), s.room(ctx, record.Tenant, 0))
+		if err == nil {
 			claim, err = s.bus.CreateClaim(ctx, record.Idempotency, mine)
 		}
 	}

@@ -29,7 +29,8 @@ func fill(template []byte, texts map[string]string, limit int) (filled []byte, f
 		value := gjson.ParseBytes(literal).Str
 		replaced := placeholder.ReplaceAllStringFunc(value, func(mark string) string {
 			text, declared := texts[mark[2:len(mark)-2]]
-			if room -= len(text); !declared || room < 0 {
+			room -= len(text)
+			if !declared || room < 0 {
 				return mark
 			}
 			return text

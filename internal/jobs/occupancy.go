@@ -92,7 +92,8 @@ func (o *occupancy) recount(ctx context.Context, bus *subjects.Bus) error {
 func (o *occupancy) added(tenant string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.adding[tenant]--; o.adding[tenant] == 0 {
+	o.adding[tenant]--
+	if o.adding[tenant] == 0 {
 		delete(o.adding, tenant)
 	}
 }

@@ -49,7 +49,8 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 		return err
 	}
 	if state.Revision == 0 {
-		if state, err = s.markReady(ctx, &job); err != nil {
+		state, err = s.markReady(ctx, &job)
+		if err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,8 @@ func (s *Service) markReady(ctx context.Context, job *subjects.Job) (subjects.St
 	state := subjects.State{Progress: subjects.Progress{QueuedAt: now}, ReadyAt: now, Blob: payload.Blob}
 	err := s.bus.SwapState(ctx, job.ID, &state)
 	if errors.Is(err, subjects.ErrConflict) {
-		if state, err = s.bus.State(ctx, job.ID); err == nil && state.Blob != payload.Blob {
+		state, err = s.bus.State(ctx, job.ID)
+		if err == nil && state.Blob != payload.Blob {
 			err = s.bus.DeleteBlob(ctx, payload.Blob)
 		}
 	}
@@ -110,7 +112,8 @@ func (s *Service) filledBody(ctx context.Context, record *subjects.Record) ([]by
 		if err != nil {
 			return nil, err
 		}
-		if texts[name], size = string(text), size+len(text); size > int(s.settings.Current().Jobs.MaxBody) {
+		texts[name], size = string(text), size+len(text)
+		if size > int(s.settings.Current().Jobs.MaxBody) {
 			return nil, s.TooLarge()
 		}
 	}

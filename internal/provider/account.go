@@ -41,13 +41,15 @@ func newAccount(p config.Provider, at address) (*account, error) {
 	}
 	if a.keyFile != "" {
 		var err error
-		if key, err = readKey(a.keyFile); err != nil {
+		key, err = readKey(a.keyFile)
+		if err != nil {
 			return nil, err
 		}
 	}
 	a.key.Store(&key)
 	for name, value := range p.Headers {
-		if value = strings.TrimSpace(value); hasControl(value) {
+		value = strings.TrimSpace(value)
+		if hasControl(value) {
 			return nil, fmt.Errorf("header %s holds a control character", name)
 		}
 		a.headers.Set(name, value)

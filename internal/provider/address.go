@@ -85,7 +85,8 @@ func (a *address) at(path, query string) *url.URL {
 	u.Path += path
 	u.RawPath += (&url.URL{Path: path}).EscapedPath()
 	for pair := range strings.SplitSeq(query, "&") {
-		if pair = a.passable(pair); pair != "" {
+		pair = a.passable(pair)
+		if pair != "" {
 			u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+pair, "&")
 		}
 	}

@@ -76,7 +76,8 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 	if askedUsage && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
 		// The field was Sluice's addition, so the caller must not fail for it.
 		target.NoStreamOptions = true
-		if result, _ = c.try(ctx, target, call, sink); result.Kind == Answered {
+		result, _ = c.try(ctx, target, call, sink)
+		if result.Kind == Answered {
 			c.noStreamOptions.Store(true)
 		}
 	}

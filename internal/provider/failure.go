@@ -57,7 +57,8 @@ func (a *attempt) relayable(status int, body []byte, reshape bool) []byte {
 	default:
 		return nil
 	}
-	if body = a.account.redact(body, a.key); !rawjson.Valid(body) {
+	body = a.account.redact(body, a.key)
+	if !rawjson.Valid(body) {
 		return nil
 	}
 	return body

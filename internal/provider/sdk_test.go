@@ -125,7 +125,8 @@ func TestSDKsRoundTripToolCallsWithEitherProvider(t *testing.T) {
 			if want := `tool_calls 1103 1000 Héllo a:weather{"city":"Oslo"} b:time{}`; got != want {
 				t.Errorf("chat: got %s, want %s", got, want)
 			}
-			if _, err = askChat(t, chatSDK, c.stream, choice.Message.ToParam(), openai.ToolMessage("Rain", "a"), openai.ToolMessage("Noon", "b")); err != nil {
+			_, err = askChat(t, chatSDK, c.stream, choice.Message.ToParam(), openai.ToolMessage("Rain", "a"), openai.ToolMessage("Noon", "b"))
+			if err != nil {
 				t.Error(err)
 			}
 

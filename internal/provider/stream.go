@@ -58,7 +58,8 @@ func (r *relay) run() Result {
 		piece := buffer[:n]
 		// Servers label streams carelessly, so it is the first byte that tells a whole answer.
 		if first := bytes.TrimSpace(piece); !sniffed && len(first) > 0 {
-			if sniffed = true; first[0] == '{' || first[0] == '[' {
+			sniffed = true
+			if first[0] == '{' || first[0] == '[' {
 				return r.replay(piece)
 			}
 		}
@@ -81,14 +82,16 @@ func (r *relay) replay(start []byte) Result {
 	if err != nil {
 		return r.broken(err)
 	}
-	if body, err = r.exchange.AnswerAsStream(body); err != nil {
+	body, err = r.exchange.AnswerAsStream(body)
+	if err != nil {
 		return r.unusable(err)
 	}
 	return r.finish(sse.Each(body, r.push), io.EOF)
 }
 
 func (r *relay) push(event sse.Event) (err error) {
-	if r.pending, err = r.answer.Push(r.pending, event); err == nil && r.answer.Ended() {
+	r.pending, err = r.answer.Push(r.pending, event)
+	if err == nil && r.answer.Ended() {
 		return errEnded
 	}
 	return err
@@ -107,7 +110,8 @@ func (r *relay) finish(eventErr, readErr error) Result {
 		failed = r.broken(readErr)
 	default:
 		var err error
-		if r.pending, err = r.answer.End(r.pending); err == nil {
+		r.pending, err = r.answer.End(r.pending)
+		if err == nil {
 			return r.deliverEnd()
 		}
 		failed = r.unusable(err)

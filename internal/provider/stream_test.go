@@ -211,7 +211,8 @@ func TestLargeBodiesArriveWhole(t *testing.T) {
 	}
 	var sink recorder
 	stream := wiretest.Data(wiretest.Chunk(`{"content":"`+strings.Repeat("e", 2<<20)+`"}`, "stop"), "[DONE]")
-	if got = (setup{}).serve(t, reply(200, stream)).Do(t.Context(), chatCall(true), &sink); sink.events != stream {
+	got = (setup{}).serve(t, reply(200, stream)).Do(t.Context(), chatCall(true), &sink)
+	if sink.events != stream {
 		t.Errorf("got %v with %d bytes", got.Kind, len(sink.events))
 	}
 }

@@ -63,7 +63,8 @@ func (w *watch) Read(p []byte) (int, error) {
 		w.allow(w.timeouts.Silence)
 	}
 	n, err := w.body.Read(p)
-	if w.read += int64(n); w.read > w.maxRead {
+	w.read += int64(n)
+	if w.read > w.maxRead {
 		return max(0, n-int(w.read-w.maxRead)), errTooLarge
 	}
 	if w.read > 0 {

@@ -73,11 +73,13 @@ func (s *Server) admit(request Request) verdict {
 	}
 
 	s.stats.Calls++
-	if call.Refused = v.exceeded != ""; call.Refused {
+	call.Refused = v.exceeded != ""
+	if call.Refused {
 		s.stats.Refused++
 	} else {
 		s.charge(call)
-		if v.fault = s.drawFault(); v.fault != noFault {
+		v.fault = s.drawFault()
+		if v.fault != noFault {
 			s.stats.Faults++
 		}
 	}

@@ -54,7 +54,8 @@ func (x *Exchange) checkAnswer(body []byte) (Usage, error) {
 		err    = errEmpty
 	)
 	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
-		if err = nil; reportsFailure(key.Str, value) {
+		err = nil
+		if reportsFailure(key.Str, value) {
 			err = &InBandError{body}
 		}
 		switch key.Str {

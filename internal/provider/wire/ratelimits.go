@@ -19,7 +19,8 @@ type RateLimits struct {
 // ReadRateLimits reads the headers of a reply from host.
 func ReadRateLimits(host string, h http.Header) RateLimits {
 	read := func(limitName, remainingName string) (limit, remaining float64) {
-		if limit = headerNumber(h, limitName); limit <= 0 {
+		limit = headerNumber(h, limitName)
+		if limit <= 0 {
 			return 0, -1
 		}
 		return limit, headerNumber(h, remainingName)

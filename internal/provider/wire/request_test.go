@@ -36,7 +36,8 @@ func TestAConversationTranslatesBothWays(t *testing.T) {
 		t.Fatal(err)
 	}
 	wiretest.Equal(t, x.Body, wiretest.MessagesRequest)
-	if x, err = Prepare(Target{API: OpenAI}, Messages, []byte(wiretest.MessagesRequest), false); err != nil {
+	x, err = Prepare(Target{API: OpenAI}, Messages, []byte(wiretest.MessagesRequest), false)
+	if err != nil {
 		t.Fatal(err)
 	}
 	wiretest.Equal(t, x.Body, wiretest.ChatRequest)

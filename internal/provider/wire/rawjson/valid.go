@@ -37,7 +37,8 @@ func TooDeep(json []byte) bool {
 				i++
 			}
 		case c == '{' || c == '[':
-			if depth++; depth > MaxNesting {
+			depth++
+			if depth > MaxNesting {
 				return true
 			}
 		case c == '}' || c == ']':

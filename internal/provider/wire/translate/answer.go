@@ -70,7 +70,8 @@ func ChatAnswer(body []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text += message.Refusal; text != "" {
+	text += message.Refusal
+	if text != "" {
 		out.Content = append(out.Content, messages.AnswerBlock{Type: "text", Text: &text})
 	}
 	for _, call := range message.ToolCalls {

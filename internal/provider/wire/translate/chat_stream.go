@@ -66,7 +66,8 @@ func (s *ChatStream) Push(dst, data []byte) ([]byte, error) {
 	s.refused = s.refused || delta.Refusal != ""
 	dst = s.addText(dst, text+delta.Refusal)
 	for _, fragment := range delta.ToolCalls {
-		if dst, err = s.addCall(dst, fragment); err != nil {
+		dst, err = s.addCall(dst, fragment)
+		if err != nil {
 			return dst, err
 		}
 	}

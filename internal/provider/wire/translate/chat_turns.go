@@ -58,7 +58,8 @@ func chatTurn(message chat.Message) (role string, blocks messages.Content, err e
 	if message.Name != "" && message.Role != "tool" {
 		return "", nil, &Unsupported{"name", "has no counterpart"}
 	}
-	if blocks, err = chatParts(append(message.Content, chat.Part{Type: "refusal", Refusal: message.Refusal})); err != nil {
+	blocks, err = chatParts(append(message.Content, chat.Part{Type: "refusal", Refusal: message.Refusal}))
+	if err != nil {
 		return "", nil, err
 	}
 	for i, call := range message.ToolCalls {
@@ -154,7 +155,8 @@ func chatCall(call chat.ToolCall) (messages.Block, error) {
 
 // toolInput reads a call's arguments. If they are none, or no object, the input is empty.
 func toolInput(arguments string) (input json.RawMessage, ok bool) {
-	if input = json.RawMessage(arguments); rawjson.IsObject(input) {
+	input = json.RawMessage(arguments)
+	if rawjson.IsObject(input) {
 		return input, true
 	}
 	return json.RawMessage("{}"), strings.TrimSpace(arguments) == ""
