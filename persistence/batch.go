@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// linger lets events gather, since most of a transaction's cost does not grow with its rows.
+	// linger is how long a batch waits for more events. Most of a transaction's cost is fixed, so larger is cheaper.
 	linger = 100 * time.Millisecond
 	// fullBatch is the number of events at which a batch is stored without waiting for more.
 	fullBatch = 4000
 	// maxPull bounds one pull, whose messages may each hold hundreds of events.
 	maxPull = 256
-	// idleWait is the life of a pull that finds nothing, and so of one that a NATS restart lost.
+	// idleWait is how long a pull waits on an empty stream. It also bounds the stall after a NATS restart loses one.
 	idleWait = 5 * time.Second
 )
 
@@ -29,8 +29,8 @@ type batch struct {
 	rows     []jobRow
 }
 
-// gather waits for one message, then adds those that follow it. What it has gathered counts even
-// if it fails.
+// gather waits for one message, then adds those that follow it. After an error, b still holds messages that the
+// caller must store.
 func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *batch) error {
 	waiting, cancel := context.WithTimeout(ctx, idleWait)
 	defer cancel()
@@ -45,7 +45,7 @@ func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *b
 		}
 		return first.Error()
 	}
-	// An event from a backlog has lingered already.
+	// The linger runs from when the event was booked, so a backlog is not delayed further.
 	async.Sleep(ctx, min(linger-time.Since(r.take(msg, b)), linger))
 
 	for taken := 1; len(b.rows) < fullBatch && taken < fullBatch && ctx.Err() == nil; {
@@ -68,7 +68,7 @@ func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *b
 	return nil
 }
 
-// take adds a message's events to the batch, and returns when it was booked.
+// take adds a message's events to the batch, and returns the time at which NATS stored the message.
 func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 	booked := time.Now()
 	if meta, err := msg.Metadata(); err == nil {
@@ -77,14 +77,14 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 	events, unreadable, err := decodeLines(msg.Data())
 	if err != nil {
 		// With no ack it stays in the stream, for a recorder that can read it.
-		r.badEvents.say("usage from a newer version of Sluice waits in NATS: upgrade the recorder", "error", err)
+		r.badEvents.warn("usage from a newer version of Sluice waits in NATS: upgrade the recorder", "error", err)
 		return booked
 	}
 	if unreadable > 0 {
 		r.unusable.Add(float64(unreadable))
-		r.badEvents.say("unreadable usage events were skipped", "count", unreadable)
+		r.badEvents.warn("unreadable usage events were skipped", "count", unreadable)
 	}
-	r.inHandSince.CompareAndSwap(0, booked.UnixNano())
+	r.pendingSince.CompareAndSwap(0, booked.UnixNano())
 	b.messages = append(b.messages, msg)
 	for _, event := range events {
 		b.rows = append(b.rows, newJobRow(event, booked))
@@ -92,8 +92,8 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 	return booked
 }
 
-// decodeLines reads each line alone, so that a bad one does not take its neighbours with it.
-// Its only error is subjects.ErrNewerFormat.
+// decodeLines decodes line by line, so that one bad line does not lose the others. Its only error is
+// subjects.ErrNewerFormat.
 func decodeLines(data []byte) (events []subjects.UsageEvent, unreadable int, err error) {
 	for line := range bytes.Lines(data) {
 		decoded, err := subjects.DecodeUsage(line)
@@ -109,14 +109,14 @@ func decodeLines(data []byte) (events []subjects.UsageEvent, unreadable int, err
 	return events, unreadable, nil
 }
 
-// ack does not wait for confirmation: a lost ack only brings back rows that the ledger ignores.
+// ack does not wait for confirmation. A lost ack causes a redelivery, and the ledger ignores duplicates.
 func (b *batch) ack() {
 	for _, msg := range b.messages {
 		_ = msg.Ack()
 	}
 }
 
-// handBack spares the next recorder from waiting out the lease.
+// handBack naks the messages, so that another recorder gets them without waiting for the lease to end.
 func (b *batch) handBack() {
 	for _, msg := range b.messages {
 		_ = msg.Nak()

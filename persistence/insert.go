@@ -6,7 +6,7 @@ import (
 	"github.com/uptrace/bun"
 )
 
-// insertResult says what became of a batch. The rest of it were jobs that the ledger already had.
+// insertResult counts a batch's new rows and lists its refused ones. Any others were duplicates.
 type insertResult struct {
 	inserted int
 	refused  []refusal
@@ -18,8 +18,8 @@ type refusal struct {
 	reason error
 }
 
-// insert stores the rows whose job is new. After an error it is safe to call again with all of them.
-// If the database refuses a row, the batch is halved until that row stands alone.
+// insert stores the rows whose job is not in the ledger yet, and is safe to repeat. If the database refuses a row,
+// insert splits the batch in halves until it has found that row, and stores the others.
 func (l *Ledger) insert(ctx context.Context, rows []jobRow) (insertResult, error) {
 	if len(rows) == 0 {
 		return insertResult{}, nil

@@ -23,9 +23,9 @@ type Ledger struct {
 	writer, reader *bun.DB
 }
 
-// engine is all that differs between SQLite and PostgreSQL.
+// engine hides the differences between SQLite and PostgreSQL.
 type engine interface {
-	// exists is false for a database that create has yet to make.
+	// exists reports whether the database has been created.
 	exists() bool
 	create() error
 	// exclusively runs statements that are not safe in two processes at once.
@@ -37,11 +37,11 @@ type engine interface {
 
 	// schemaWords fills the placeholders of the migrations.
 	schemaWords() schemaWords
-	// monthOf is SQL that writes a column of Unix nanoseconds like 2026-01.
+	// monthOf returns SQL that formats a column of Unix nanoseconds as a month, such as 2026-01.
 	monthOf(column string) string
 
 	isMissingTable(err error) bool
-	// isBadRow says that the database is there, and refused what was in a row.
+	// isBadRow reports whether err is the database rejecting a row's values, rather than an outage.
 	isBadRow(err error) bool
 }
 
@@ -76,8 +76,8 @@ func (l *Ledger) Close() error {
 	return errors.Join(l.reader.Close(), l.writer.Close())
 }
 
-// write runs one transaction while no other writes. Two recorders would otherwise take the rows of
-// the sums in different orders, and deadlock.
+// write runs a transaction under the single-writer lock. Without it, two recorders could lock the rollups' rows in
+// different orders and deadlock.
 func (l *Ledger) write(ctx context.Context, change func(context.Context, bun.Tx) error) error {
 	return l.writer.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		if err := l.engine.lock(ctx, tx); err != nil {

@@ -24,11 +24,11 @@ var migrationFiles embed.FS
 type schemaWords struct {
 	// Text is a text type that compares byte by byte.
 	Text string
-	// InKeyOrder follows a table that is best stored in the order of its primary key.
+	// InKeyOrder is the table option that stores rows in the order of the primary key.
 	InKeyOrder string
 }
 
-// migrate brings the schema up to date. It takes no lock that could outlive its process.
+// migrate brings the schema up to date. Its locks end with their transaction, so a crash leaves none behind.
 func (l *Ledger) migrate(ctx context.Context) error {
 	if err := l.engine.create(); err != nil {
 		return err
@@ -79,8 +79,8 @@ func (l *Ledger) newMigrator() (*migrate.Migrator, error) {
 	), nil
 }
 
-// apply marks a migration in the transaction that runs it. bun marks it in a step of its own, and
-// a kill between the two, or a second process, would run it twice.
+// apply runs a migration and marks it as applied in one transaction. bun would mark it in a separate step, so a
+// crash in between, or a second process, would run it twice.
 func (l *Ledger) apply(ctx context.Context, m *migrate.Migration, file string) error {
 	source, err := template.ParseFS(migrationFiles, file)
 	if err != nil {

@@ -52,7 +52,7 @@ func openPostgres(address string) (*Ledger, error) {
 	}, nil
 }
 
-// discardIfDead keeps a connection from before the database restarted from failing a report.
+// discardIfDead drops a pooled connection that a database restart broke, so that it cannot fail a report.
 func discardIfDead(ctx context.Context, conn *pgdriver.Conn) error {
 	if conn.Ping(ctx) != nil {
 		return driver.ErrBadConn
@@ -105,8 +105,8 @@ func connect(ctx context.Context, settings pgdriver.Config) (driver.Conn, error)
 func (postgresEngine) exists() bool  { return true }
 func (postgresEngine) create() error { return nil }
 
-// exclusively holds the lock on one connection while run uses another. Even with IF NOT EXISTS,
-// one of two CREATEs at once fails.
+// exclusively holds the lock on one connection while run uses another. PostgreSQL fails one of two concurrent
+// CREATEs, even with IF NOT EXISTS.
 func (e postgresEngine) exclusively(ctx context.Context, db *bun.DB, run func(context.Context) error) error {
 	return db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		if err := e.lock(ctx, tx); err != nil {
@@ -116,7 +116,7 @@ func (e postgresEngine) exclusively(ctx context.Context, db *bun.DB, run func(co
 	})
 }
 
-// lock takes a lock that ends with the transaction, and ends the transaction if its process freezes.
+// lock holds the writer lock until the transaction ends. The timeout frees it if this process freezes.
 func (postgresEngine) lock(ctx context.Context, tx bun.Tx) error {
 	_, err := tx.ExecContext(ctx,
 		"SET LOCAL idle_in_transaction_session_timeout = '20s'; SELECT pg_advisory_xact_lock(?)", int64(writerLock))
@@ -140,7 +140,7 @@ func (postgresEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) (
 	for _, r := range rows {
 		if isNew[r.JobID] {
 			inserted = append(inserted, r)
-			// Of two rows for one job, the first went in.
+			// If the batch has a job twice, only the first row was inserted.
 			delete(isNew, r.JobID)
 		}
 	}

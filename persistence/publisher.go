@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// A round at most every totalsInterval, of at most totalsPerRound tenants, bounds the writes to
-	// NATS at 400 a second however many tenants are busy.
+	// Totals are published in rounds. These two limit the writes to NATS to 400 a second, however many tenants are
+	// busy.
 	totalsInterval = 500 * time.Millisecond
 	totalsPerRound = 200
-	// totalsPoll finds the work that a dead recorder left, and notices an idle database's outage.
+	// totalsPoll is how often an idle recorder checks for totals that a dead one left, and for a database outage.
 	totalsPoll = 10 * time.Second
-	// totalsTimeout bounds a round's writes while NATS is away.
+	// totalsTimeout bounds a round's writes while NATS is down.
 	totalsTimeout = 5 * time.Second
 )
 
@@ -36,15 +36,15 @@ func (r *Recorder) publishTotals(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-r.touched:
+		case <-r.totalsStale:
 		case <-time.After(totalsPoll):
 		}
 	}
 	return ctx.Err()
 }
 
-// publishRound serves the tenants that have waited longest. Its errors are the database's: totals
-// that NATS did not take stay marked for a later round.
+// publishRound publishes the totals that have been stale longest. It returns only database errors: totals that
+// NATS did not accept stay marked for a later round.
 func (r *Recorder) publishRound(ctx context.Context) (worked bool, err error) {
 	marks, err := r.ledger.staleTenants(ctx, totalsPerRound)
 	if err != nil || len(marks) == 0 {
@@ -63,8 +63,8 @@ func (r *Recorder) publishRound(ctx context.Context) (worked bool, err error) {
 		if err := r.bus.PutTotals(publishing, t); err == nil {
 			published[t.Tenant] = t
 		} else if ctx.Err() == nil {
-			r.streamAway.say("cannot publish a tenant's totals; trying again", "error", err)
+			r.natsDown.warn("cannot publish a tenant's totals; trying again", "error", err)
 		}
 	}
-	return true, r.ledger.settle(ctx, marks, published, now)
+	return true, r.ledger.clearMarks(ctx, marks, published, now)
 }

@@ -19,7 +19,7 @@ import (
 
 const (
 	retryDelay = time.Second
-	// stopGrace is how long the batch in hand may take once the recorder is told to stop.
+	// stopGrace is how long the current batch may take to commit after the recorder is told to stop.
 	stopGrace = 2 * time.Second
 )
 
@@ -30,22 +30,21 @@ type Recorder struct {
 	ledger *Ledger
 	log    *slog.Logger
 
-	// up says that the database answered last time, and that its schema has been checked since it
-	// last did not.
+	// up is set while the database answers and its schema has been checked. An outage clears it.
 	up atomic.Bool
-	// inHandSince is when the oldest event not yet stored was booked, in Unix nanoseconds, or zero.
-	inHandSince atomic.Int64
-	// touched tells the publisher of totals that there is work.
-	touched chan struct{}
+	// pendingSince is when the oldest event not yet stored was booked, in Unix nanoseconds, or zero.
+	pendingSince atomic.Int64
+	// totalsStale wakes publishTotals.
+	totalsStale chan struct{}
 
-	stored, unusable                    prometheus.Counter
-	databaseAway, streamAway, badEvents warning
+	stored, unusable                  prometheus.Counter
+	databaseDown, natsDown, badEvents warning
 }
 
 // NewRecorder makes a recorder, and registers its metrics if reg is not nil.
 func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.Registerer) *Recorder {
-	r := &Recorder{bus: bus, ledger: l, log: log, touched: make(chan struct{}, 1)}
-	for _, w := range []*warning{&r.databaseAway, &r.streamAway, &r.badEvents} {
+	r := &Recorder{bus: bus, ledger: l, log: log, totalsStale: make(chan struct{}, 1)}
+	for _, w := range []*warning{&r.databaseDown, &r.natsDown, &r.badEvents} {
 		w.log, w.sometimes.Interval = log, time.Minute
 	}
 
@@ -62,7 +61,7 @@ func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.
 		Name: "sluice_recorder_lag_seconds",
 		Help: "Age of the oldest usage event that this recorder has taken and not yet stored.",
 	}, func() float64 {
-		if since := r.inHandSince.Load(); since != 0 {
+		if since := r.pendingSince.Load(); since != 0 {
 			return max(time.Since(time.Unix(0, since)).Seconds(), 0)
 		}
 		return 0
@@ -79,8 +78,8 @@ func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.
 	return r
 }
 
-// Run migrates the ledger and records until ctx ends. It outwaits a database or a NATS server that
-// is away, so it fails only if a later version of Sluice has changed the schema.
+// Run migrates the ledger and records until ctx ends. It retries through outages of the database and of NATS, so
+// it fails only if a later version of Sluice has changed the schema.
 func (r *Recorder) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.record(running) })
@@ -106,7 +105,7 @@ func (r *Recorder) record(ctx context.Context) error {
 			return err
 		}
 		if err != nil && ctx.Err() == nil {
-			r.streamAway.say("cannot read the usage stream; trying again", "error", err)
+			r.natsDown.warn("cannot read the usage stream; trying again", "error", err)
 			consumer = nil
 			async.Sleep(ctx, retryDelay)
 		}
@@ -116,7 +115,7 @@ func (r *Recorder) record(ctx context.Context) error {
 
 // store commits before it acks: a crash in between costs a redelivery, not an event.
 func (r *Recorder) store(ctx context.Context, b *batch) error {
-	defer r.inHandSince.Store(0)
+	defer r.pendingSince.Store(0)
 	if len(b.messages) == 0 {
 		return nil
 	}
@@ -137,15 +136,15 @@ func (r *Recorder) store(ctx context.Context, b *batch) error {
 	}
 	for _, row := range refused {
 		r.unusable.Inc()
-		r.badEvents.say("the database refused a job's usage, which is skipped", "job", row.jobID, "error", row.reason)
+		r.badEvents.warn("the database refused a job's usage, which is skipped", "job", row.jobID, "error", row.reason)
 	}
 	b.ack()
-	async.Notify(r.touched)
+	async.Notify(r.totalsStale)
 	return nil
 }
 
-// untilDatabaseAnswers tries step, which gets stepCtx, at least once and then until ctx ends.
-// After any failure it checks the schema first, since the database may be a new or a newer one.
+// untilDatabaseAnswers runs step with stepCtx, and retries until it succeeds or ctx ends. Each retry checks the
+// schema first, since the database may have been replaced or upgraded.
 func (r *Recorder) untilDatabaseAnswers(ctx, stepCtx context.Context, step func(context.Context) error) error {
 	for failures := 0; ; failures++ {
 		var err error
@@ -157,7 +156,7 @@ func (r *Recorder) untilDatabaseAnswers(ctx, stepCtx context.Context, step func(
 		}
 		if err == nil {
 			r.up.Store(true)
-			r.databaseAway.over("the ledger's database is back")
+			r.databaseDown.resolved("the ledger's database is back")
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -166,32 +165,32 @@ func (r *Recorder) untilDatabaseAnswers(ctx, stepCtx context.Context, step func(
 		if errors.Is(err, errNewerSchema) {
 			return err
 		}
-		// One failure may be no more than a connection that had gone stale.
+		// The first failure may be only a stale connection, so it is retried at once and not logged.
 		if failures > 0 {
 			r.up.Store(false)
-			r.databaseAway.say("cannot use the ledger's database; usage waits in NATS and calls go on", "error", err)
+			r.databaseDown.warn("cannot use the ledger's database; usage waits in NATS and calls go on", "error", err)
 			async.Sleep(ctx, retryDelay)
 		}
 	}
 }
 
-// warning logs one kind of trouble at most once a minute.
+// warning logs one kind of problem at most once a minute.
 type warning struct {
 	log       *slog.Logger
 	sometimes rate.Sometimes
-	said      atomic.Bool
+	logged    atomic.Bool
 }
 
-func (w *warning) say(message string, args ...any) {
+func (w *warning) warn(message string, args ...any) {
 	w.sometimes.Do(func() {
-		w.said.Store(true)
+		w.logged.Store(true)
 		w.log.Warn(message, args...)
 	})
 }
 
-// over logs the end of a trouble whose start was logged.
-func (w *warning) over(message string) {
-	if w.said.Swap(false) {
+// resolved logs that the problem is over, if its start was logged.
+func (w *warning) resolved(message string) {
+	if w.logged.Swap(false) {
 		w.log.Info(message)
 	}
 }

@@ -91,8 +91,8 @@ type span struct {
 	from, to int64
 }
 
-// cover splits [from, to) into whole periods of the rollups, coarsest first, and single jobs for
-// what is left at its ends.
+// cover splits [from, to) into spans. It uses the coarsest rollup for the whole periods in the middle, then finer
+// ones towards the ends, and single jobs for the rest.
 func cover(from, to int64, rollups []rollup) []span {
 	if from >= to {
 		return nil

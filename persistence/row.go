@@ -76,8 +76,8 @@ func (a *amounts) add(b amounts) {
 	a.EstimatedRequests += b.EstimatedRequests
 }
 
-// newJobRow makes of any event a row that both databases take. An event whose own time is missing
-// or absurd is dated at booked.
+// newJobRow turns any event into a row that both databases accept. If the event's time is missing or out of range,
+// the row gets the time at which it was booked.
 func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
 	if e.At.Before(firstInstant) || !e.At.Before(lastInstant) {
 		e.At = booked
@@ -96,13 +96,13 @@ func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
 			Status:   storable(e.Status),
 		},
 		amounts: amounts{
-			Attempts:         plausible(int64(e.Attempts)),
-			InputTokens:      plausible(e.InputTokens),
-			OutputTokens:     plausible(e.OutputTokens),
-			CacheReadTokens:  plausible(e.CacheReadTokens),
-			CacheWriteTokens: plausible(e.CacheWriteTokens),
-			RequestChars:     plausible(e.RequestChars),
-			ResponseChars:    plausible(e.ResponseChars),
+			Attempts:         clampCount(int64(e.Attempts)),
+			InputTokens:      clampCount(e.InputTokens),
+			OutputTokens:     clampCount(e.OutputTokens),
+			CacheReadTokens:  clampCount(e.CacheReadTokens),
+			CacheWriteTokens: clampCount(e.CacheWriteTokens),
+			RequestChars:     clampCount(e.RequestChars),
+			ResponseChars:    clampCount(e.ResponseChars),
 		},
 	}
 	if e.CostUSD != nil {
@@ -116,9 +116,9 @@ func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
 	return row
 }
 
-func plausible(count int64) int64 { return min(max(count, 0), maxCount) }
+func clampCount(count int64) int64 { return min(max(count, 0), maxCount) }
 
-// storable replaces what PostgreSQL's text cannot hold, and cuts what its indexes cannot.
+// storable replaces the bytes that PostgreSQL refuses in text, and truncates to fit its indexes.
 func storable(text string) string {
 	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 	if len(text) > maxLabelBytes {

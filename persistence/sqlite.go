@@ -26,8 +26,8 @@ var (
 			"journal_mode(WAL)",
 			// An event is acknowledged after its commit, so the commit must outlast a power cut.
 			"synchronous(FULL)",
-			// The ids of batches' jobs are hashes, which touch pages all over their index. A large
-			// cache saves reading those, and rare checkpoints save copying one page many times.
+			// The ids of batch jobs are hashes, so inserts touch pages all over the index. A large cache avoids
+			// rereading those pages, and rare checkpoints avoid copying them many times.
 			"cache_size(-32768)",
 			"wal_autocheckpoint(16384)",
 			"journal_size_limit(134217728)",

@@ -18,7 +18,7 @@ type staleMark struct {
 
 	Tenant string
 	Since  int64
-	// Token changes with each write, so that a publisher can tell whether what it read still holds.
+	// Token changes with each write, so that a publisher can tell whether rows were added after it read.
 	Token int64
 }
 
@@ -26,7 +26,7 @@ func newStaleMark(tenant string) staleMark {
 	return staleMark{Tenant: tenant, Since: time.Now().UnixNano(), Token: rand.Int64()}
 }
 
-// markStale leaves a tenant that already waits its place in line.
+// markStale marks the jobs' tenants. One that is marked already keeps its Since, and so its place in line.
 func markStale(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
 	var marks []staleMark
 	marked := map[string]bool{}
@@ -40,7 +40,7 @@ func markStale(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
 	return err
 }
 
-// staleTenants returns those that have waited longest.
+// staleTenants returns the oldest marks.
 func (l *Ledger) staleTenants(ctx context.Context, limit int64) ([]staleMark, error) {
 	var marks []staleMark
 	err := l.writer.NewSelect().Model(&marks).Order("since").Limit(limit).Scan(ctx)
@@ -87,11 +87,11 @@ func totalsOf(ctx context.Context, db bun.IDB, marks []staleMark, now time.Time)
 	return totals, nil
 }
 
-// settle removes the marks whose totals were published and still hold, and sends the others to the back
-// of the line. Totals that no longer hold are marked anew even if their mark is gone, since they may have
-// overwritten another recorder's newer ones. No other mark gets a new token, or two recorders whose
-// rounds overlap would undo each other's work for ever.
-func (l *Ledger) settle(ctx context.Context, marks []staleMark, published map[string]subjects.Totals, now time.Time) error {
+// clearMarks ends a round. If the totals that were published differ from the ledger's, the tenant gets a new mark,
+// even if its old one is gone: they may have overwritten another recorder's newer totals. A mark that changed
+// during the round moves to the back of the line and keeps its token, or two overlapping recorders would keep
+// marking each other's tenants for ever. All other marks are removed.
+func (l *Ledger) clearMarks(ctx context.Context, marks []staleMark, published map[string]subjects.Totals, now time.Time) error {
 	return l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
 		var removed []staleMark
 		err := tx.NewRaw("DELETE FROM usage_stale_totals WHERE tenant IN ? RETURNING tenant, since, token",

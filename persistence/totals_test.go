@@ -16,7 +16,7 @@ func stale(t *testing.T, l *Ledger) []staleMark {
 }
 
 // beginRound reads what a recorder would publish, and returns the round's end.
-func beginRound(t *testing.T, l *Ledger, unpublished ...string) (settle func()) {
+func beginRound(t *testing.T, l *Ledger, unpublished ...string) (clearMarks func()) {
 	marks, now := stale(t, l), time.Now()
 	totals, err := totalsOf(t.Context(), l.writer, marks, now)
 	check(t, err)
@@ -26,7 +26,7 @@ func beginRound(t *testing.T, l *Ledger, unpublished ...string) (settle func()) 
 			published[total.Tenant] = total
 		}
 	}
-	return func() { check(t, l.settle(t.Context(), marks, published, now)) }
+	return func() { check(t, l.clearMarks(t.Context(), marks, published, now)) }
 }
 
 func TestTotals(t *testing.T) {
@@ -51,12 +51,12 @@ func TestTotals(t *testing.T) {
 			insert(t, l, busy[0])
 			insert(t, l, events("failed", 1)...)
 			insert(t, l, events("done", 1)...)
-			settle := beginRound(t, l, "failed")
+			clearMarks := beginRound(t, l, "failed")
 			insert(t, l, events("later", 1)...)
 			insert(t, l, busy[1])
 			equal(t, "the line", tenantsOf(stale(t, l)), []string{"busy", "failed", "done", "later"})
 
-			settle()
+			clearMarks()
 			equal(t, "the line after a round", tenantsOf(stale(t, l)), []string{"later", "busy", "failed"})
 		},
 

@@ -62,7 +62,8 @@ type Target struct {
 
 // Progress is how far a job has come.
 type Progress struct {
-	// Leg counts the times that the job was queued again. A message with a lower Leg is stale.
+	// Leg is the job's queue generation: it rises each time the job is queued again. A message or frame with a lower
+	// Leg is stale.
 	Leg int `json:"leg,omitempty"`
 	// Target is an index into the job's targets.
 	Target int `json:"target,omitempty"`

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-func settle(t *testing.T, bus *subjects.Bus) (booked []string) {
+func bookJournals(t *testing.T, bus *subjects.Bus) (booked []string) {
 	must(t, bus.BookJournals(t.Context(), 0, func(_ context.Context, events ...subjects.UsageEvent) error {
 		for _, event := range events {
 			booked = append(booked, event.JobID)
@@ -27,10 +27,10 @@ func TestADeadEdgesWriteOffsAreBookedOnceAndBeforeItsOwnNotes(t *testing.T) {
 	must(t, err)
 	must(t, bus.WriteOff(ctx, edge, subjects.UsageEvent{JobID: "written off late"}))
 
-	if booked, want := settle(t, bus), []string{"written off early", "written off late", "the edge's own"}; !slices.Equal(booked, want) {
+	if booked, want := bookJournals(t, bus), []string{"written off early", "written off late", "the edge's own"}; !slices.Equal(booked, want) {
 		t.Errorf("booked %q, want %q", booked, want)
 	}
-	if booked := settle(t, bus); booked != nil {
+	if booked := bookJournals(t, bus); booked != nil {
 		t.Errorf("%q booked again", booked)
 	}
 }
@@ -43,11 +43,11 @@ func TestAnEdgeThatCameBackLosesItsWriteOffsAndKeepsItsOwnNotes(t *testing.T) {
 	_, err = bus.WriteJournal(ctx, edge, []subjects.UsageEvent{{JobID: "the edge's own"}})
 	must(t, err)
 
-	if booked := settle(t, bus); booked != nil {
+	if booked := bookJournals(t, bus); booked != nil {
 		t.Errorf("%q booked while the edge answers", booked)
 	}
 	stop()
-	if booked := settle(t, bus); !slices.Equal(booked, []string{"the edge's own"}) {
+	if booked := bookJournals(t, bus); !slices.Equal(booked, []string{"the edge's own"}) {
 		t.Errorf("booked %q after its death", booked)
 	}
 }

@@ -42,7 +42,8 @@ const (
 	usageSubject  = "sluice.usage"
 )
 
-// Subjects on core NATS. A notification is a stream's own republishing of a message that it has stored.
+// Subjects on core NATS. A notification is a copy that a stream republishes of each message that it stores. "bell"
+// and "pulse" are part of the wire format, so they cannot be renamed.
 const (
 	queueNotify      = "sluice.bell.queue."
 	doneNotify       = "sluice.bell.done."
@@ -56,14 +57,13 @@ const (
 	edgePrefix       = "sluice.edge."   // <edge>
 	heartbeatSubject = "sluice.pulse"
 	workersGroup     = "workers"
-	// Processes report on these two, which the first release's permissions let workers and edges hear.
+	// Processes send their reports here. The first release's NATS permissions already allow both subjects.
 	allWorkersSubject = workerPrefix + "all"
 	allEdgesSubject   = edgePrefix + "all"
 )
 
-// escape turns any text into one token of a subject or key, and never two texts into the same one.
-// Letters, digits, "-", "_" and "/" stay. Any other byte becomes "=" and two hex digits,
-// and the empty text becomes "=".
+// escape turns any text into one token of a subject or key. Different texts give different tokens. Letters,
+// digits, "-", "_" and "/" stay, any other byte becomes "=" and two hex digits, and the empty text becomes "=".
 func escape(text string) string {
 	if text == "" {
 		return "="

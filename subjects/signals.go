@@ -50,7 +50,8 @@ func (b *Bus) Abort(id string, leg int) {
 // SignalHandler receives a worker's signals one at a time, in order of arrival, so an offer never
 // overtakes the notification of a job that was queued before it. No method may block.
 type SignalHandler interface {
-	// Ring says that a job was queued. Every worker gets Ring, and then one of them gets Wake.
+	// Ring and Wake both report that a job was queued. Every worker gets Ring, to update its counts. Then one worker
+	// gets Wake, to look for work.
 	Ring(lane Lane)
 	Wake(lane Lane)
 	Offer(job *Job)

@@ -104,7 +104,7 @@ type Response struct {
 	Body       json.RawMessage `json:"body"`
 }
 
-// AsJSON fits an answer into a Body, and makes a string of one that is not JSON.
+// AsJSON returns body unchanged if it is JSON, and otherwise as a JSON string.
 func AsJSON(body []byte) json.RawMessage {
 	if json.Valid(body) {
 		return body

@@ -11,7 +11,7 @@ type Code struct {
 	Status int
 }
 
-// Sluice's own errors. Those of a provider's call are named where the call is made.
+// Sluice's own errors. Package provider has the codes for a failed call to a provider.
 var (
 	InvalidJSON     = code("invalid_json", http.StatusBadRequest)
 	InvalidRequest  = code("invalid_request", http.StatusBadRequest)
@@ -94,5 +94,5 @@ func (r *Refusal) About(param string) *Refusal {
 	return r
 }
 
-// JobError is the refusal as the reason why a job ended.
+// JobError converts the refusal to the error that is stored with an ended job.
 func (r *Refusal) JobError() *JobError { return &JobError{Code: r.Code.Name, Message: r.Message} }

@@ -41,8 +41,8 @@ func requeueAll(ctx context.Context, cfg *config.Config, bus *subjects.Bus, log 
 	return count, err
 }
 
-// requeue starts a job over at its first target. Its saved state names a queue message and a worker
-// that are gone.
+// requeue starts a job over at its first target, since the queue message and worker in its saved state no longer
+// exist.
 func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, record *subjects.Record) error {
 	state, err := bus.State(ctx, record.ID)
 	if err == nil && record.Timed {

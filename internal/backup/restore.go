@@ -15,10 +15,10 @@ import (
 	"github.com/sluice-llm/sluice/internal/embedded"
 )
 
-// Restore fills an empty data_dir, or an outside NATS that has none of Sluice's streams, and returns
-// how many jobs are still to finish. If it fails, it leaves nothing that Sluice would start on.
+// Restore fills an empty data_dir, or an outside NATS that has none of Sluice's streams, and returns the number of
+// unfinished jobs. If it fails, it removes what it wrote, so Sluice cannot start on half a restore.
 func Restore(ctx context.Context, cfg *config.Config, log *slog.Logger, path string) (unfinished int, err error) {
-	archive, err := openWhole(path)
+	archive, err := openVerified(path)
 	if err != nil {
 		return 0, fmt.Errorf("%s is not a whole backup: %w", path, err)
 	}
@@ -48,8 +48,8 @@ func Restore(ctx context.Context, cfg *config.Config, log *slog.Logger, path str
 	return unfinished, err
 }
 
-// openWhole checks every checksum, so that damage shows before anything is written.
-func openWhole(path string) (*zip.ReadCloser, error) {
+// openVerified checks every checksum, so that damage shows before anything is written.
+func openVerified(path string) (*zip.ReadCloser, error) {
 	archive, err := zip.OpenReader(path)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func openWhole(path string) (*zip.ReadCloser, error) {
 	return archive, nil
 }
 
-// stage has fill make the named files in a folder apart, and then moves them into data_dir.
+// stage calls fill to create the named files in a temporary folder, then moves them into data_dir.
 func stage(dataDir string, names []string, fill func(dir string) error) error {
 	// A write-ahead log that was left behind would be applied to the restored ledger.
 	for _, name := range append([]string{ledgerFile + "-wal"}, names...) {

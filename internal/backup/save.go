@@ -25,7 +25,7 @@ import (
 // ledgerFile is the SQLite ledger's name, in data_dir and in a backup.
 const ledgerFile = "ledger.db"
 
-// backupMark is the comment of a backup's archive.
+// backupMark is the zip comment that identifies a backup.
 const backupMark = "Sluice backup"
 
 // Save writes a backup, and reports whether it has the ledger. The file appears only once it is whole.
@@ -33,12 +33,12 @@ func Save(ctx context.Context, cfg *config.Config, log *slog.Logger, path string
 	if !replaceable(path) {
 		return false, fmt.Errorf("%s exists and is not a backup, so it is not overwritten", path)
 	}
-	bus, release, err := reach(cfg, log)
+	bus, release, err := connect(cfg, log)
 	if err != nil {
 		return false, err
 	}
 	defer release()
-	// The folder is private, and on the disk that was chosen for the backup.
+	// The scratch folder is private, and on the backup's disk so that the final rename works.
 	scratch, err := os.MkdirTemp(filepath.Dir(path), ".sluice-backup-")
 	if err != nil {
 		return false, err
@@ -82,8 +82,8 @@ func replaceable(path string) bool {
 	return archive.Comment == backupMark
 }
 
-// reach connects to the outside NATS, or to the process that holds data_dir, or else opens data_dir itself.
-func reach(cfg *config.Config, log *slog.Logger) (bus *subjects.Bus, release func(), err error) {
+// connect uses the outside NATS, or the process that has locked data_dir, or else opens data_dir itself.
+func connect(cfg *config.Config, log *slog.Logger) (bus *subjects.Bus, release func(), err error) {
 	if cfg.NATS.URL == "" && !exists(filepath.Join(cfg.DataDir, embedded.StoreDir)) {
 		return nil, nil, fmt.Errorf("%s holds no Sluice data: give --config or --data-dir", cfg.DataDir)
 	}

@@ -77,12 +77,12 @@ func (v *invocation) firstModel() (string, error) {
 	return models[0], nil
 }
 
-// decodeText reads UTF-8, or what a byte-order mark announces.
+// decodeText reads UTF-8, or UTF-16 if the text starts with its byte-order mark.
 func decodeText(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// relayLines relays text and ends its last line, so that a shell's prompt or an error starts on its own.
+// relayLines is relay with a final newline, so that a shell's prompt or an error starts on a new line.
 func (p printer) relayLines(write func(io.Writer) error) error {
 	var end lineEnd
 	err := p.relay(func(w io.Writer) error { return write(io.MultiWriter(w, &end)) })

@@ -108,7 +108,7 @@ func (b *batchRun) findOrStart(file *batchFile) (client.Batch, error) {
 	if b.anew {
 		return b.start(file, fingerprint)
 	}
-	// A failed batch ran nothing, and its cause may since have been cured in the configuration.
+	// Skip failed batches. They ran nothing, and a change of configuration may have fixed the cause since.
 	batch, found, err := b.sluice.FindBatch(b.ctx, func(batch client.Batch) bool {
 		return batch.Metadata[fingerprintKey] == fingerprint && batch.Status != client.BatchFailed
 	})
@@ -145,8 +145,8 @@ func (b *batchRun) start(file *batchFile, fingerprint string) (client.Batch, err
 	return batch, err
 }
 
-// save replaces a file only with a whole download. With nothing to download, it removes what an
-// earlier batch left there, which would pass for this one's.
+// save downloads to a temporary file and renames it. With nothing to download, it removes an earlier batch's file,
+// which could be mistaken for this batch's.
 func (b *batchRun) save(fileID, path string) error {
 	if fileID == "" {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {

@@ -18,7 +18,7 @@ import (
 // maxFirstLine keeps a file that has no line breaks from being read into memory whole.
 const maxFirstLine = 256 << 20
 
-// batchFile is an open input file. Only its first line is judged here; the edge judges the rest.
+// batchFile is an open input file. Only its first line is checked here; the edge checks the rest.
 type batchFile struct {
 	*os.File
 	size int64
@@ -38,8 +38,8 @@ func openBatchFile(path string) (*batchFile, error) {
 
 func (f *batchFile) content() io.Reader { return io.NewSectionReader(f, 0, f.size) }
 
-// fingerprint tells whether an earlier batch is this one. The priority is left out, so that
-// changing it cannot pay for every line twice.
+// fingerprint identifies the batch, so that a later run can find it. The priority is left out, so that running
+// again with another priority does not pay for every line twice.
 func (f *batchFile) fingerprint(labels client.Labels) (string, error) {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q %q\n", labels.Tenant, labels.Feature)

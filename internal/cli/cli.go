@@ -22,7 +22,7 @@ import (
 
 const (
 	defaultURL = "http://127.0.0.1:8080"
-	// outagePatience is how long a command that waits goes on trying while the edge is away.
+	// outagePatience is how long a waiting command retries while the edge is unreachable.
 	outagePatience = 2 * time.Minute
 	pollInterval   = 250 * time.Millisecond
 )
@@ -82,7 +82,7 @@ func checkArguments(flags *pflag.FlagSet, args []string) (err error) {
 	return err
 }
 
-// explain makes an error safe to print, since it may quote users' text, and adds the usual cure.
+// explain escapes an error, which may quote users' text, and adds a hint for common causes.
 func explain(err error) error {
 	if err == nil {
 		return nil
@@ -100,7 +100,7 @@ func explain(err error) error {
 	return errors.New(text)
 }
 
-// pollUntil repeats a step until it is done, and rides out a restart of the edge.
+// pollUntil repeats a step until it is done, and keeps retrying while the edge restarts.
 func (v *invocation) pollUntil(step func() (done bool, err error)) error {
 	lastAnswer := time.Now()
 	for {
@@ -110,7 +110,7 @@ func (v *invocation) pollUntil(step func() (done bool, err error)) error {
 			return nil
 		case err == nil:
 			lastAnswer = time.Now()
-		case !client.Passing(err) || time.Since(lastAnswer) > outagePatience:
+		case !client.Transient(err) || time.Since(lastAnswer) > outagePatience:
 			return err
 		}
 		select {

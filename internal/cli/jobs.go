@@ -165,7 +165,7 @@ func waitCommand() *cobra.Command {
 }
 
 func (v *invocation) waitForJob(id, topic string) error {
-	// Reading it first reports a wrong URL at once, which polling would take for a restart.
+	// Read the job first, so that a wrong URL fails at once. Polling would retry it as if the edge were restarting.
 	job, err := v.sluice.Job(v.ctx, id)
 	if err != nil {
 		return err

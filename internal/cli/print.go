@@ -21,19 +21,19 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// printer writes results to out, and remarks for people to log.
+// printer writes results to out, and progress and hints to log.
 type printer struct {
 	out, log io.Writer
 	json     bool
 }
 
-// steering matches what a terminal may obey rather than show: controls, line separators, and the
-// marks that reverse the direction of text.
-var steering = regexp.MustCompile(`[\p{Cc}\x{2028}-\x{202e}\x{2066}-\x{2069}]`)
+// controlChars matches what a terminal may act on rather than show: controls, line separators, and the marks that
+// reverse the direction of text.
+var controlChars = regexp.MustCompile(`[\p{Cc}\x{2028}-\x{202e}\x{2066}-\x{2069}]`)
 
 // escape spells such characters out, as in \x1b.
 func escape(text string) string {
-	return steering.ReplaceAllStringFunc(strings.ToValidUTF8(text, "\uFFFD"), func(char string) string {
+	return controlChars.ReplaceAllStringFunc(strings.ToValidUTF8(text, "\uFFFD"), func(char string) string {
 		return strings.Trim(strconv.QuoteToASCII(char), `"`)
 	})
 }
@@ -52,7 +52,7 @@ func (p printer) show(value any, forPeople func()) error {
 		return err
 	}
 	// The encoder escapes only the controls below a space.
-	_, err := p.out.Write(steering.ReplaceAllFunc(text.Bytes(), func(char []byte) []byte {
+	_, err := p.out.Write(controlChars.ReplaceAllFunc(text.Bytes(), func(char []byte) []byte {
 		if char[0] == '\n' {
 			return char
 		}

@@ -76,15 +76,9 @@ func (p printer) printUsage(groups []string, report []api.UsageRow) {
 }
 
 func usageCells(groups []string, row api.UsageRow) []string {
-	fields := map[string]*string{
-		"tenant": row.Tenant, "feature": row.Feature, "endpoint": row.Endpoint, "provider": row.Provider, "model": row.Model,
-		"priority": row.Priority, "status": row.Status, "month": row.Month, "day": row.Day, "hour": row.Hour,
-	}
 	cells := make([]string, len(groups))
 	for i, group := range groups {
-		if value := fields[group]; value != nil {
-			cells[i] = *value
-		}
+		cells[i] = row.Group(group)
 	}
 	return append(cells, number(row.Requests), number(row.Attempts), number(row.InputTokens),
 		number(row.OutputTokens), dollars(row.CostUSD), number(row.UnpricedRequests))

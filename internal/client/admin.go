@@ -40,7 +40,7 @@ func (c *Client) Keys(ctx context.Context) (api.KeyList, error) {
 	return call[api.KeyList](ctx, c, request{method: http.MethodGet, path: "/v1/keys"})
 }
 
-// RevokeKey returns what the edge says of the key.
+// RevokeKey revokes a key and returns the edge's reply.
 func (c *Client) RevokeKey(ctx context.Context, id string) (json.RawMessage, error) {
 	return call[json.RawMessage](ctx, c, request{method: http.MethodDelete, path: "/v1/keys/" + url.PathEscape(id)})
 }
@@ -57,7 +57,7 @@ func (c *Client) SetPlan(ctx context.Context, name, plan string) (api.Tenant, er
 	return call[api.Tenant](ctx, c, request{method: http.MethodPut, path: tenantPath(name), body: api.PlanChange{Plan: plan}})
 }
 
-// UsageFilter holds a report's parameters as a person wrote them. The edge judges them.
+// UsageFilter holds a report's parameters as the user typed them. The edge validates them.
 type UsageFilter struct {
 	GroupBy, From, To, Tenant string
 }

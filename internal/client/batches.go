@@ -50,7 +50,7 @@ func (b Batch) Ended() bool {
 
 // Upload streams a batch file of the given size, and returns its id.
 func (c *Client) Upload(ctx context.Context, labels Labels, name string, content io.Reader, size int64) (string, error) {
-	// The form is made around the content, so that the edge learns the size before the first byte.
+	// Build the form's head and tail first, so that Content-Length is known without buffering the content.
 	var frame bytes.Buffer
 	form := multipart.NewWriter(&frame)
 	if err := form.WriteField("purpose", "batch"); err != nil {
@@ -106,7 +106,7 @@ type batchList struct {
 	HasMore bool    `json:"has_more"`
 }
 
-// FindBatch returns the newest batch that is wanted.
+// FindBatch returns the newest batch for which wanted is true.
 func (c *Client) FindBatch(ctx context.Context, wanted func(Batch) bool) (batch Batch, found bool, err error) {
 	q := url.Values{"limit": {strconv.Itoa(maxPage)}}
 	for {

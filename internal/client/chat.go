@@ -70,7 +70,7 @@ func (c *Client) AskStreaming(ctx context.Context, q Question, w io.Writer) erro
 	return nil
 }
 
-// answerText is written a chat stream, and passes on its text.
+// answerText is a writer that parses a chat stream and passes on only the answer's text.
 type answerText struct {
 	to     io.Writer
 	parser sse.Parser

@@ -61,8 +61,8 @@ func (c *Client) connectionError(ctx context.Context, err error) error {
 	return &ConnectionError{URL: c.base, Cause: err}
 }
 
-// Passing reports whether an error is of the kind that a restart of the edge causes.
-func Passing(err error) bool {
+// Transient reports whether an error is one that a restart of the edge can cause, and so worth a retry.
+func Transient(err error) bool {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Status >= http.StatusInternalServerError
 	}

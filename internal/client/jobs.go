@@ -15,7 +15,7 @@ import (
 // maxPage is the longest page that is asked for.
 const maxPage = 100
 
-// JobFilter selects the jobs that match all of its fields. The edge judges their values.
+// JobFilter selects the jobs that match all of its fields. The edge validates their values.
 type JobFilter struct {
 	Status, Tenant, Feature, Priority, Provider string
 	CreatedAfter, CreatedBefore                 string
@@ -87,12 +87,12 @@ const (
 	Retry  Action = "retry"
 )
 
-// Act answers with the cancelled job, or with the new job that a retry made.
+// Act cancels or retries one job. It returns the cancelled job, or the new job that the retry made.
 func (c *Client) Act(ctx context.Context, action Action, id string) (api.Job, error) {
 	return call[api.Job](ctx, c, request{method: http.MethodPost, path: jobPath(id) + "/" + string(action)})
 }
 
-// ActOnAll answers once it is done. A dry run only counts.
+// ActOnAll cancels or retries all jobs that match, and returns their count. A dry run only counts.
 func (c *Client) ActOnAll(ctx context.Context, action Action, filter JobFilter, dryRun bool) (api.Matched, error) {
 	q := filter.query()
 	if dryRun {
@@ -101,7 +101,7 @@ func (c *Client) ActOnAll(ctx context.Context, action Action, filter JobFilter, 
 	return call[api.Matched](ctx, c, request{method: http.MethodPost, path: "/v1/jobs/" + string(action), query: q})
 }
 
-// Erase removes a job's prompt and answer, and returns what the edge says of it.
+// Erase removes a job's prompt and answer, and returns the edge's reply.
 func (c *Client) Erase(ctx context.Context, id string) (json.RawMessage, error) {
 	return call[json.RawMessage](ctx, c, request{method: http.MethodDelete, path: jobPath(id)})
 }

@@ -19,13 +19,13 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
-// The server keeps a sync timer for each stream, and at each tick syncs a file whether or not it has
-// changed. Once a second, that is most of what an idle process costs, and the disk never rests. So the
-// server syncs and compacts at a slower pace, and a flusher syncs the changed messages in between.
+// serverPace is how often the NATS server itself syncs and compacts. It syncs every stream's file each time,
+// changed or not, and doing that once a second about doubles the CPU of an idle process. So it runs slowly, and a
+// flusher syncs only the changed files at the configured interval.
 const serverPace = 15 * time.Second
 
-// serverSyncInterval is the one that was asked for, unless a flusher sees to that. On Windows none
-// can, since the server could not replace a file that the flusher has open.
+// serverSyncInterval returns the interval to give the server. Windows gets the configured one and no flusher,
+// since there the server could not replace a file that the flusher has open.
 func serverSyncInterval(asked config.Sync) time.Duration {
 	if asked.Always || runtime.GOOS == "windows" {
 		return asked.Interval
@@ -33,8 +33,8 @@ func serverSyncInterval(asked config.Sync) time.Duration {
 	return max(asked.Interval, serverPace)
 }
 
-// errSyncFailed cannot be mended by trying again: the system may have dropped the writes, and would
-// then report success.
+// errSyncFailed is fatal. After a failed sync the kernel may drop the writes, and a retry would then report
+// success although they are lost.
 var errSyncFailed = errors.New("the disk did not take the latest writes")
 
 // flusher syncs the files that hold streams' messages.
@@ -126,7 +126,7 @@ func (f *flusher) syncFile(path string) error {
 	return nil
 }
 
-// unlessRemoved allows for the server, which removes a file once its messages are gone.
+// unlessRemoved ignores a missing file, since the server removes a file once its messages are gone.
 func unlessRemoved(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -1,4 +1,4 @@
-// Package embedded runs a NATS server inside the process, for a Sluice that stands alone.
+// Package embedded runs a NATS server inside the process, for when no outside NATS is configured.
 package embedded
 
 import (
@@ -71,7 +71,7 @@ func startWith(cfg config.NATS, dataDir string, log *slog.Logger, syncFile func(
 			}
 		})
 	}
-	// A full disk must not keep the server from starting, since that is how room is made.
+	// This is only a warning: the server must start on a full disk, since it has to run to free space.
 	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
 		log.Warn("sluice backup will not find this process", "error", err)
 	}
@@ -114,16 +114,16 @@ func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error 
 	if err := chooseAddress(options, cfg.Listen, log); err != nil {
 		return err
 	}
-	// The configuration's check sees only a name, and this is the address that it stands for.
+	// The configuration's check saw only a host name, so check the address that it resolved to.
 	if !options.DontListen && !net.ParseIP(options.Host).IsLoopback() && cfg.Password == "" && cfg.Token == "" {
 		return fmt.Errorf("nats.listen: %s is beyond loopback, which needs nats.user and nats.password, or nats.token", cfg.Listen)
 	}
 	err := s.run(options, log)
-	// Another process can take the default port between the trial and the start.
+	// Another process can take the default port after chooseAddress has found it free.
 	if err != nil && cfg.Listen == "" && !options.DontListen && s.server != nil && s.server.Addr() == nil {
 		s.server.Shutdown()
 		s.server.WaitForShutdown()
-		doWithoutPort(options, log)
+		disableListening(options, log)
 		err = s.run(options, log)
 	}
 	return err
@@ -150,7 +150,7 @@ func (s *Server) run(options *server.Options, log *slog.Logger) (err error) {
 	return errors.New("the embedded NATS server did not start in time")
 }
 
-// chooseAddress fails if an address that was asked for is taken, but does without the default one.
+// chooseAddress fails if a configured address is taken. If the default is taken, the server does not listen.
 func chooseAddress(options *server.Options, listen string, log *slog.Logger) error {
 	if listen == "off" {
 		options.DontListen = true
@@ -158,7 +158,7 @@ func chooseAddress(options *server.Options, listen string, log *slog.Logger) err
 	}
 	trial, err := net.Listen("tcp", cmp.Or(listen, defaultListen))
 	if err != nil && listen == "" {
-		doWithoutPort(options, log)
+		disableListening(options, log)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("nats.listen: cannot listen on %s; is the port in use? %w", listen, err)
@@ -171,7 +171,7 @@ func chooseAddress(options *server.Options, listen string, log *slog.Logger) err
 	return trial.Close()
 }
 
-func doWithoutPort(options *server.Options, log *slog.Logger) {
+func disableListening(options *server.Options, log *slog.Logger) {
 	log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
 	options.DontListen = true
 }

@@ -11,8 +11,8 @@ import (
 
 const maxIdempotencyKey = 255
 
-// Admit stores a kept job and returns its record. A request whose ID or idempotency key has been
-// admitted before gets that job, whatever the state of the queue or the budget.
+// Admit stores a kept job and returns its record. If the request's ID or idempotency key was admitted before, it
+// returns that job, even if the queue is full or the budget is spent.
 func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record, error) {
 	record, err := s.Prepare(request)
 	if err != nil {
@@ -34,7 +34,8 @@ func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record
 		return nil, err
 	}
 	err = s.store(ctx, record)
-	// A job that was refused for want of room should not run, unless a repeat of the request can adopt it.
+	// Storage filled up after the job was queued, so remove the message. If the request is repeatable, keep it for
+	// the repeat to use.
 	if errors.Is(err, subjects.ErrFull) && record.Seq != 0 && !repeatable {
 		_ = s.bus.Dequeue(ctx, record.Seq)
 	}
@@ -49,8 +50,8 @@ func (s *Service) Allow(tenant string) error {
 	return s.Plans.CheckBudget(tenant)
 }
 
-// claim gives the record the id that its idempotency key stands for. If the first request died before
-// it stored the job, this one finishes the work under the same id.
+// claim sets the record's id to that of the job which its idempotency key names. If the first request died before
+// it stored the job, this one stores it under the same id.
 func (s *Service) claim(ctx context.Context, request *Request, record *subjects.Record) error {
 	if len(request.IdempotencyKey) > maxIdempotencyKey {
 		return api.InvalidRequest.Refuse("%s must be at most %d bytes", api.HeaderIdempotencyKey, maxIdempotencyKey)
@@ -61,7 +62,7 @@ func (s *Service) claim(ctx context.Context, request *Request, record *subjects.
 	claim, err := s.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
-		err = errors.Join(s.Allow(record.Tenant), s.room(ctx, record.Tenant, 0))
+		err = errors.Join(s.Allow(record.Tenant), s.checkRoom(ctx, record.Tenant, 0))
 		if err == nil {
 			claim, err = s.bus.CreateClaim(ctx, record.Idempotency, mine)
 		}
@@ -76,9 +77,9 @@ func (s *Service) claim(ctx context.Context, request *Request, record *subjects.
 	return nil
 }
 
-// store queues the job first and writes its record last. The record then names the queue message in
-// one write, and a job that has a record lacks nothing. If the process dies in between, the job runs
-// although its caller got no answer, as it may after any lost reply.
+// store queues the job first and writes its record last. So one write gives the record its queue sequence, and
+// every job that has a record is complete. If the process dies in between, the job runs although its caller got no
+// answer, just as when a reply is lost.
 func (s *Service) store(ctx context.Context, record *subjects.Record) error {
 	err := s.bus.OffloadBody(ctx, subjects.Owner{ID: record.ID}, &record.Payload)
 	if err == nil && len(record.Inputs) > 0 {
@@ -104,7 +105,7 @@ func (s *Service) store(ctx context.Context, record *subjects.Record) error {
 	return err
 }
 
-// TimeMaxWait has the keeper look at a job when it has waited as long as it may for its target.
+// TimeMaxWait sets the timer for the job's maximum wait on its current target, if it has one.
 func (s *Service) TimeMaxWait(ctx context.Context, job *subjects.Job) error {
 	if job.MaxWaitEnds().IsZero() {
 		return nil

@@ -10,8 +10,8 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// End ends a kept job from outside, unless it has ended, and returns the outcome that holds.
-// The outcome's bell stops the job's worker.
+// End ends a kept job without its worker, as for a cancel or an expiry, and returns the stored outcome. An earlier
+// outcome wins. A worker that runs the job stops when it is notified of the outcome.
 func (s *Service) End(ctx context.Context, job subjects.Job, why *api.Refusal) (*subjects.Outcome, error) {
 	state, err := s.bus.State(ctx, job.ID)
 	if err != nil {
@@ -25,12 +25,12 @@ func (s *Service) End(ctx context.Context, job subjects.Job, why *api.Refusal) (
 	}
 	outcome, err := s.bus.StoreOutcome(ctx, mine)
 	if outcome == mine {
-		_ = s.bus.Withdraw(ctx, &job.Label) // the keeper does it again
+		_ = s.bus.Withdraw(ctx, &job.Label) // if this fails, the keeper repeats it
 	}
 	return outcome, err
 }
 
-// countStreamed books what a call that is cut short has written, which its readers may have seen.
+// countStreamed sets the outcome's usage from the events streamed so far, since readers may have seen them.
 func (s *Service) countStreamed(ctx context.Context, outcome *subjects.Outcome) {
 	events, _ := s.bus.StreamedEvents(ctx, outcome.ID, outcome.Call) // a lower estimate is better than a job that cannot be ended
 	streamed, chars := wire.Tally(wire.Endpoint(outcome.Endpoint), events)
@@ -42,8 +42,8 @@ func (s *Service) countStreamed(ctx context.Context, outcome *subjects.Outcome) 
 	lifecycle.Price(s.settings.Current(), &outcome.Ending)
 }
 
-// Refuse gives a request that cannot be admitted a failed outcome, for a sender who is not there to
-// be told. The request must have an ID.
+// Refuse stores a failed outcome for a request that cannot be admitted. It is for requests with no connection to
+// answer on, such as a batch's lines. The request must have an ID.
 func (s *Service) Refuse(ctx context.Context, request *Request, why *api.Refusal) error {
 	label := subjects.Label{
 		ID: request.ID, Tenant: request.Tenant, Priority: s.settings.Current().RunsAt(request.Priority).Name, CreatedAt: time.Now().UTC(), Line: request.Line,
@@ -51,7 +51,7 @@ func (s *Service) Refuse(ctx context.Context, request *Request, why *api.Refusal
 	if endpoint, ok := wire.ParseEndpoint(request.Endpoint); ok {
 		label.Endpoint = string(endpoint)
 	}
-	// What made the request unfit must not be stored with it.
+	// Store only the labels that are valid, since an invalid one may be why the request was refused.
 	if CheckName("feature", request.Feature) == nil {
 		label.Feature = request.Feature
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// A count is trusted for countLife to admit a job, but only for recountAfter to refuse one.
+	// A count of the queue may be countLife old when it admits a job, but only recountAfter old when it refuses one.
 	countLife    = 500 * time.Millisecond
 	recountAfter = 10 * time.Millisecond
 )
@@ -22,7 +22,7 @@ type occupancy struct {
 	countedAt time.Time
 	total     int
 	byTenant  map[string]int
-	// adding are the jobs that were let in and are not stored yet, which a new count would miss.
+	// adding counts, by tenant, the jobs that are admitted and not stored yet. A recount would miss them.
 	adding map[string]int
 }
 
@@ -33,15 +33,15 @@ func (s *Service) Enqueue(ctx context.Context, job *subjects.Job) (uint64, error
 }
 
 func (s *Service) ifRoom(ctx context.Context, job *subjects.Job, publish func(context.Context, *subjects.Job) (uint64, error)) (uint64, error) {
-	if err := s.room(ctx, job.Tenant, 1); err != nil {
+	if err := s.checkRoom(ctx, job.Tenant, 1); err != nil {
 		return 0, err
 	}
 	defer s.occupancy.added(job.Tenant)
 	return publish(ctx, job)
 }
 
-// room checks that one more job of the tenant fits, and counts as many as it is told to take.
-func (s *Service) room(ctx context.Context, tenant string, take int) error {
+// checkRoom refuses if the queue, or the tenant's part of it, is full. Otherwise it reserves take places.
+func (s *Service) checkRoom(ctx context.Context, tenant string, take int) error {
 	o := &s.occupancy
 	asked := time.Now()
 	tenantCap := cmp.Or(s.Plans.Of(tenant).MaxQueued, s.settings.Current().Jobs.MaxQueuedPerTenant)
@@ -50,7 +50,7 @@ func (s *Service) room(ctx context.Context, tenant string, take int) error {
 	full := o.total >= s.settings.Current().Jobs.MaxQueued || o.byTenant[tenant] >= tenantCap
 	if age := asked.Sub(o.countedAt); age > countLife || full && age > recountAfter {
 		if waited := time.Since(asked); waited > countLife {
-			return subjects.ErrUnavailable // the count ahead of this one failed
+			return subjects.ErrUnavailable // the recount that held the lock was slow and failed
 		}
 		if err := o.recount(ctx, s.bus); err != nil {
 			return err

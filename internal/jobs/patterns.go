@@ -10,14 +10,14 @@ import (
 
 const (
 	maxPatternQuotas = 128
-	// PatternQuotaIdle is how long a quota that a pattern brought into being outlives its last job.
+	// PatternQuotaIdle is how long the quota of a model that matched a pattern is kept after its last job.
 	PatternQuotaIdle = 10 * time.Minute
 )
 
-// OverflowQuota is the quota that a provider's models share once there are too many of their own.
+// OverflowQuota names the quota that a provider's further models share once maxPatternQuotas is reached.
 func OverflowQuota(provider string) string { return provider + "/*" }
 
-// patternQuotas bounds the quotas that callers can bring into being by inventing model names.
+// patternQuotas limits how many quotas callers can create by sending new model names that match a pattern.
 type patternQuotas struct {
 	mu       sync.Mutex
 	lastUsed map[string]time.Time

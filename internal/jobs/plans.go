@@ -31,7 +31,7 @@ func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
 	p.totals[tenant] = totals
 }
 
-// NotePlan takes in a change of plan.
+// NotePlan records a change of plan.
 func (p *Plans) NotePlan(tenant string, chosen subjects.ChosenPlan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

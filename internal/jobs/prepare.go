@@ -16,7 +16,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// The limits on what labels a job.
+// The limits on a job's labels.
 const (
 	MaxName     = 128
 	maxModel    = 512
@@ -26,11 +26,11 @@ const (
 
 var inputName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
-// Request is a job as it is asked for. Whoever fills it in has checked the caller's rights.
+// Request asks for a new job. The code that builds it must have checked the caller's rights.
 type Request struct {
-	// ID is set where a repeated step must make the same job. It is random otherwise.
+	// ID is set if repeating the request must give the same job. If it is empty, the job gets a new id.
 	ID string
-	// Priority is the tenant's plan's, or the default, if empty.
+	// An empty Priority means that of the tenant's plan, or else the default.
 	Tenant, Feature, Priority string
 	Endpoint                  string
 	Body                      []byte
@@ -86,7 +86,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if record.ID == "" {
 		record.ID = subjects.NewID("job")
 	}
-	summary, err := s.measure(&record.Job, request.Body)
+	summary, err := s.setBody(&record.Job, request.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	return record, err
 }
 
-// UnknownEndpoint is the refusal of a field that names no route which a job can call.
+// UnknownEndpoint returns the error for a field whose value is not a route that a job can call.
 func UnknownEndpoint(param string) error {
 	return api.InvalidRequest.Refuse("%s must be one of %s, %s, %s, %s and %s",
 		param, wire.Chat, wire.Completions, wire.Embeddings, wire.Responses, wire.Messages).About(param)
@@ -140,8 +140,8 @@ func checkLabels(request *Request) error {
 	return nil
 }
 
-// measure gives the job its body, and notes what that asks for.
-func (s *Service) measure(job *subjects.Job, body []byte) (wire.Summary, error) {
+// setBody checks the body, and sets the job's payload, stream flag and token estimates from it.
+func (s *Service) setBody(job *subjects.Job, body []byte) (wire.Summary, error) {
 	if int64(len(body)) > int64(s.settings.Current().Jobs.MaxBody) {
 		return wire.Summary{}, s.TooLarge()
 	}

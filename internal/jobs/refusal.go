@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Explain puts any error into words for a caller. Only a refusal's own text gets through.
+// Explain turns any error into a refusal that is safe to show a caller. Internal error texts are left out.
 func Explain(err error) *api.Refusal {
 	if refusal, ok := errors.AsType[*api.Refusal](asRefusal(err)); ok {
 		return refusal

@@ -9,12 +9,12 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Release queues a job if all its inputs are stored, and returns those that are missing.
-// Any number of processes may call it at once or again: the job's state lets one message count.
+// Release queues a job if all its inputs are stored, and otherwise returns the missing ones. It is safe to repeat
+// and to call from several processes, since the job's state names only one valid queue message.
 func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]string, error) {
 	outcome, err := s.bus.Outcome(ctx, record.ID, record.Tenant)
 	ended := err == nil
-	if ended && record.Erased { // an input was on its way
+	if ended && record.Erased { // an input arrived after the job was erased
 		return nil, s.bus.Erase(ctx, outcome)
 	} else if !ended && !errors.Is(err, subjects.ErrNotFound) {
 		return nil, err
@@ -24,7 +24,7 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 		return missing, err
 	}
 	if ended {
-		return missing, s.bus.Dequeue(ctx, record.Seq) // a release that was cut short has left its place
+		return missing, s.bus.Dequeue(ctx, record.Seq) // an interrupted Release may have left the placeholder
 	}
 	state, err := s.bus.State(ctx, record.ID)
 	if err == nil && state.Seq == 0 && state.Leg == 0 {
@@ -34,7 +34,7 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 		_, err = s.End(ctx, record.Job, why)
 	} else if err == nil {
 		s.bus.AnnounceReady(record.ID)
-		err = s.bus.Dequeue(ctx, record.Seq) // it has a real place now
+		err = s.bus.Dequeue(ctx, record.Seq) // the job is queued, so remove its placeholder
 	}
 	return missing, err
 }
@@ -45,7 +45,7 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 	if err != nil {
 		return err
 	}
-	if _, err := s.measure(&job, body); err != nil {
+	if _, err := s.setBody(&job, body); err != nil {
 		return err
 	}
 	if state.Revision == 0 {
@@ -79,8 +79,8 @@ func (s *Service) markReady(ctx context.Context, job *subjects.Job) (subjects.St
 	return state, err
 }
 
-// Requeue publishes the message that a state without a Seq calls for, and notes its sequence.
-// It is safe to repeat.
+// Requeue queues a job whose state has no queue message yet, and stores the message's sequence in the state. It is
+// safe to repeat.
 func (s *Service) Requeue(ctx context.Context, job subjects.Job, state subjects.State) error {
 	job = state.Apply(job)
 	if state.Seq != 0 {
@@ -94,7 +94,7 @@ func (s *Service) Requeue(ctx context.Context, job subjects.Job, state subjects.
 		return err
 	}
 	state.Seq = seq
-	// Whoever came first has named a message: a worker that took this one, or another repeat.
+	// A conflict is fine: a worker that pulled this message, or another Requeue, has stored a sequence already.
 	if err := s.bus.SwapState(ctx, job.ID, &state); !errors.Is(err, subjects.ErrConflict) {
 		return err
 	}

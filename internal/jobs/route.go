@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// targets lists the model's targets that can take the request whole.
+// targets lists the model's targets that can serve the request without dropping any of it.
 func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []byte, pinned bool) ([]subjects.Target, error) {
 	if len(record.Model) > maxModel {
 		return nil, api.InvalidRequest.Refuse("model must be at most %d bytes", maxModel).About("model")
@@ -35,7 +35,7 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 		}
 		targets = append(targets, subjects.Target{Provider: target.Provider, Model: target.Model, Quota: s.quota(cfg, target.Provider, target.Model)})
 		if pinned {
-			break // the response that it continues is stored there and nowhere else
+			break // only this target has the stored response that the request continues
 		}
 	}
 	if len(targets) == 0 {
@@ -44,8 +44,8 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 	return targets, nil
 }
 
-// Reroute looks up a job's model name anew, because a target is gone from the configuration.
-// The route is empty if the name leads nowhere else.
+// Reroute resolves a job's model name again, after its target was removed from the configuration. It returns no
+// targets if the name has no others.
 func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone subjects.Target) ([]subjects.Target, error) {
 	body, err := s.bus.LoadBody(ctx, record.Payload)
 	if errors.Is(err, subjects.ErrNotFound) {
@@ -53,7 +53,7 @@ func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone sub
 	} else if err != nil {
 		return nil, err
 	}
-	// Both steps can only refuse the request, and then it has no route.
+	// An error from either step means that no target can serve the request, which leaves the route empty.
 	summary, _ := wire.Inspect(wire.Endpoint(record.Endpoint), body)
 	route, _ := s.targets(s.settings.Current(), record, body, summary.Pinned)
 	return slices.DeleteFunc(route, func(t subjects.Target) bool { return t.Provider == gone.Provider && t.Model == gone.Model }), nil

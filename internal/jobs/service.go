@@ -1,5 +1,5 @@
-// Package jobs holds the steps in a job's life that both an edge and a worker's keeper take:
-// admitting it, queuing it once its inputs are there, ending it from outside, and booking it.
+// Package jobs holds the steps that both the edge and the keeper perform on a job: admitting it, queuing it once
+// its inputs are stored, cancelling or expiring it, and booking its usage.
 package jobs
 
 import (

@@ -1,4 +1,4 @@
-// Package limits says which limits are in force for a quota, from all that can set them.
+// Package limits works out a quota's effective limits from overrides, configuration and what was learned.
 package limits
 
 import (
@@ -12,24 +12,24 @@ import (
 )
 
 const (
-	// OpeningRPM holds until a provider of which nothing is known has answered.
+	// OpeningRPM applies to a provider with no known limits, until its first answer.
 	OpeningRPM = 600
-	// After a cool-down, the pace climbs by paceClimb a second, and a guess doubles every guessDoubling
-	// until it is dropped at guessLife.
+	// After a cool-down, the pace rises by paceClimb a second. A guessed limit doubles every guessDoubling, and is
+	// dropped after guessLife.
 	paceClimb     = 0.02
 	guessDoubling = 20 * time.Second
 	guessLife     = 5 * time.Minute
 )
 
-// Sources are all that can set a quota's limits. An override beats the configuration, which beats
-// what was learned.
+// Sources are the places that a quota's limits come from. An override wins over the configuration, which wins over
+// what was learned from the provider.
 type Sources struct {
 	Override   api.Limits
 	Configured config.Limits
 	State      *subjects.Quota
 }
 
-// Stated returns the limits that someone has named.
+// Stated returns the limits that an override, the configuration or the provider has set.
 func (s Sources) Stated() api.Limits {
 	o, c, l := s.Override, s.Configured, s.State.Learned
 	return api.Limits{
@@ -43,7 +43,7 @@ func (s Sources) Stated() api.Limits {
 	}
 }
 
-// InForce returns the stated limits at the present pace, with a guess where none is stated.
+// InForce returns the stated limits scaled by the current pace. With no stated rate, RPM is a guess.
 func (s Sources) InForce(now time.Time) api.Limits {
 	limits := s.Stated()
 	switch pace := Pace(s.State, now); {
@@ -83,7 +83,7 @@ func (s Sources) Origins(now time.Time) map[string]string {
 	return origins
 }
 
-// Pace is the part of its rates that a quota uses now.
+// Pace returns the fraction of its rate limits that a quota may use now. It is below 1 after a cool-down.
 func Pace(state *subjects.Quota, now time.Time) float64 {
 	if state.Pace == 0 {
 		return 1
@@ -106,10 +106,10 @@ func HasRate(l api.Limits) bool { return l.RPM > 0 || l.TPM > 0 || l.InputTPM > 
 // None reports whether no limit at all is set.
 func None(l api.Limits) bool { return !HasRate(l) && l.RPD == 0 && l.Concurrency == 0 }
 
-// hoursCounted has one hour to spare, so that no stretch of 24 hours holds more than a day's requests.
+// hoursCounted is 25 since requests are counted by whole hour, and no span of 24 hours may exceed the limit.
 const hoursCounted = 25
 
-// Daily counts the requests that still count against a daily limit, and says when the oldest stop to.
+// Daily returns the requests that count against a daily limit now, and when the oldest of them stop counting.
 func Daily(meter *subjects.Meter, now time.Time) (requests int, relief time.Time) {
 	oldest := int64(math.MaxInt64 / 7200)
 	for hour, count := range meter.Hours {

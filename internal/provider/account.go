@@ -28,7 +28,7 @@ type account struct {
 	keyFile string
 	key     atomic.Pointer[string]
 	headers http.Header
-	// basic is the Authorization that a user and password in base_url amount to.
+	// basic is the Authorization header for a user and password in base_url.
 	basic   string
 	secrets []string
 }
@@ -76,8 +76,8 @@ func readKey(file string) (string, error) {
 	return key, nil
 }
 
-// currentKey reads the key's file for every call, which costs little more than asking whether it
-// has changed. While the file is missing or empty, as in the middle of a rotation, the last key serves.
+// currentKey reads the key's file on every call, which costs little more than a stat. While the file is missing or
+// empty, as during a rotation, it returns the last key.
 func (a *account) currentKey() string {
 	if a.keyFile != "" {
 		if key, err := readKey(a.keyFile); err == nil {
@@ -118,8 +118,8 @@ func (a *account) sign(h http.Header) string {
 	return key
 }
 
-// secretsIn lists what may be secret in a URL's query and path: there is no telling, so all of it
-// but the words that providers' paths are made of.
+// secretsIn lists the parts of a URL's query and path to redact. Any of them could be a secret, so it leaves out
+// only the API version and the words that are common in providers' paths.
 func secretsIn(base *url.URL) []string {
 	var secrets []string
 	for name, values := range base.Query() {
@@ -136,7 +136,7 @@ func secretsIn(base *url.URL) []string {
 	return secrets
 }
 
-// redact removes the secrets from an error's body, in each spelling that an echo may have.
+// redact removes the secrets from an error's body, in plain, JSON-escaped and URL-escaped form.
 func (a *account) redact(body []byte, key string) []byte {
 	// Anything shorter is a placeholder or a flag, and would match ordinary words.
 	const shortestSecret = 6

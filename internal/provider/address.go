@@ -16,7 +16,7 @@ import (
 type address struct {
 	api     wire.API
 	version string
-	// base is the URL that a route's path, less its /v1, is added to.
+	// base is the URL to which a route's path is appended, without the route's /v1.
 	base url.URL
 	// fixed is the operator's query, which a caller cannot override.
 	fixed url.Values
@@ -70,7 +70,7 @@ func (a *address) locate(exchange *wire.Exchange, call Call) (*url.URL, error) {
 		if deployment == "" {
 			deployment = rawjson.View(call.Body).Get("model").Str
 		}
-		// Under a pattern the name is the caller's, and must stay one segment of the path.
+		// The name can come from the caller, through a model pattern, so it must stay one segment of the path.
 		if strings.ContainsAny(deployment, `/\`) || strings.Trim(deployment, ".") == "" {
 			return nil, &wire.RequestError{Code: wire.CodeInvalidRequest, Message: "model is not the name of an Azure deployment.", Param: "model"}
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
-// errorBodyTime is how long an error's body may take. Its status has already said most of it.
+// errorBodyTime bounds the wait for an error's body. It is short, since the status is enough to act on.
 const errorBodyTime = 5 * time.Second
 
 // attempt is one HTTP request and its reply.
@@ -23,7 +23,7 @@ type attempt struct {
 	*Client
 	call     Call
 	exchange wire.Exchange
-	watch    *watch
+	watchdog *watchdog
 	key      string
 	reply    *http.Response
 }
@@ -38,9 +38,9 @@ func (a *attempt) run(location *url.URL, sink Sink) Result {
 	}
 	switch status := a.reply.StatusCode; {
 	case status >= http.StatusBadRequest:
-		a.watch.finishWithin(errorBodyTime)
-		body, _ := a.readAll(nil) // without its body, the status still tells
-		if a.watch.parent.Err() != nil {
+		a.watchdog.finishWithin(errorBodyTime)
+		body, _ := a.readAll(nil) // if this fails, the status is enough
+		if a.watchdog.parent.Err() != nil {
 			return aborted()
 		}
 		return a.failure(status, body, a.exchange.Translated())
@@ -54,7 +54,7 @@ func (a *attempt) run(location *url.URL, sink Sink) Result {
 
 var (
 	jsonValue, userAgent = []string{contentJSON}, []string{"sluice"}
-	// Compression would let a server hold events back until it has a block's worth.
+	// Streams ask for no compression, since a compressor holds events back until it has filled a block.
 	streamAccept, streamEncoding = []string{contentEvents + ", " + contentJSON}, []string{"identity"}
 )
 
@@ -77,29 +77,29 @@ func (a *attempt) send(method string, location *url.URL) (err error) {
 	}
 	a.key = a.account.sign(header)
 	request.Host = header.Get("Host")
-	a.reply, err = a.transport.RoundTrip(request.WithContext(a.watch.ctx)) //nolint:bodyclose // by the caller
+	a.reply, err = a.transport.RoundTrip(request.WithContext(a.watchdog.ctx)) //nolint:bodyclose // by the caller
 	if err == nil {
-		a.watch.body, a.watch.maxRead = a.reply.Body, a.maxBody
+		a.watchdog.body, a.watchdog.maxRead = a.reply.Body, a.maxBody
 	}
 	return err
 }
 
 // readAll reads the rest of the reply's body, of which start has been read already.
 func (a *attempt) readAll(start []byte) ([]byte, error) {
-	a.watch.maxRead = a.maxBody
+	a.watchdog.maxRead = a.maxBody
 	length := a.reply.ContentLength
-	if max(length, a.watch.read) > a.maxBody {
+	if max(length, a.watchdog.read) > a.maxBody {
 		return nil, errTooLarge
 	}
 	if length >= 0 && start == nil {
 		body := make([]byte, length)
-		if _, err := io.ReadFull(a.watch, body); err != nil {
+		if _, err := io.ReadFull(a.watchdog, body); err != nil {
 			return nil, err
 		}
 		return body, nil
 	}
 	body := bytes.NewBuffer(start)
-	if _, err := body.ReadFrom(a.watch); err != nil {
+	if _, err := body.ReadFrom(a.watchdog); err != nil {
 		return nil, err
 	}
 	return body.Bytes(), nil
@@ -108,7 +108,7 @@ func (a *attempt) readAll(start []byte) ([]byte, error) {
 func (a *attempt) whole() Result {
 	body, err := a.readAll(nil)
 	if err != nil {
-		return a.broken(err)
+		return a.readFailed(err)
 	}
 	body, usage, err := a.exchange.Answer(body)
 	if err != nil {
@@ -125,23 +125,23 @@ func aborted() Result {
 }
 
 func (a *attempt) fault(status int, code, format string, args ...any) Result {
-	result := Result{Kind: Faulted, Status: status, Code: code, Message: a.say(format, args...)}
+	result := Result{Kind: Faulted, Status: status, Code: code, Message: a.message(format, args...)}
 	if a.reply != nil {
 		result.Header = relayed(a.reply.Header, "")
 	}
 	return result
 }
 
-func (c *Client) say(format string, args ...any) string {
+func (c *Client) message(format string, args ...any) string {
 	return "Provider " + c.name + " " + fmt.Sprintf(format, args...) + "."
 }
 
-// unreachable explains a request that got no reply. The error's own text has addresses in it.
+// unreachable is the result for a request that got no reply. It leaves out err's text, which has addresses.
 func (a *attempt) unreachable(err error) Result {
-	if a.watch.parent.Err() != nil {
+	if a.watchdog.parent.Err() != nil {
 		return aborted()
 	}
-	if setting := a.watch.expired(); setting != "" {
+	if setting := a.watchdog.expired(); setting != "" {
 		return a.fault(0, CodeTimeout, "did not answer within %s", setting)
 	}
 	cause := "the connection broke before it answered"
@@ -159,10 +159,10 @@ func (a *attempt) unreachable(err error) Result {
 	return a.fault(0, CodeUnreachable, "cannot be reached: %s", cause)
 }
 
-// broken explains a failure to read a reply's body.
-func (a *attempt) broken(err error) Result {
-	switch setting := a.watch.expired(); {
-	case a.watch.parent.Err() != nil:
+// readFailed is the result for a reply whose body could not be read.
+func (a *attempt) readFailed(err error) Result {
+	switch setting := a.watchdog.expired(); {
+	case a.watchdog.parent.Err() != nil:
 		return aborted()
 	case errors.Is(err, errTooLarge):
 		result := a.fault(http.StatusBadGateway, CodeTooLarge, "sent more than jobs.max_body allows")
@@ -174,7 +174,7 @@ func (a *attempt) broken(err error) Result {
 	return a.fault(http.StatusBadGateway, CodeUnreachable, "broke the connection during its answer")
 }
 
-// unusable explains an error of package wire about what the provider sent in a 200.
+// unusable is the result for a 200 whose content package wire refused.
 func (a *attempt) unusable(err error) Result {
 	if reported, ok := errors.AsType[*wire.InBandError](err); ok {
 		return a.failure(wire.ReadError(reported.Body).Status(), reported.Body, a.exchange.Translated() || !reported.IsErrorBody())

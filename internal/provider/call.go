@@ -1,4 +1,4 @@
-// Package provider makes one call to one provider, and says what came of it.
+// Package provider makes one call to one provider, and classifies the result.
 package provider
 
 import (
@@ -26,7 +26,7 @@ type Call struct {
 
 // Sink takes a streamed answer. An error from it aborts the call.
 type Sink interface {
-	// Start is called once, just before the first Events. Until then the call can be tried again.
+	// Start is called once, just before the first Events. A call that fails before Start can be retried.
 	Start(header map[string]string) error
 	// Events takes whole events in the caller's format. It may block, and must not keep the slice.
 	Events(sse []byte) error
@@ -44,7 +44,7 @@ const (
 	Throttled
 	// Faulted means that the provider failed before the sink got anything.
 	Faulted
-	// Barred means bad credentials or no credit.
+	// Barred means that the account cannot be used: its credentials are bad, or it has no credit.
 	Barred
 	// Cut means that a stream broke after Start. The sink has not been sent an error event.
 	Cut
@@ -70,7 +70,7 @@ const (
 	CodeTooLarge    = "answer_too_large"
 )
 
-// Result is what came of a call.
+// Result describes how a call ended.
 type Result struct {
 	Kind Kind
 	// Status is the provider's, or 0 if none came. A failure within a 2xx or 3xx reply has a fitting

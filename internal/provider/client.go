@@ -74,7 +74,7 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 	}
 	result, askedUsage := c.try(ctx, target, call, sink)
 	if askedUsage && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
-		// The field was Sluice's addition, so the caller must not fail for it.
+		// Sluice added stream_options itself, so retry without it rather than fail the caller's request.
 		target.NoStreamOptions = true
 		result, _ = c.try(ctx, target, call, sink)
 		if result.Kind == Answered {
@@ -97,12 +97,12 @@ func (c *Client) try(ctx context.Context, target wire.Target, call Call, sink Si
 	if err != nil {
 		return refused(call.Endpoint, err), false
 	}
-	a := attempt{Client: c, call: call, exchange: exchange, watch: startWatch(ctx, c.timeouts)}
-	defer a.watch.stop()
+	a := attempt{Client: c, call: call, exchange: exchange, watchdog: startWatchdog(ctx, c.timeouts)}
+	defer a.watchdog.stop()
 	return a.run(location, sink), exchange.AskedUsage
 }
 
-// refused is the result for a request that never left.
+// refused is the result for a request that was refused before it was sent.
 func refused(e wire.Endpoint, err error) Result {
 	cause, ok := errors.AsType[*wire.RequestError](err)
 	if !ok {

@@ -34,7 +34,7 @@ func (a *attempt) failure(status int, body []byte, reshape bool) Result {
 	default:
 		result.Kind, result.Code, what = Rejected, CodeRejected, "refused the request"
 	}
-	result.Message = a.say("%s (status %d)", what, status)
+	result.Message = a.message("%s (status %d)", what, status)
 	if result.Kind != Rejected {
 		result.RetryAfter = retryAfter(a.reply.Header, body, detail.Message, result.Kind == Throttled, time.Now())
 	}
@@ -64,7 +64,7 @@ func (a *attempt) relayable(status int, body []byte, reshape bool) []byte {
 	return body
 }
 
-// isPlainMessage accepts the likes of "404 page not found", but no page and no broken JSON.
+// isPlainMessage accepts short text such as "404 page not found", but not HTML or broken JSON.
 func isPlainMessage(body []byte) bool {
 	body = bytes.TrimSpace(body)
 	return len(body) > 0 && len(body) <= 1024 && utf8.Valid(body) && !bytes.ContainsAny(body, "<{\x00")
@@ -90,21 +90,21 @@ var (
 
 func isOutOfCredit(status int, e wire.ProviderError) bool {
 	return status == http.StatusPaymentRequired || hasCode(e, creditCodes) ||
-		status == http.StatusBadRequest && says(e, outOfCredit) ||
-		status == http.StatusTooManyRequests && says(e, noQuotaAtAll)
+		status == http.StatusBadRequest && messageMatches(e, outOfCredit) ||
+		status == http.StatusTooManyRequests && messageMatches(e, noQuotaAtAll)
 }
 
-// isBadCredential does not take a 403 alone as proof. Moderation and firewalls answer so to one
-// prompt, and that must not stop everybody's calls.
+// isBadCredential does not count a bare 403. Moderation and firewalls answer 403 to a single prompt, and that must
+// not stop everybody's calls.
 func isBadCredential(status int, e wire.ProviderError) bool {
-	return status == http.StatusUnauthorized || status < 500 && (hasCode(e, credentialCodes) || says(e, badKey))
+	return status == http.StatusUnauthorized || status < 500 && (hasCode(e, credentialCodes) || messageMatches(e, badKey))
 }
 
 func hasCode(e wire.ProviderError, codes []string) bool {
 	return slices.Contains(codes, e.Code) || slices.Contains(codes, e.Type)
 }
 
-// says leaves out Anthropic's complaint about an unknown field, which starts with the caller's words.
-func says(e wire.ProviderError, pattern *regexp.Regexp) bool {
+// messageMatches ignores Anthropic's error for an unknown field, which starts with text that the caller chose.
+func messageMatches(e wire.ProviderError, pattern *regexp.Regexp) bool {
 	return pattern.MatchString(e.Message) && !strings.Contains(e.Message, "Extra inputs are not permitted")
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
-// maxModelPages ends a listing that says for ever that it has more.
+// maxModelPages stops the listing if a provider always claims to have another page.
 const maxModelPages = 100
 
 type modelPage struct {
@@ -41,25 +41,25 @@ func (c *Client) Models(ctx context.Context) ([]string, error) {
 		}
 		query.Set(cursor, ids[len(ids)-1])
 	}
-	return nil, errors.New(c.say("lists more than %d pages of models", maxModelPages))
+	return nil, errors.New(c.message("lists more than %d pages of models", maxModelPages))
 }
 
 func (c *Client) modelPage(ctx context.Context, query string) (page modelPage, err error) {
-	a := attempt{Client: c, watch: startWatch(ctx, c.timeouts)}
-	defer a.watch.stop()
+	a := attempt{Client: c, watchdog: startWatchdog(ctx, c.timeouts)}
+	defer a.watchdog.stop()
 	if err := a.send(http.MethodGet, c.address.at("/models", query)); err != nil {
 		return page, errors.Join(ctx.Err(), errors.New(a.unreachable(err).Message))
 	}
 	defer a.reply.Body.Close()
 	if a.reply.StatusCode != http.StatusOK {
-		return page, errors.New(c.say("did not list its models (status %d)", a.reply.StatusCode))
+		return page, errors.New(c.message("did not list its models (status %d)", a.reply.StatusCode))
 	}
 	body, err := a.readAll(nil)
 	if err != nil {
-		return page, errors.Join(ctx.Err(), errors.New(a.broken(err).Message))
+		return page, errors.Join(ctx.Err(), errors.New(a.readFailed(err).Message))
 	}
 	if json.Unmarshal(body, &page) != nil {
-		return page, errors.New(c.say("sent something other than a list of models"))
+		return page, errors.New(c.message("sent something other than a list of models"))
 	}
 	return page, nil
 }

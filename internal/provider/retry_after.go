@@ -10,7 +10,7 @@ import (
 
 const (
 	longestWait = 24 * time.Hour
-	// dailyQuotaWait is how often a spent daily quota is tried. Gemini names a delay of seconds for it.
+	// dailyQuotaWait is the least wait once a daily quota is spent. Gemini suggests only seconds in that case.
 	dailyQuotaWait = time.Hour
 )
 

@@ -38,7 +38,7 @@ type relay struct {
 }
 
 func (a *attempt) stream(sink Sink) Result {
-	a.watch.maxRead = min(a.maxBody, math.MaxInt64/streamFactor) * streamFactor
+	a.watchdog.maxRead = min(a.maxBody, math.MaxInt64/streamFactor) * streamFactor
 	r := relay{attempt: a, sink: sink, parser: sse.Parser{Limit: int(min(a.maxBody, math.MaxInt))}, answer: a.exchange.NewStream()}
 	result := r.run()
 	result.Usage, result.ResponseChars = r.answer.Usage(), r.answer.Chars()
@@ -54,9 +54,9 @@ func (a *attempt) stream(sink Sink) Result {
 func (r *relay) run() Result {
 	buffer, sniffed := make([]byte, readSize), false
 	for {
-		n, readErr := r.watch.Read(buffer)
+		n, readErr := r.watchdog.Read(buffer)
 		piece := buffer[:n]
-		// Servers label streams carelessly, so it is the first byte that tells a whole answer.
+		// Content-Type is unreliable, so use the first byte to tell a whole JSON answer from a stream.
 		if first := bytes.TrimSpace(piece); !sniffed && len(first) > 0 {
 			sniffed = true
 			if first[0] == '{' || first[0] == '[' {
@@ -80,7 +80,7 @@ func (r *relay) run() Result {
 func (r *relay) replay(start []byte) Result {
 	body, err := r.readAll(start)
 	if err != nil {
-		return r.broken(err)
+		return r.readFailed(err)
 	}
 	body, err = r.exchange.AnswerAsStream(body)
 	if err != nil {
@@ -97,17 +97,17 @@ func (r *relay) push(event sse.Event) (err error) {
 	return err
 }
 
-// finish ends the relay after an error in the events or in reading them. Once the answer is
-// complete, it no longer matters how the connection ends.
+// finish ends the relay, given the errors from parsing and from reading. A read error after a complete answer is
+// ignored.
 func (r *relay) finish(eventErr, readErr error) Result {
 	var failed Result
 	switch {
 	case errors.Is(eventErr, sse.ErrTooLarge) || errors.Is(readErr, errTooLarge):
-		failed = r.broken(errTooLarge)
+		failed = r.readFailed(errTooLarge)
 	case eventErr != nil && !errors.Is(eventErr, errEnded):
 		failed = r.unusable(eventErr)
 	case !r.answer.Complete() && readErr != nil && !errors.Is(readErr, io.EOF):
-		failed = r.broken(readErr)
+		failed = r.readFailed(readErr)
 	default:
 		var err error
 		r.pending, err = r.answer.End(r.pending)
@@ -116,8 +116,8 @@ func (r *relay) finish(eventErr, readErr error) Result {
 		}
 		failed = r.unusable(err)
 	}
-	// Content that came just before the failure is relayed, so that the kind does not depend on
-	// how the network happened to cut the stream into pieces.
+	// Relay the content that arrived with the failure. Otherwise the result would be Cut or Faulted depending on how
+	// the network split the stream.
 	if failed.Kind != Aborted && r.flushIfDue() != nil {
 		return aborted()
 	}
@@ -128,13 +128,13 @@ func (r *relay) deliverEnd() Result {
 	if r.flush() != nil {
 		return aborted()
 	}
-	r.watch.finishWithin(drainTime)
-	_, _ = io.CopyN(io.Discard, r.watch, readSize) // failing only costs the connection
+	r.watchdog.finishWithin(drainTime)
+	_, _ = io.CopyN(io.Discard, r.watchdog, readSize) // failing only costs the connection
 	return Result{Status: http.StatusOK, Header: relayed(r.reply.Header, contentEvents)}
 }
 
 func (r *relay) flushIfDue() error {
-	if r.started || r.answer.Spoke() || len(r.pending) > maxPreamble {
+	if r.started || r.answer.HasContent() || len(r.pending) > maxPreamble {
 		return r.flush()
 	}
 	return nil

@@ -24,7 +24,7 @@ type Answer struct {
 	events    int
 }
 
-// format is one API's way to say an answer.
+// format writes answers in one API's shape.
 type format interface {
 	whole(a *Answer) any
 	open(a *Answer)

@@ -62,22 +62,22 @@ func (s *Server) authorized(header http.Header) bool {
 }
 
 func (s *Server) call(ctx context.Context, w http.ResponseWriter, request Request) {
-	verdict := s.admit(request)
+	admission := s.admit(request)
 	if s.options.RateLimitHeaders {
-		verdict.announce(w.Header(), request.Route)
+		admission.announce(w.Header(), request.Route)
 	}
-	if verdict.exceeded != "" {
-		verdict.refuse(w, request.Route)
+	if admission.exceeded != "" {
+		admission.refuse(w, request.Route)
 		return
 	}
 	answer := NewAnswer(w, request)
-	finish := s.generate(ctx, answer, verdict.fault)
-	// The slot is free before the caller has the last byte, or its next call could find it taken.
+	finish := s.generate(ctx, answer, admission.fault)
+	// Free the slot before the last byte is sent, or the caller's next call could find it taken.
 	s.release(answer.tokens)
 	finish()
 }
 
-// generate does all that takes time, and returns the step that ends the reply.
+// generate does the slow part of a reply, and returns the function that ends it.
 func (s *Server) generate(ctx context.Context, answer *Answer, fault fault) (finish func()) {
 	if fault == faultHang {
 		<-ctx.Done()

@@ -44,8 +44,8 @@ const (
 	faultHang
 )
 
-// verdict is what becomes of a call, with the buckets as it left them.
-type verdict struct {
+// admission says whether a call was accepted, and holds the buckets' state after it.
+type admission struct {
 	// exceeded names the limit that refused the call. It is empty for an accepted one.
 	exceeded         string
 	retryAfter       time.Duration
@@ -54,40 +54,40 @@ type verdict struct {
 }
 
 // admit charges the call or refuses it. An accepted call holds a slot until release.
-func (s *Server) admit(request Request) verdict {
+func (s *Server) admit(request Request) admission {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	call := Call{Request: request, At: time.Now(), Tokens: request.PromptTokens + request.MaxTokens}
 	s.requests.refill(call.At)
 	s.tokens.refill(call.At)
 
-	var v verdict
+	var a admission
 	if s.options.Concurrency > 0 && s.stats.Running >= s.options.Concurrency {
-		v.exceeded, v.retryAfter = "concurrency", busyWait
+		a.exceeded, a.retryAfter = "concurrency", busyWait
 	}
-	if wait := s.requests.wait(1); wait > v.retryAfter {
-		v.exceeded, v.retryAfter = "requests", wait
+	if wait := s.requests.wait(1); wait > a.retryAfter {
+		a.exceeded, a.retryAfter = "requests", wait
 	}
-	if wait := s.tokens.wait(float64(call.Tokens)); wait > v.retryAfter {
-		v.exceeded, v.retryAfter = "tokens", wait
+	if wait := s.tokens.wait(float64(call.Tokens)); wait > a.retryAfter {
+		a.exceeded, a.retryAfter = "tokens", wait
 	}
 
 	s.stats.Calls++
-	call.Refused = v.exceeded != ""
+	call.Refused = a.exceeded != ""
 	if call.Refused {
 		s.stats.Refused++
 	} else {
 		s.charge(call)
-		v.fault = s.drawFault()
-		if v.fault != noFault {
+		a.fault = s.drawFault()
+		if a.fault != noFault {
 			s.stats.Faults++
 		}
 	}
 	if s.options.Observer != nil {
 		s.options.Observer(call)
 	}
-	v.requests, v.tokens = s.requests, s.tokens
-	return v
+	a.requests, a.tokens = s.requests, s.tokens
+	return a
 }
 
 func (s *Server) charge(call Call) {
@@ -124,12 +124,12 @@ func (s *Server) drawFault() fault {
 }
 
 // announce writes the rate-limit headers of the route's API.
-func (v *verdict) announce(header http.Header, route Route) {
-	for name, b := range map[string]*bucket{"requests": &v.requests, "tokens": &v.tokens} {
+func (a *admission) announce(header http.Header, route Route) {
+	for name, b := range map[string]*bucket{"requests": &a.requests, "tokens": &a.tokens} {
 		if b.perMinute == 0 {
 			continue
 		}
-		// Providers state what remains of a minute's allowance, whatever slices they enforce it in.
+		// Providers report what remains of a whole minute's limit, even if they enforce it over shorter periods.
 		limit, remaining := wholeNumber(b.perMinute), wholeNumber(max(0, b.perMinute-(b.capacity-b.level)))
 		untilFull := b.wait(b.capacity)
 		if route == Messages {
@@ -146,11 +146,11 @@ func (v *verdict) announce(header http.Header, route Route) {
 }
 
 // refuse answers 429. Both hints round up, so a caller who obeys either is not early.
-func (v *verdict) refuse(w http.ResponseWriter, route Route) {
-	milliseconds := wholeNumber(math.Ceil(float64(v.retryAfter) / float64(time.Millisecond)))
-	w.Header().Set("Retry-After", wholeNumber(math.Ceil(v.retryAfter.Seconds())))
+func (a *admission) refuse(w http.ResponseWriter, route Route) {
+	milliseconds := wholeNumber(math.Ceil(float64(a.retryAfter) / float64(time.Millisecond)))
+	w.Header().Set("Retry-After", wholeNumber(math.Ceil(a.retryAfter.Seconds())))
 	w.Header().Set("retry-after-ms", milliseconds)
-	writeError(w, route, rateLimited, "Rate limit reached for "+v.exceeded+". Please try again in "+milliseconds+"ms.")
+	writeError(w, route, rateLimited, "Rate limit reached for "+a.exceeded+". Please try again in "+milliseconds+"ms.")
 }
 
 func wholeNumber(n float64) string { return strconv.FormatInt(int64(n), 10) }

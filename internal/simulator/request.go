@@ -9,7 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Route is how a path ends. Whatever comes before is ignored, so Azure's paths work too.
+// Route is the end of a path. Any prefix is ignored, so Azure's paths work too.
 type Route string
 
 const (
@@ -21,7 +21,7 @@ const (
 	CountTokens Route = "/messages/count_tokens"
 )
 
-// routes gives each route's required field. Chat stands before Completions, with which it ends.
+// routes gives each route's required field. Chat comes first, since its path also ends in "/completions".
 var routes = []struct {
 	route Route
 	input string

@@ -48,7 +48,7 @@ type Options struct {
 	Observer func(Call)
 }
 
-// Call is one call as the limits saw it.
+// Call is one accepted or refused call.
 type Call struct {
 	Request
 	At time.Time
@@ -57,7 +57,7 @@ type Call struct {
 	Refused bool
 }
 
-// Stats count the calls that came as far as the limits. GET /stats answers with them.
+// Stats count the calls that were checked against the limits. GET /stats returns them.
 type Stats struct {
 	Calls    int `json:"calls"`
 	Accepted int `json:"accepted"`

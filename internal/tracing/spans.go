@@ -28,8 +28,8 @@ func parent(header map[string]string) context.Context {
 	return propagator.Extract(context.Background(), propagation.MapCarrier(header))
 }
 
-// within returns a copy of the headers that names the span in ctx as the parent.
-func within(ctx context.Context, header map[string]string) map[string]string {
+// withParent returns a copy of the headers that names the span in ctx as the parent.
+func withParent(ctx context.Context, header map[string]string) map[string]string {
 	child := propagation.MapCarrier{}
 	maps.Copy(child, header)
 	propagator.Inject(ctx, child)
@@ -43,7 +43,7 @@ func (t Tracer) Request(route string, header map[string]string) (map[string]stri
 	}
 	ctx, span := t.tracer.Start(parent(header), "POST "+route, trace.WithSpanKind(trace.SpanKindServer),
 		trace.WithAttributes(attribute.String("http.request.method", http.MethodPost), attribute.String("http.route", route)))
-	return within(ctx, header), func(status int) {
+	return withParent(ctx, header), func(status int) {
 		span.SetAttributes(attribute.Int("http.response.status_code", status))
 		if status >= http.StatusInternalServerError {
 			span.SetStatus(codes.Error, "")
@@ -69,7 +69,7 @@ func (t Tracer) Call(job *subjects.Job) (map[string]string, func(wire.Usage, str
 		trace.WithAttributes(id, attribute.Int("sluice.attempt", job.Attempts+1),
 			attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.provider.name", target.Provider),
 			attribute.String("gen_ai.request.model", target.Model)))
-	return within(ctx, job.Header), func(usage wire.Usage, errorCode string) {
+	return withParent(ctx, job.Header), func(usage wire.Usage, errorCode string) {
 		span.SetAttributes(attribute.Int64("gen_ai.usage.input_tokens", usage.Input), attribute.Int64("gen_ai.usage.output_tokens", usage.Output))
 		if errorCode != "" {
 			span.SetAttributes(attribute.String("error.type", errorCode))

@@ -42,6 +42,6 @@ func Start(ctx context.Context, log *slog.Logger) (tracer Tracer, stop func(), e
 	return Tracer{provider.Tracer("sluice")}, func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
-		_ = provider.Shutdown(ctx) // the error handler has said why
+		_ = provider.Shutdown(ctx) // the error handler logs a failure
 	}, nil
 }

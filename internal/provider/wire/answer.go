@@ -10,7 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
 )
 
-// Errors about an answer complete the sentence "The answer is unusable: ...", and quote none of it.
+// These errors follow the words "sent an unusable answer:". They never quote the answer.
 var (
 	errNotJSON    = errors.New("it is not a valid JSON object")
 	errEmpty      = errors.New("it is empty")

@@ -12,8 +12,8 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire/sse"
 )
 
-// Assemble returns the whole answer that a stream amounts to. A stream that failed or is not
-// complete is an error, never a shorter answer.
+// Assemble joins a stream's events into a whole answer. A stream that failed or is incomplete gives an error,
+// never a shorter answer.
 func Assemble(e Endpoint, events []byte) ([]byte, error) {
 	p := progress{endpoint: e}
 	// Only checked events are assembled: a keep-alive may hold any text.
@@ -50,7 +50,7 @@ func Tally(e Endpoint, events []byte) (Usage, int64) {
 	return s.Usage(), s.Chars()
 }
 
-// Replay returns a stream that amounts to the whole answer.
+// Replay is the reverse of Assemble: it turns a whole answer into a stream.
 func Replay(e Endpoint, whole []byte) ([]byte, error) {
 	if !rawjson.IsObject(whole) {
 		return nil, errNotJSON

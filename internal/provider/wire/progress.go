@@ -36,7 +36,7 @@ type progress struct {
 	endpoint Endpoint
 	choices  int // how many the request asked for
 
-	spoke, ended         bool
+	hasContent, ended    bool
 	usage                Usage
 	chars, bytes, pieces int64
 	finished             map[int64]bool // by choice
@@ -55,7 +55,7 @@ func (p *progress) complete() bool {
 	return len(p.finished) >= max(1, p.choices)
 }
 
-// follow takes in the next event. It names a message's event that lacks a name, which SDKs would drop.
+// follow records the next event. It gives a name to a messages event that has none, since SDKs would drop it.
 func (p *progress) follow(event *sse.Event) (eventRole, error) {
 	isChat := p.endpoint == Chat || p.endpoint == Completions
 	isJSON := rawjson.IsObject(event.Data)
@@ -65,7 +65,7 @@ func (p *progress) follow(event *sse.Event) (eventRole, error) {
 	case (isChat || !isJSON) && (event.Name == "ping" || event.Name == "keepalive"):
 		return roleKeepAlive, nil
 	case string(bytes.TrimSpace(event.Data)) == chat.Done:
-		if !p.complete() && (!isChat || !p.spoke) {
+		if !p.complete() && (!isChat || !p.hasContent) {
 			return 0, errUnfinished
 		}
 		p.ended = true
@@ -127,18 +127,18 @@ func (p *progress) followChat(chunk gjson.Result) (eventRole, error) {
 	return roleAnswer, nil
 }
 
-// countDelta counts every text of a delta, whatever its name: servers have their own for reasoning.
+// countDelta counts every text field of a delta, since servers use different field names for reasoning.
 func (p *progress) countDelta(key, value gjson.Result) bool {
 	switch {
 	case key.Str == "role" || key.Str == "type" || key.Str == "signature":
 	case key.Str == "tool_calls":
 		value.ForEach(func(_, call gjson.Result) bool {
-			p.spoke = p.spoke || call.IsObject()
+			p.hasContent = p.hasContent || call.IsObject()
 			p.count(call.Get("function.arguments"))
 			return true
 		})
 	case value.Type == gjson.JSON:
-		p.spoke = p.spoke || len(value.Raw) > len("{}")
+		p.hasContent = p.hasContent || len(value.Raw) > len("{}")
 	default:
 		p.count(value)
 	}
@@ -153,7 +153,7 @@ func (p *progress) followMessage(kind string, event gjson.Result) {
 	case messages.BlockStart:
 		block := event.Get("content_block")
 		p.count(block.Get("text"))
-		p.spoke = p.spoke || block.Get("name").Exists()
+		p.hasContent = p.hasContent || block.Get("name").Exists()
 	case messages.BlockDelta:
 		event.Get("delta").ForEach(p.countDelta)
 	case messages.MessageDelta:
@@ -174,13 +174,13 @@ func (p *progress) followResponse(event gjson.Result) {
 		kind == "keepalive", strings.HasSuffix(kind, ".added"):
 	case kind == "response.output_item.done" && event.Get("item.type").Str == "reasoning":
 	default:
-		p.spoke = true
+		p.hasContent = true
 	}
 }
 
 func (p *progress) count(text gjson.Result) {
 	if text.Str != "" {
-		p.spoke = true
+		p.hasContent = true
 		p.pieces++
 		p.bytes += int64(len(text.Str))
 		p.chars += int64(utf8.RuneCountInString(text.Str))

@@ -46,7 +46,7 @@ func (p ProviderError) messageOr(status int) string {
 	return cmp.Or(p.Message, fmt.Sprintf("The provider answered with status %d.", status))
 }
 
-// Status is the status that the error would have had, had it not come inside a 200.
+// Status returns the HTTP status that fits an error which arrived inside a 200.
 func (p ProviderError) Status() int {
 	if status, err := strconv.Atoi(p.Code); err == nil && status >= 400 && status < 600 {
 		return status
@@ -84,8 +84,8 @@ type InBandError struct {
 
 func (*InBandError) Error() string { return "the provider reported an error within its answer" }
 
-// IsErrorBody reports whether Body could stand as the body of an error status, which a failed
-// response or a chunk cannot.
+// IsErrorBody reports whether Body is an ordinary error object that can be relayed as it is. A failed response or
+// a stream's chunk is not.
 func (e *InBandError) IsErrorBody() bool {
 	body := rawjson.View(e.Body)
 	return body.Get("error").IsObject() && !body.Get("choices").Exists() && !body.Get("output").Exists()

@@ -34,7 +34,7 @@ func ReadRateLimits(host string, h http.Header) RateLimits {
 	if project > 0 && (r.TPM == 0 || project < r.TPM) {
 		r.TPM, r.RemainingTokens = project, left
 	}
-	// Anthropic's plain set shows whichever limit is tightest just now, so it is only a last resort.
+	// Anthropic's Tokens headers show whichever limit is tightest now, so they are only a last resort.
 	if r.TPM == 0 && r.InputTPM == 0 && r.OutputTPM == 0 {
 		r.TPM, r.RemainingTokens = read("Anthropic-Ratelimit-Tokens-Limit", "Anthropic-Ratelimit-Tokens-Remaining")
 	}
@@ -49,9 +49,9 @@ func ReadRateLimits(host string, h http.Header) RateLimits {
 	return r
 }
 
-// refillsDaily tells a day's limit from a minute's by the time it takes to give back what was used.
-// A minute's limit is full again within a minute, however little was used, so only a longer reset
-// is proof, or one that is exactly a day's steady refill.
+// refillsDaily reports whether a limit is per day, judging by its reset time. A limit per minute always resets
+// within a minute. So a limit is daily if its reset takes longer, or exactly as long as refilling what was used at
+// a daily rate.
 func refillsDaily(limit, remaining float64, reset string) bool {
 	wait, err := time.ParseDuration(reset)
 	if err != nil || remaining < 0 || remaining >= limit {

@@ -18,14 +18,14 @@ type Target struct {
 	API API
 	// Model is the provider's name for the model. Empty keeps the caller's.
 	Model string
-	// MaxCompletionTokens has a translated request use that name for max_tokens. OpenAI's reasoning
-	// models insist on it, while many other servers know only the old one.
+	// MaxCompletionTokens makes a translated request send max_completion_tokens, not max_tokens. OpenAI's reasoning
+	// models require the new name, while many other servers know only the old one.
 	MaxCompletionTokens bool
 	// NoStreamOptions is for a server that refuses stream_options.
 	NoStreamOptions bool
 }
 
-// Exchange is a request as one provider gets it, and the way back for its answer.
+// Exchange is a request prepared for one provider, with what is needed to convert its answer for the caller.
 type Exchange struct {
 	// Endpoint and Body are the provider's. Body may be the caller's own slice.
 	Endpoint Endpoint

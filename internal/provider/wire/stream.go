@@ -11,7 +11,7 @@ import (
 type translator interface {
 	Push(dst, data []byte) ([]byte, error)
 	End(dst []byte) ([]byte, error)
-	Spoke() bool
+	HasContent() bool
 }
 
 // Stream turns a provider's events into the caller's, and keeps track of the answer.
@@ -49,13 +49,13 @@ func (s *Stream) Push(dst []byte, event sse.Event) ([]byte, error) {
 	return event.Append(dst), nil
 }
 
-// Spoke reports whether the caller's events hold any content yet. Until then they are only a
-// preamble, and another attempt could take their place.
-func (s *Stream) Spoke() bool {
+// HasContent reports whether the caller's events hold any content yet. Until they do, they can be held back and
+// the call retried without the caller noticing.
+func (s *Stream) HasContent() bool {
 	if s.translator != nil {
-		return s.translator.Spoke()
+		return s.translator.HasContent()
 	}
-	return s.progress.spoke
+	return s.progress.hasContent
 }
 
 // Ended reports whether the provider has sent its last event.

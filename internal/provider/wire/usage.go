@@ -9,8 +9,8 @@ type Usage struct {
 	Reported bool
 }
 
-// merge takes in a usage object of that endpoint. Streams restate their counts, so a count replaces
-// the earlier one, and one that is missing or zero leaves it alone.
+// merge applies a usage object of that endpoint. Streams repeat their counts, so a new count replaces the earlier
+// one, unless it is missing or zero.
 func (u *Usage) merge(e Endpoint, usage gjson.Result) {
 	if !usage.IsObject() {
 		return

@@ -14,8 +14,8 @@ const (
 	fieldRoom = 16
 )
 
-// Parser turns the pieces of a stream into events, wherever the pieces happen to end. It is fed
-// rather than reading, so that its user knows when all that has arrived is dealt with.
+// Parser turns the pieces of a stream into events, wherever the pieces happen to end. The caller feeds it bytes,
+// and so knows when everything received has been parsed and can be flushed.
 type Parser struct {
 	// Limit bounds one event's data, in bytes.
 	Limit int

@@ -121,7 +121,7 @@ func finishReason(stopReason string) (string, error) {
 	return "stop", nil
 }
 
-// stopReason goes by the calls rather than by "tool_calls": with a forced tool, chat says "stop".
+// stopReason looks at whether tools were called, since with a forced tool chat says "stop", not "tool_calls".
 func stopReason(finishReason string, calledTools, refused bool) (string, error) {
 	switch {
 	case finishReason == "abort":

@@ -42,7 +42,7 @@ func ChatRequest(body []byte) (*messages.Request, error) {
 	return out, nil
 }
 
-// unlessOne leaves out a default, since newer models refuse the field whatever its value.
+// unlessOne drops a value of 1, the default, since newer models refuse the field whatever its value.
 func unlessOne(value *float64) *float64 {
 	if value != nil && *value == 1 {
 		return nil

@@ -39,8 +39,8 @@ type block struct {
 
 func (b *block) isCall() bool { return b.start.Type == "tool_use" }
 
-// Spoke reports whether any of the answer's content has been written.
-func (s *ChatStream) Spoke() bool { return s.opened > 0 }
+// HasContent reports whether any of the answer's content has been written.
+func (s *ChatStream) HasContent() bool { return s.opened > 0 }
 
 // Push appends to dst the events that one chunk amounts to.
 func (s *ChatStream) Push(dst, data []byte) ([]byte, error) {

@@ -14,7 +14,7 @@ import (
 
 const pdf = "application/pdf"
 
-// errPrefill is for both directions: messages continues such a turn, where chat starts a new one.
+// errPrefill applies in both directions: messages continues a final assistant turn, but chat starts a new one.
 var errPrefill = &Unsupported{"messages", "ends with an assistant's turn, which the two formats treat differently"}
 
 // chatTurns hoists the system prompts, and merges the turns so that user and assistant alternate.
@@ -54,7 +54,7 @@ func resultsFirst(block messages.Block) int {
 }
 
 func chatTurn(message chat.Message) (role string, blocks messages.Content, err error) {
-	// A tool's name says nothing that its call does not.
+	// A tool result's name only repeats that of its call, so it can be dropped.
 	if message.Name != "" && message.Role != "tool" {
 		return "", nil, &Unsupported{"name", "has no counterpart"}
 	}
@@ -153,7 +153,7 @@ func chatCall(call chat.ToolCall) (messages.Block, error) {
 	return messages.Block{Type: "tool_use", ID: toolUseID(call.ID), Name: call.Function.Name, Input: input}, nil
 }
 
-// toolInput reads a call's arguments. If they are none, or no object, the input is empty.
+// toolInput reads a call's arguments. If they are missing or not an object, the input is empty.
 func toolInput(arguments string) (input json.RawMessage, ok bool) {
 	input = json.RawMessage(arguments)
 	if rawjson.IsObject(input) {
@@ -164,7 +164,7 @@ func toolInput(arguments string) (input json.RawMessage, ok bool) {
 
 var notInID = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
 
-// toolUseID spells an id with the characters that the messages format allows, keeping ids apart.
+// toolUseID escapes the characters that the messages format forbids in an id. Different ids stay different.
 func toolUseID(id string) string {
 	return notInID.ReplaceAllStringFunc(id, func(c string) string { return fmt.Sprintf("_%x", c) })
 }

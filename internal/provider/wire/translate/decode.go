@@ -43,7 +43,7 @@ func noCounterpart(field, value string) error {
 	return &Unsupported{field, fmt.Sprintf("is %.40q, which has no counterpart", value)}
 }
 
-// defaults are the values at which a field without a counterpart asks for nothing.
+// defaults lists the values at which an untranslatable field has no effect, and so can be dropped.
 var defaults = map[string]string{
 	"n": "1", "frequency_penalty": "0", "presence_penalty": "0", "logprobs": "false", "top_logprobs": "0",
 	"logit_bias": "{}", "metadata": "{}", "store": "false", "modalities": `["text"]`, "verbosity": `"medium"`,
@@ -51,8 +51,8 @@ var defaults = map[string]string{
 	"speed": `"standard"`, "defer_loading": "false",
 }
 
-// hints have no bearing on what the model reads or writes: they steer a provider's cache or the
-// framing of its stream, or they are copies that SDKs add to an answer which is then sent back.
+// hints are fields that can be dropped, since they do not change what the model reads or writes. They control a
+// provider's cache or stream framing, or are copies that SDKs add to an earlier answer.
 var hints = map[string]bool{
 	"cache_control": true, "prompt_cache_key": true, "prompt_cache_retention": true,
 	"include_obfuscation": true, "eager_input_streaming": true,

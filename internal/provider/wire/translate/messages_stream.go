@@ -11,13 +11,13 @@ import (
 
 // MessagesStream turns the events of a streamed message into chat chunks.
 type MessagesStream struct {
-	includeUsage bool
-	head         chat.Answer // the fields that every chunk repeats
-	usage        messages.Usage
-	stopReason   string
-	openCalls    map[int]*openCall // by the block's index, which counts texts too
-	calls        int
-	begun, spoke bool
+	includeUsage      bool
+	head              chat.Answer // the fields that every chunk repeats
+	usage             messages.Usage
+	stopReason        string
+	openCalls         map[int]*openCall // by the block's index, which counts texts too
+	calls             int
+	begun, hasContent bool
 }
 
 type openCall struct {
@@ -35,12 +35,12 @@ func NewMessagesStream(includeUsage bool, now time.Time) *MessagesStream {
 	}
 }
 
-// Spoke reports whether any of the answer's content has been written.
-func (s *MessagesStream) Spoke() bool { return s.spoke }
+// HasContent reports whether any of the answer's content has been written.
+func (s *MessagesStream) HasContent() bool { return s.hasContent }
 
 // Push appends to dst the chunks that one event's data amounts to.
 func (s *MessagesStream) Push(dst, data []byte) ([]byte, error) {
-	// Counts are cumulative, so decoding over the earlier ones is all that merging takes.
+	// Counts are cumulative, so decoding into s.usage merges them.
 	event := messages.Event{Usage: &s.usage, Index: new(0)}
 	if json.Unmarshal(data, &event) != nil || event.Index == nil {
 		return dst, errShape
@@ -131,7 +131,7 @@ func (s *MessagesStream) arguments(dst []byte, call *openCall, fragment string) 
 }
 
 func (s *MessagesStream) say(dst []byte, delta chat.Delta) []byte {
-	s.spoke = true
+	s.hasContent = true
 	return s.chunk(s.begin(dst), []chat.Choice{{Delta: &delta}}, nil)
 }
 

@@ -17,9 +17,9 @@ var (
 
 const forever = time.Duration(math.MaxInt64)
 
-// watch keeps a call's time-outs with one timer, which cancels the call. Between two reads only the
-// bound on the whole call runs, so that a slow reader is not taken for a silent provider.
-type watch struct {
+// watchdog enforces a call's time-outs with one timer, which cancels the call. Between reads only timeouts.call
+// applies, so that a slow reader is not mistaken for a silent provider.
+type watchdog struct {
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
 	timer       *time.Timer
@@ -31,34 +31,34 @@ type watch struct {
 	maxRead int64
 }
 
-func startWatch(parent context.Context, t config.Timeouts) *watch {
+func startWatchdog(parent context.Context, t config.Timeouts) *watchdog {
 	for _, timeout := range [...]*time.Duration{&t.FirstByte, &t.Silence, &t.Call} {
 		if *timeout <= 0 {
 			*timeout = forever
 		}
 	}
-	w := &watch{parent: parent, timeouts: t, start: time.Now()}
+	w := &watchdog{parent: parent, timeouts: t, start: time.Now()}
 	w.ctx, w.cancel = context.WithCancelCause(parent)
 	w.timer = time.AfterFunc(min(t.FirstByte, t.Call), func() { w.cancel(errTimedOut) })
 	return w
 }
 
-func (w *watch) stop() {
+func (w *watchdog) stop() {
 	w.timer.Stop()
 	w.cancel(nil)
 }
 
-func (w *watch) allow(d time.Duration) { w.timer.Reset(min(d, w.timeouts.Call-time.Since(w.start))) }
+func (w *watchdog) allow(d time.Duration) { w.timer.Reset(min(d, w.timeouts.Call-time.Since(w.start))) }
 
-// finishWithin shortens the whole call.
-func (w *watch) finishWithin(d time.Duration) {
+// finishWithin gives the call at most d more.
+func (w *watchdog) finishWithin(d time.Duration) {
 	w.timeouts.Call = min(w.timeouts.Call, time.Since(w.start)+d)
 	w.allow(min(w.timeouts.FirstByte, w.timeouts.Silence))
 }
 
 // Read reads the reply's body. Headers alone do not end the wait for the first byte: many servers
 // send them before the model has begun.
-func (w *watch) Read(p []byte) (int, error) {
+func (w *watchdog) Read(p []byte) (int, error) {
 	if w.read > 0 {
 		w.allow(w.timeouts.Silence)
 	}
@@ -74,7 +74,7 @@ func (w *watch) Read(p []byte) (int, error) {
 }
 
 // expired names the setting whose time ran out, or is "".
-func (w *watch) expired() string {
+func (w *watchdog) expired() string {
 	switch {
 	case !errors.Is(context.Cause(w.ctx), errTimedOut):
 		return ""
