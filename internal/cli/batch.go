@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/client"
 )
 
@@ -67,7 +68,7 @@ func (b *batchRun) run(path string) error {
 		b.remark("Batch %s goes on in Sluice. Run this command again to pick it up.", batch.ID)
 		return err
 	}
-	if batch.Status == client.BatchFailed {
+	if batch.Status == api.BatchFailed {
 		return b.reportFaults(path, batch)
 	}
 	if err := errors.Join(b.save(batch.OutputFileID, b.resultsPath), b.save(batch.ErrorFileID, b.errorsPath)); err != nil {
@@ -110,7 +111,7 @@ func (b *batchRun) findOrStart(file *batchFile) (client.Batch, error) {
 	}
 	// Skip failed batches. They ran nothing, and a change of configuration may have fixed the cause since.
 	batch, found, err := b.sluice.FindBatch(b.ctx, func(batch client.Batch) bool {
-		return batch.Metadata[fingerprintKey] == fingerprint && batch.Status != client.BatchFailed
+		return batch.Metadata[fingerprintKey] == fingerprint && batch.Status != api.BatchFailed
 	})
 	switch {
 	case err != nil:
@@ -119,7 +120,7 @@ func (b *batchRun) findOrStart(file *batchFile) (client.Batch, error) {
 		return batch, errors.New("there is no batch of this file, with this tenant and feature, to cancel")
 	case !found:
 		return b.start(file, fingerprint)
-	case b.cancel && !batch.Ended():
+	case b.cancel && !batch.Status.Ended():
 		return b.sluice.CancelBatch(b.ctx, batch.ID)
 	}
 	b.remark("Picking up batch %s (%s, %s done). To run the file again, add --new.",
@@ -201,7 +202,7 @@ func (b *batchRun) report(batch client.Batch) error {
 			b.say("%s in %s", count(counts.Failed, "error"), summary.ErrorsPath)
 		}
 	})
-	if err != nil || b.cancel || batch.Status == client.BatchCompleted && counts.Failed == 0 {
+	if err != nil || b.cancel || batch.Status == api.BatchCompleted && counts.Failed == 0 {
 		return err
 	}
 	return fmt.Errorf("batch %s is %s, and %s of its %s got no answer",

@@ -22,13 +22,13 @@ func (b *batchRun) follow(batch client.Batch) (client.Batch, error) {
 		}
 		batch = latest
 		done := batch.Counts.Completed + batch.Counts.Failed
-		if bar == nil && batch.Counts.Total > done && !batch.Ended() {
+		if bar == nil && batch.Counts.Total > done && !batch.Status.Ended() {
 			bar = b.newBar(int64(batch.Counts.Total-before), "Running", progressbar.OptionShowIts(), progressbar.OptionSetItsString("lines"))
 		}
 		if bar != nil {
 			_ = bar.Set(done - before) // A bar that cannot be drawn is no reason to stop.
 		}
-		return batch.Ended(), nil
+		return batch.Status.Ended(), nil
 	})
 	if bar != nil {
 		b.endBar(bar)

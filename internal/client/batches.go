@@ -9,12 +9,14 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+
+	"github.com/sluice-llm/sluice/internal/api"
 )
 
 // Batch is as much of OpenAI's batch object as the command line needs.
 type Batch struct {
 	ID           string            `json:"id"`
-	Status       string            `json:"status"`
+	Status       api.BatchStatus   `json:"status"`
 	OutputFileID string            `json:"output_file_id,omitempty"`
 	ErrorFileID  string            `json:"error_file_id,omitempty"`
 	Metadata     map[string]string `json:"metadata,omitempty"`
@@ -33,19 +35,6 @@ type BatchError struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	Line    int    `json:"line,omitempty"`
-}
-
-// The statuses in which a batch ends. A failed one ran no line.
-const (
-	BatchCompleted = "completed"
-	BatchFailed    = "failed"
-	BatchExpired   = "expired"
-	BatchCancelled = "cancelled"
-)
-
-// Ended reports whether the status is final.
-func (b Batch) Ended() bool {
-	return slices.Contains([]string{BatchCompleted, BatchFailed, BatchExpired, BatchCancelled}, b.Status)
 }
 
 // Upload streams a batch file of the given size, and returns its id.
