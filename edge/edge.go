@@ -1,5 +1,5 @@
 // Package edge is Sluice's HTTP API. It admits jobs, waits for them and relays their answers.
-// routes.go lists every route with who may use it.
+// This package only connects the parts under internal; routes.go lists every route with who may use it.
 package edge
 
 import (
@@ -10,22 +10,24 @@ import (
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/valyala/fasthttp"
 
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/admin"
+	"github.com/sluice-llm/sluice/edge/internal/batches"
+	"github.com/sluice-llm/sluice/edge/internal/calls"
+	"github.com/sluice-llm/sluice/edge/internal/cluster"
 	"github.com/sluice-llm/sluice/edge/internal/hangup"
 	"github.com/sluice-llm/sluice/edge/internal/held"
+	"github.com/sluice-llm/sluice/edge/internal/kept"
+	"github.com/sluice-llm/sluice/edge/internal/waiters"
+	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/role"
-	"github.com/sluice-llm/sluice/subjects"
 )
 
-const (
-	// readPatience is how long a client may take over a request's head, or pause within its body.
-	readPatience = time.Minute
-	idleTimeout  = 2 * time.Minute
-	maxHead      = 8 << 10
-	// lastReplies is how long a stopping edge has, past its grace period, to send errors and book.
-	lastReplies = 3 * time.Second
-)
+const idleTimeout = 2 * time.Minute
 
 // Reports answers questions about usage.
 type Reports interface {
@@ -35,51 +37,38 @@ type Reports interface {
 // Edge is the edge role of one process.
 type Edge struct {
 	role.Env
-	// reports is nil for an edge that has no way to the ledger.
-	reports    Reports
-	operations http.Handler
+	stages     *role.Stages
+	background sync.WaitGroup
 	app        *fiber.App
+	errors     web.Errors
 
-	hub      *held.Hub
-	keys     *keyring
-	waiters  *waiters
-	lookout  lookout
-	controls *subjects.ControlsWatch
-	roster   *subjects.Roster
-	models   modelCache
-	census   censusCache
+	keys    *access.Keyring
+	waiters *waiters.Set
+	cluster *cluster.View
+	models  *config.Derived[calls.Listings]
+	hub     *held.Hub
 
-	// admitting ends when the edge begins to stop, holding when its grace period is over,
-	// and living when it has stopped.
-	admitting, holding, living             context.Context
-	stopAdmitting, stopHolding, stopLiving context.CancelFunc
-	background                             sync.WaitGroup
+	calls      *calls.Handlers
+	kept       *kept.Handlers
+	batches    *batches.Handlers
+	admin      *admin.Handlers
+	operations http.Handler
 }
 
 // Start serves the API on the listener until Stop. operations answers /healthz, /readyz and /metrics.
+// reports is nil for an edge that cannot reach the ledger. After an error, Start can be called again.
 func Start(env role.Env, listener net.Listener, operations http.Handler, reports Reports) (*Edge, error) {
-	e := &Edge{Env: env, reports: reports, operations: operations, lookout: newLookout()}
-	e.living, e.stopLiving = context.WithCancel(context.Background())
-	e.holding, e.stopHolding = context.WithCancel(e.living)
-	e.admitting, e.stopAdmitting = context.WithCancel(e.holding)
-	if err := e.subscribe(); err != nil {
-		e.stopLiving()
+	e := &Edge{Env: env, stages: role.NewStages(), errors: web.Errors{Log: env.Log, Metrics: env.Metrics}, operations: operations}
+	if err := e.subscribe(e.stages.Running); err != nil {
+		e.stages.End()
 		return nil, err
 	}
-	e.app = fiber.New(fiber.Config{
-		DisableStartupMessage: true,
-		ErrorHandler:          e.replyWithError,
-		// Without this, a string from a request changes under a job that outlives its handler.
-		Immutable: true,
-		// Bodies are read by the handlers, each up to its own limit.
-		StreamRequestBody: true, DisablePreParseMultipartForm: true,
-		CaseSensitive:  true,
-		ReadBufferSize: maxHead,
-		ReadTimeout:    readPatience, IdleTimeout: idleTimeout, WriteTimeout: env.Settings.Current().Timeouts.Silence,
-	})
-	e.app.Server().CloseOnShutdown = true
+	// A metric can be registered only once, so this comes after every step that can fail.
+	env.Metrics.Gauge("sluice_waiters", "Long-polls and readers of kept jobs on this edge.", e.waiters.Count)
+	env.Metrics.Registry.MustRegister(cluster.Collector{View: e.cluster, Settings: env.Settings, Running: e.stages.Running})
+	e.makeHandlers(reports)
+	e.app = e.newServer()
 	e.mountRoutes()
-	env.Metrics.Registry.MustRegister(statusCollector{e})
 
 	serving := make(chan struct{})
 	e.app.Hooks().OnListen(func(fiber.ListenData) error { close(serving); return nil })
@@ -89,47 +78,80 @@ func Start(env role.Env, listener net.Listener, operations http.Handler, reports
 		}
 	})
 	<-serving
-	e.background.Go(func() { env.Bus.FollowIntake(e.admitting, e.admitFromIntake) })
+	e.background.Go(func() { env.Bus.FollowIntake(e.stages.Accepting, e.kept.AdmitFromIntake) })
 	return e, nil
 }
 
-func (e *Edge) subscribe() (err error) {
-	if e.keys, err = watchKeys(e.living, e.Settings.Current(), e.Bus); err != nil {
+// subscribe starts the parts that follow NATS or the configuration until ctx ends.
+func (e *Edge) subscribe(ctx context.Context) (err error) {
+	e.keys, err = access.WatchKeys(ctx, e.Settings, e.Bus)
+	if err != nil {
 		return err
 	}
-	if e.waiters, err = watchOutcomes(e.living, e.Env); err != nil {
+	e.models, err = config.Derive(ctx, e.Settings, calls.NewListings)
+	if err != nil {
 		return err
 	}
-	if e.controls, err = e.Bus.WatchControls(e.living, nil, nil); err != nil {
+	e.waiters, err = waiters.Watch(ctx, e.Bus)
+	if err != nil {
 		return err
 	}
-	if e.roster, err = e.Bus.NewRoster(); err != nil {
+	controls, err := e.Bus.WatchControls(ctx, nil, nil)
+	if err != nil {
 		return err
 	}
-	context.AfterFunc(e.living, e.roster.Close)
-	go e.roster.Poll(e.living) // or a pause in the first second would not wait for every worker
+	roster, err := e.Bus.NewRoster()
+	if err != nil {
+		return err
+	}
+	context.AfterFunc(ctx, roster.Close)
+	go roster.Poll(ctx) // otherwise a pause in the first second would not wait for every worker
+	e.cluster = &cluster.View{Bus: e.Bus, Controls: controls, Roster: roster}
+	// The hub is last, since it registers a metric and does not end with ctx.
 	e.hub, err = held.NewHub(e.Env)
 	return err
+}
+
+func (e *Edge) makeHandlers(reports Reports) {
+	e.kept = &kept.Handlers{
+		Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Waiters: e.waiters, Token: e.keys.Token, Forecast: e.cluster.Forecast,
+	}
+	e.calls = &calls.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Hub: e.hub, Models: e.models, Follow: e.kept.Follow}
+	e.batches = &batches.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs}
+	e.admin = &admin.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Log: e.Log, Keys: e.keys, Cluster: e.cluster, Reports: reports}
+}
+
+func (e *Edge) newServer() *fiber.App {
+	app := fiber.New(fiber.Config{
+		DisableStartupMessage: true,
+		ErrorHandler:          e.errors.Reply,
+		// Without this, a string from a request changes under a job that outlives its handler.
+		Immutable: true,
+		// Handlers read bodies through web.Ctx, up to the limit in their request's configuration.
+		StreamRequestBody: true, DisablePreParseMultipartForm: true,
+		CaseSensitive:  true,
+		ReadBufferSize: web.MaxHead,
+		ReadTimeout:    web.ReadTimeout, IdleTimeout: idleTimeout,
+	})
+	app.Server().CloseOnShutdown = true
+	// The write timeout is set for each request, so that it follows a reload.
+	app.Server().HeaderReceived = func(*fasthttp.RequestHeader) fasthttp.RequestConfig {
+		return fasthttp.RequestConfig{WriteTimeout: e.Settings.Current().Timeouts.Silence}
+	}
+	return app
 }
 
 // Stop admits nothing more, releases the long-polls so that they come back elsewhere, and lets held
 // calls finish until the grace period ends.
 func (e *Edge) Stop(grace context.Context) {
-	e.stopAdmitting()
-	e.waiters.wakeAll(e.living, 0)
-	defer context.AfterFunc(grace, func() {
-		e.hub.EndAll(errShuttingDown)
-		e.stopHolding()
-		time.AfterFunc(lastReplies, e.stopLiving)
-	})()
-	if err := e.app.ShutdownWithContext(e.living); err != nil {
+	e.stages.BeginStop(grace, func() { e.hub.EndAll(web.ErrShuttingDown) })
+	e.waiters.WakeAll(e.stages.Running, 0)
+	if err := e.app.ShutdownWithContext(e.stages.Running); err != nil {
 		e.Log.Warn("some connections were still open when the edge stopped")
 	}
-	booking, cancel := context.WithTimeout(e.living, lastReplies)
+	booking, cancel := context.WithTimeout(e.stages.Running, role.WindDown)
 	defer cancel()
 	e.hub.Close(booking)
-	e.stopLiving()
+	e.stages.End()
 	e.background.Wait()
 }
-
-var errShuttingDown = api.ShuttingDown.Refuse("this edge is stopping; try again")

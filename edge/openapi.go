@@ -6,6 +6,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/edge/internal/console"
+	"github.com/sluice-llm/sluice/edge/internal/web"
 )
 
 // The API's description is one document in two files, which have no top-level key in common.
@@ -18,10 +21,10 @@ var (
 	openAPIDocument = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON([]byte(openAPIPaths + openAPIComponents)) })
 )
 
-func sendOpenAPI(c *fiber.Ctx, _ caller) error {
+func sendOpenAPI(c *web.Ctx) error {
 	document, err := openAPIDocument()
 	if err != nil {
 		return err
 	}
-	return sendToBrowser(c, fiber.MIMEApplicationJSON, document)
+	return console.SendToBrowser(c, fiber.MIMEApplicationJSON, document)
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/sluice-llm/sluice/edge/internal/access"
 )
 
 func TestOpenAPIDocumentAgreesWithTheRouteTable(t *testing.T) {
@@ -36,9 +38,9 @@ func TestOpenAPIDocumentAgreesWithTheRouteTable(t *testing.T) {
 		switch {
 		case operation == nil:
 			t.Errorf("%s is not in openapi.yaml", name)
-		case (operation.Security != nil) != (r.access == tokenOrKey):
+		case (operation.Security != nil) != (r.access == access.TokenOrKey):
 			t.Errorf("openapi.yaml is wrong about whether %s takes a job's token", name)
-		case (operation.Tags[0] == "admin") != (r.access == adminKey):
+		case (operation.Tags[0] == "admin") != (r.access == access.AdminKey):
 			t.Errorf("openapi.yaml is wrong about whether %s needs the admin key", name)
 		}
 	}

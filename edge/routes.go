@@ -7,89 +7,82 @@ import (
 	"github.com/gofiber/fiber/v2/middleware/adaptor"
 	"github.com/gofiber/fiber/v2/middleware/recover"
 
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/console"
+	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
-// access is who may use a route.
-type access int
-
-const (
-	// anyone needs no key.
-	anyone access = iota
-	// tokenOrKey also takes the token of the job in the path.
-	tokenOrKey
-	// anyKey shows a key its own tenants.
-	anyKey
-	adminKey
-)
-
-// handler serves a request whose caller is known.
-type handler func(*fiber.Ctx, caller) error
-
 type route struct {
 	method, path string
-	access       access
-	handle       handler
+	access       access.Level
+	handle       access.Handler
 }
 
 func (e *Edge) routes() []route {
 	const get, post, put, remove = fiber.MethodGet, fiber.MethodPost, fiber.MethodPut, fiber.MethodDelete
-	operations := plain(adaptor.HTTPHandler(e.operations))
-	return append([]route{
-		{post, string(wire.Chat), anyKey, e.call(wire.Chat)},
-		{post, string(wire.Completions), anyKey, e.call(wire.Completions)},
-		{post, string(wire.Embeddings), anyKey, e.call(wire.Embeddings)},
-		{post, string(wire.Responses), anyKey, e.call(wire.Responses)},
-		{post, string(wire.Messages), anyKey, e.call(wire.Messages)},
-		{post, string(wire.CountTokens), anyKey, e.countTokens},
-		{get, "/v1/models", anyKey, e.listModels},
-		{get, "/v1/models/+", anyKey, e.getModel},
+	probes := adaptor.HTTPHandler(e.operations)
+	operations := func(c *web.Ctx, _ access.Caller) error { return probes(c.Ctx) }
+	return []route{
+		{post, string(wire.Chat), access.AnyKey, e.calls.Call(wire.Chat)},
+		{post, string(wire.Completions), access.AnyKey, e.calls.Call(wire.Completions)},
+		{post, string(wire.Embeddings), access.AnyKey, e.calls.Call(wire.Embeddings)},
+		{post, string(wire.Responses), access.AnyKey, e.calls.Call(wire.Responses)},
+		{post, string(wire.Messages), access.AnyKey, e.calls.Call(wire.Messages)},
+		{post, string(wire.CountTokens), access.AnyKey, e.calls.CountTokens},
+		{get, "/v1/models", access.AnyKey, e.calls.ListModels},
+		{get, "/v1/models/+", access.AnyKey, e.calls.GetModel},
 
-		{post, "/v1/jobs", anyKey, e.submitJob},
-		{get, "/v1/jobs", anyKey, e.listJobs},
-		{post, "/v1/jobs/cancel", anyKey, e.cancelJobs},
-		{post, "/v1/jobs/retry", anyKey, e.retryJobs},
-		{get, "/v1/jobs/:id", tokenOrKey, e.getJob},
-		{remove, "/v1/jobs/:id", anyKey, e.eraseJob},
-		{get, "/v1/jobs/:id/result", tokenOrKey, e.getResult},
-		{get, "/v1/jobs/:id/wait", tokenOrKey, e.waitForJob},
-		{get, "/v1/jobs/:id/stream", tokenOrKey, e.streamJob},
-		{put, "/v1/jobs/:id/inputs/:name", tokenOrKey, e.putInput},
-		{get, "/v1/jobs/:id/inputs/:name", tokenOrKey, e.getInput},
-		{post, "/v1/jobs/:id/cancel", anyKey, e.cancelJob},
-		{post, "/v1/jobs/:id/retry", anyKey, e.retryJob},
-		{get, "/v1/events", anyKey, e.feed},
+		{post, "/v1/jobs", access.AnyKey, e.kept.SubmitJob},
+		{get, "/v1/jobs", access.AnyKey, e.kept.ListJobs},
+		{post, "/v1/jobs/cancel", access.AnyKey, e.kept.CancelJobs},
+		{post, "/v1/jobs/retry", access.AnyKey, e.kept.RetryJobs},
+		{get, "/v1/jobs/:id", access.TokenOrKey, e.kept.GetJob},
+		{remove, "/v1/jobs/:id", access.AnyKey, e.kept.EraseJob},
+		{get, "/v1/jobs/:id/result", access.TokenOrKey, e.kept.GetResult},
+		{get, "/v1/jobs/:id/wait", access.TokenOrKey, e.kept.WaitForJob},
+		{get, "/v1/jobs/:id/stream", access.TokenOrKey, e.kept.StreamJob},
+		{put, "/v1/jobs/:id/inputs/:name", access.TokenOrKey, e.kept.PutInput},
+		{get, "/v1/jobs/:id/inputs/:name", access.TokenOrKey, e.kept.GetInput},
+		{post, "/v1/jobs/:id/cancel", access.AnyKey, e.kept.CancelJob},
+		{post, "/v1/jobs/:id/retry", access.AnyKey, e.kept.RetryJob},
+		{get, "/v1/events", access.AnyKey, e.kept.Feed},
 
-		{post, "/v1/files", anyKey, e.uploadFile},
-		{get, "/v1/files", anyKey, e.listFiles},
-		{get, "/v1/files/:id", anyKey, e.getFile},
-		{remove, "/v1/files/:id", anyKey, e.deleteFile},
-		{get, "/v1/files/:id/content", anyKey, e.getFileContent},
-		{post, "/v1/batches", anyKey, e.createBatch},
-		{get, "/v1/batches", anyKey, e.listBatches},
-		{get, "/v1/batches/:id", anyKey, e.getBatch},
-		{post, "/v1/batches/:id/cancel", anyKey, e.cancelBatch},
+		{post, "/v1/files", access.AnyKey, e.batches.UploadFile},
+		{get, "/v1/files", access.AnyKey, e.batches.ListFiles},
+		{get, "/v1/files/:id", access.AnyKey, e.batches.GetFile},
+		{remove, "/v1/files/:id", access.AnyKey, e.batches.DeleteFile},
+		{get, "/v1/files/:id/content", access.AnyKey, e.batches.GetFileContent},
+		{post, "/v1/batches", access.AnyKey, e.batches.CreateBatch},
+		{get, "/v1/batches", access.AnyKey, e.batches.ListBatches},
+		{get, "/v1/batches/:id", access.AnyKey, e.batches.GetBatch},
+		{post, "/v1/batches/:id/cancel", access.AnyKey, e.batches.CancelBatch},
 
-		{get, "/v1/usage", anyKey, e.usage},
-		{get, "/v1/tenants/:tenant", anyKey, e.getTenant},
-		{put, "/v1/tenants/:tenant", adminKey, e.putTenant},
-		{get, "/v1/status", adminKey, e.getStatus},
-		{put, "/v1/limits", adminKey, e.putLimits},
-		{post, "/v1/pause", adminKey, e.pause},
-		{post, "/v1/resume", adminKey, e.resume},
-		{get, "/v1/keys", adminKey, e.listKeys},
-		{post, "/v1/keys", adminKey, e.createKey},
-		{remove, "/v1/keys/:id", adminKey, e.revokeKey},
+		{get, "/v1/usage", access.AnyKey, e.admin.Usage},
+		{get, "/v1/tenants/:tenant", access.AnyKey, e.admin.GetTenant},
+		{put, "/v1/tenants/:tenant", access.AdminKey, e.admin.PutTenant},
+		{get, "/v1/status", access.AdminKey, e.admin.GetStatus},
+		{put, "/v1/limits", access.AdminKey, e.admin.PutLimits},
+		{post, "/v1/pause", access.AdminKey, e.admin.Pause},
+		{post, "/v1/resume", access.AdminKey, e.admin.Resume},
+		{get, "/v1/keys", access.AdminKey, e.admin.ListKeys},
+		{post, "/v1/keys", access.AdminKey, e.admin.CreateKey},
+		{remove, "/v1/keys/:id", access.AdminKey, e.admin.RevokeKey},
 
-		{get, "/healthz", anyone, operations},
-		{get, "/readyz", anyone, operations},
-		{get, "/metrics", anyone, operations},
-	}, e.pageRoutes()...)
+		{get, "/healthz", access.Anyone, operations},
+		{get, "/readyz", access.Anyone, operations},
+		{get, "/metrics", access.Anyone, operations},
+
+		{get, "/", access.Anyone, forAnyCaller(console.SendFile)},
+		{get, "/console/:file", access.Anyone, forAnyCaller(console.SendFile)},
+		{post, "/console/chart", access.AdminKey, forAnyCaller(console.DrawChart)},
+		{get, "/openapi.json", access.Anyone, forAnyCaller(sendOpenAPI)},
+	}
 }
 
-func plain(handle fiber.Handler) handler {
-	return func(c *fiber.Ctx, _ caller) error { return handle(c) }
+func forAnyCaller(handle func(*web.Ctx) error) access.Handler {
+	return func(c *web.Ctx, _ access.Caller) error { return handle(c) }
 }
 
 func (e *Edge) mountRoutes() {
@@ -100,28 +93,27 @@ func (e *Edge) mountRoutes() {
 	e.app.Use(e.serve(route{path: "unknown", handle: e.noSuchRoute}))
 }
 
-// serve is what every request goes through.
+// serve is what every request goes through. It fixes the configuration that the request will use.
 func (e *Edge) serve(r route) fiber.Handler {
-	return func(c *fiber.Ctx) error {
-		who, err := caller{}, e.checkOrigin(c)
-		if err == nil {
-			who, err = e.authenticate(c, r.access)
-		}
+	return func(request *fiber.Ctx) error {
+		policy := e.keys.Policy()
+		c := &web.Ctx{Ctx: request, Config: policy.Config, Stopping: e.stages.Accepting.Err() != nil}
+		who, err := policy.Check(c, r.access)
 		if err == nil {
 			err = r.handle(c, who)
 		}
 		if err != nil {
-			err = e.replyWithError(c, err)
+			err = e.errors.Reply(request, err)
 		}
-		skipUnreadBody(c)
+		c.SkipUnreadBody()
 		e.Metrics.Requests.WithLabelValues(r.path, strconv.Itoa(c.Response().StatusCode())).Inc()
 		return err
 	}
 }
 
-func (e *Edge) noSuchRoute(c *fiber.Ctx, _ caller) error {
+func (e *Edge) noSuchRoute(c *web.Ctx, who access.Caller) error {
 	if c.Method() == fiber.MethodOptions {
-		return e.preflight(c)
+		return access.Preflight(c, who)
 	}
 	for _, r := range e.routes() {
 		if fiber.RoutePatternMatch(c.Path(), r.path) && r.method != c.Method() {

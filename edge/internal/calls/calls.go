@@ -1,0 +1,102 @@
+// Package calls serves the providers' own routes, on which the caller waits for the answer, and the
+// list of models.
+package calls
+
+import (
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/held"
+	"github.com/sluice-llm/sluice/edge/internal/relay"
+	"github.com/sluice-llm/sluice/edge/internal/web"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/role"
+	"github.com/sluice-llm/sluice/internal/tracing"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// Handlers serves the routes.
+type Handlers struct {
+	Stages *role.Stages
+	Bus    *subjects.Bus
+	Jobs   *jobs.Service
+	Tracer tracing.Tracer
+	Hub    *held.Hub
+	Models *config.Derived[Listings]
+	// Follow reads the answer of a kept job.
+	Follow func(*web.Ctx, *subjects.Label) (relay.Source, error)
+}
+
+// Call serves a route on which the caller waits for the answer.
+func (h *Handlers) Call(endpoint wire.Endpoint) access.Handler {
+	return func(c *web.Ctx, who access.Caller) error {
+		request, err := h.readCall(c, who, endpoint)
+		if err != nil {
+			return err
+		}
+		var endSpan func(int)
+		request.Header, endSpan = h.Tracer.Request(string(endpoint), request.Header)
+		job, answer, err := h.start(c, request)
+		if err != nil {
+			endSpan(jobs.Explain(err).Code.Status)
+			return err
+		}
+		return relay.New(c, job, answer, endSpan).Reply(c)
+	}
+}
+
+func (h *Handlers) readCall(c *web.Ctx, who access.Caller, endpoint wire.Endpoint) (*jobs.Request, error) {
+	request, err := who.NewJob(c, h.Jobs)
+	if err != nil {
+		return nil, err
+	}
+	request.Endpoint, request.Query = string(endpoint), string(c.Request().URI().QueryString())
+	request.Body, err = c.ReadPrompt(0)
+	return request, err
+}
+
+// start makes a kept job of a request with an idempotency key, and a held one of any other.
+func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, relay.Source, error) {
+	if request.IdempotencyKey != "" {
+		record, err := h.Jobs.Admit(h.Stages.Running, request)
+		if err != nil {
+			return nil, nil, err
+		}
+		answer, err := h.Follow(c, &record.Label)
+		return &record.Label, answer, err
+	}
+	record, err := h.Jobs.Prepare(request)
+	if err == nil {
+		err = h.Jobs.Allow(record.Tenant)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	answer, err := h.Hub.Start(h.Stages.Running, &record.Job)
+	return &record.Label, answer, err
+}
+
+// CountTokens has a worker ask the model's first target, without queuing.
+func (h *Handlers) CountTokens(c *web.Ctx, who access.Caller) error {
+	request, err := h.readCall(c, who, wire.Messages)
+	if err != nil {
+		return err
+	}
+	job, err := h.Jobs.Prepare(request)
+	if err != nil {
+		return err
+	}
+	reply, err := h.ask(subjects.Question{
+		Provider: job.Current().Provider, Model: job.Current().Model, Endpoint: string(wire.CountTokens),
+		Query: job.Query, Header: job.Header, InputTokens: job.InputTokens, Payload: job.Payload,
+	})
+	if err != nil {
+		return err
+	}
+	c.Set(api.HeaderProvider, job.Current().Provider)
+	c.Set(fiber.HeaderContentType, fiber.MIMEApplicationJSON)
+	return c.Status(reply.StatusCode).Send(reply.Body)
+}

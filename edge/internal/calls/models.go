@@ -1,0 +1,154 @@
+package calls
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/relay"
+	"github.com/sluice-llm/sluice/edge/internal/web"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	questionTimeout = 35 * time.Second
+	listTimeout     = 5 * time.Second
+	modelsLife      = 30 * time.Second
+)
+
+// model has the fields of OpenAI's list and of Anthropic's, which share a path.
+type model struct {
+	ID          string    `json:"id"`
+	Object      string    `json:"object"`
+	Created     int64     `json:"created"`
+	OwnedBy     string    `json:"owned_by"`
+	Type        string    `json:"type"`
+	DisplayName string    `json:"display_name"`
+	CreatedAt   time.Time `json:"created_at"`
+}
+
+type modelList struct {
+	Object  string  `json:"object"`
+	Data    []model `json:"data"`
+	HasMore bool    `json:"has_more"`
+	FirstID *string `json:"first_id"`
+	LastID  *string `json:"last_id"`
+}
+
+func newModel(name string) model {
+	return model{ID: name, Object: "model", OwnedBy: "sluice", Type: "model", DisplayName: name, CreatedAt: time.Unix(0, 0).UTC()}
+}
+
+// Listings has, by provider, the models that it last listed.
+type Listings map[string]*listing
+
+type listing struct {
+	provider config.Provider
+
+	mu     sync.Mutex
+	models []string
+	at     time.Time
+}
+
+// NewListings is for config.Derive. A provider keeps its listing unless its settings have changed.
+func NewListings(cfg *config.Config, previous Listings) (Listings, error) {
+	listings := Listings{}
+	for name, provider := range cfg.Providers {
+		listings[name] = &listing{provider: provider}
+		if old := previous[name]; old != nil && reflect.DeepEqual(old.provider, provider) {
+			listings[name] = old
+		}
+	}
+	return listings, nil
+}
+
+// ListModels has the configured names, and those that providers list under the patterns.
+func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
+	names, asked := map[string]bool{}, map[string]bool{}
+	for name, targets := range c.Config.Models {
+		if !strings.Contains(name, "*") {
+			names[name] = true
+			continue
+		}
+		for _, target := range targets {
+			asked[target.Provider] = asked[target.Provider] || target.Model == ""
+		}
+	}
+	maps.DeleteFunc(asked, func(_ string, passesNames bool) bool { return !passesNames })
+	providers := slices.Collect(maps.Keys(asked))
+	listed := make([][]string, len(providers))
+	var asking sync.WaitGroup
+	for i, provider := range providers {
+		asking.Go(func() { listed[i] = h.modelsOf(provider) })
+	}
+	asking.Wait()
+	for i, provider := range providers {
+		for _, name := range slices.Concat(listed[i], slices.Collect(maps.Keys(c.Config.Providers[provider].Models))) {
+			names[name] = names[name] || reaches(c.Config, name, provider)
+		}
+	}
+	list := modelList{Object: "list", Data: []model{}}
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if names[name] {
+			list.Data = append(list.Data, newModel(name))
+		}
+	}
+	if len(list.Data) > 0 {
+		list.FirstID, list.LastID = &list.Data[0].ID, &list.Data[len(list.Data)-1].ID
+	}
+	return c.JSON(list)
+}
+
+// reaches reports whether a call for the model goes to the provider under that same name.
+func reaches(cfg *config.Config, name, provider string) bool {
+	return slices.ContainsFunc(cfg.Priorities, func(priority config.Priority) bool {
+		return slices.ContainsFunc(cfg.Targets(name, priority.Name), func(t config.Target) bool { return t.Provider == provider && t.Model == name })
+	})
+}
+
+// modelsOf returns what a provider lists, or what it last listed if it does not answer.
+func (h *Handlers) modelsOf(provider string) []string {
+	l := h.Models.Current()[provider]
+	if l == nil { // a reload has just removed the provider
+		return nil
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if time.Since(l.at) <= modelsLife {
+		return l.models
+	}
+	ctx, cancel := context.WithTimeout(h.Stages.Grace, listTimeout)
+	defer cancel()
+	reply, err := h.Bus.Ask(ctx, subjects.Question{Provider: provider})
+	if err == nil && reply.Error == nil {
+		l.models, l.at = reply.Models, time.Now()
+	} else if ctx.Err() != nil {
+		l.at = time.Now() // or each request that waits for the lock would wait out the timeout again
+	}
+	return l.models
+}
+
+func (h *Handlers) GetModel(c *web.Ctx, _ access.Caller) error {
+	name := c.Segment("+")
+	if !c.Config.Serves(name) {
+		return api.UnknownModel.Refuse("unknown model %.200q", name).About("model")
+	}
+	return c.JSON(newModel(name))
+}
+
+func (h *Handlers) ask(question subjects.Question) (subjects.Reply, error) {
+	ctx, cancel := context.WithTimeout(h.Stages.Grace, questionTimeout)
+	defer cancel()
+	reply, err := h.Bus.Ask(ctx, question)
+	if err == nil && reply.Error != nil {
+		err = relay.Failure(&subjects.Ending{Error: reply.Error})
+	}
+	return reply, err
+}

@@ -1,0 +1,108 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/limits"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// Status describes the queues, quotas and workers now.
+func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, error) {
+	if err := v.Controls.Refresh(ctx); err != nil {
+		return api.Status{}, err
+	}
+	s, err := v.takeSnapshot(ctx)
+	if err != nil {
+		return api.Status{}, err
+	}
+	status := api.Status{At: s.now, Workers: s.workers, Pauses: append([]api.Pause{}, s.controls.Pauses...), Quotas: []api.QuotaStatus{}}
+	for _, priority := range cfg.Priorities {
+		status.Priorities = append(status.Priorities, priority.Name)
+	}
+	depths := map[string]map[string]int{}
+	for lane, count := range s.waiting {
+		if depths[lane.Quota] == nil {
+			depths[lane.Quota] = map[string]int{}
+		}
+		depths[lane.Quota][lane.Priority] += count
+	}
+	names := slices.Concat(cfg.FixedQuotas(), slices.Collect(maps.Keys(depths)), slices.Collect(maps.Keys(s.states)), slices.Collect(maps.Keys(s.use)))
+	for name, override := range s.controls.Overrides {
+		if override != (api.Limits{}) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if _, _, configured := cfg.QuotaLimits(name); !configured && depths[name] == nil {
+			continue
+		}
+		quota := s.quotaStatus(cfg, name)
+		quota.Queues, err = v.queues(ctx, s, name, status.Priorities, depths[name])
+		if err != nil {
+			return status, err
+		}
+		status.Quotas = append(status.Quotas, quota)
+	}
+	status.UsageBacklog, err = v.Bus.UsageBacklog(ctx)
+	return status, err
+}
+
+// QuotaStatus describes one quota, even one that no job has used yet.
+func (v *View) QuotaStatus(ctx context.Context, cfg *config.Config, name string) (api.QuotaStatus, error) {
+	status, err := v.Status(ctx, cfg)
+	if err != nil {
+		return api.QuotaStatus{}, err
+	}
+	if i := slices.IndexFunc(status.Quotas, func(q api.QuotaStatus) bool { return q.Name == name }); i >= 0 {
+		return status.Quotas[i], nil
+	}
+	empty := &snapshot{now: status.At, controls: v.Controls.Current()}
+	unused := empty.quotaStatus(cfg, name)
+	unused.Queues = []api.QueueDepth{}
+	return unused, nil
+}
+
+func (s *snapshot) quotaStatus(cfg *config.Config, name string) api.QuotaStatus {
+	sources, use, provider := s.sources(cfg, name), s.use[name], subjects.ProviderOf(name)
+	status := api.QuotaStatus{
+		Name: name, Provider: provider, Limits: sources.InForce(s.now), Sources: sources.Origins(s.now),
+		Use:    api.Limits{RPM: use.Requests, TPM: use.Input + use.Output, InputTPM: use.Input, OutputTPM: use.Output, Concurrency: use.Running},
+		Paused: s.controls.Paused(subjects.Lane{Quota: name}),
+	}
+	status.Use.RPD, _ = limits.Daily(&sources.State.Meter, s.now)
+	if until := sources.State.CooldownUntil; until.After(s.now) {
+		status.CooldownUntil = &until
+	}
+	if health := s.controls.Health[provider]; health.Down() {
+		status.Outage = &api.Outage{Since: health.DownSince, Reason: health.Reason}
+	}
+	return status
+}
+
+// queues has the configured priorities, and any other that still has jobs.
+func (v *View) queues(ctx context.Context, s *snapshot, quota string, priorities []string, depths map[string]int) ([]api.QueueDepth, error) {
+	former := slices.DeleteFunc(slices.Sorted(maps.Keys(depths)), func(name string) bool { return slices.Contains(priorities, name) })
+	var queues []api.QueueDepth
+	for _, priority := range slices.Concat(priorities, former) {
+		queue := api.QueueDepth{Priority: priority, Depth: depths[priority]}
+		if queue.Depth > 0 {
+			for queued, err := range v.Bus.ScanQueue(ctx, subjects.Lane{Quota: quota, Priority: priority}, 0) {
+				if err != nil {
+					return nil, err
+				}
+				if _, running := s.taken[queued.Seq]; !running {
+					queue.OldestSeconds = max(0, s.now.Sub(queued.QueuedAt).Seconds())
+					break
+				}
+			}
+		}
+		queues = append(queues, queue)
+	}
+	return queues, nil
+}

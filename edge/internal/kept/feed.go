@@ -1,0 +1,109 @@
+package kept
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/waiters"
+	"github.com/sluice-llm/sluice/edge/internal/web"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// feedPageBytes ends a page early when its answers are large.
+const feedPageBytes = 8 << 20
+
+// cursor is a place in the outcomes. Its times are Unix milliseconds.
+type cursor struct {
+	seq uint64
+	// Every outcome after seq was stored at since or later. issued is when the cursor was given out.
+	since, issued int64
+}
+
+const cursorFormat = "c1-%d-%d-%d"
+
+func (c cursor) String() string { return fmt.Sprintf(cursorFormat, c.seq, c.since, c.issued) }
+
+func parseCursor(text string) (cursor, error) {
+	var c cursor
+	if _, err := fmt.Sscanf(text, cursorFormat, &c.seq, &c.since, &c.issued); err != nil || c.String() != text {
+		return c, errBadCursor
+	}
+	return c, nil
+}
+
+var errBadCursor = api.InvalidCursor.Refuse("after must be a cursor that this feed gave out as next").About("after")
+
+func (h *Handlers) Feed(c *web.Ctx, who access.Caller) error {
+	q := c.NewQuery()
+	limit, timeout := q.Limit(100, 1000), q.Timeout()
+	who, err := who.Narrow(c.Query("tenant"))
+	if err := errors.Join(err, q.Err()); err != nil {
+		return err
+	}
+	var at cursor
+	if text := c.Query("after"); text != "" {
+		at, err = parseCursor(text)
+		if err == nil {
+			err = h.checkCursor(c.Config, at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	page := api.Events{Data: []api.Job{}}
+	err = h.Waiters.LongPoll(h.Stages.Accepting, c, waiters.FeedTopic(who.Scope), timeout, func(*waiters.Waiter) (bool, error) {
+		err := h.readFeed(c.Config, who.Scope, limit, &at, &page)
+		return len(page.Data) > 0, err
+	})
+	if err != nil {
+		return err
+	}
+	at.issued = time.Now().UnixMilli()
+	page.Next = at.String()
+	return c.JSON(page)
+}
+
+// checkCursor refuses a cursor if later outcomes may have been removed, since the reader would silently miss them.
+func (h *Handlers) checkCursor(cfg *config.Config, at cursor) error {
+	first, last, err := h.Bus.OutcomeRange(h.Stages.Running)
+	oldest := time.Now().Add(-cfg.Jobs.Retention).UnixMilli()
+	switch {
+	case err != nil:
+		return err
+	case at.seq > last:
+		return errBadCursor
+	case at.issued < oldest || at.since < oldest && first > at.seq+1:
+		return api.StaleCursor.Refuse("the cursor is past jobs.retention, so events may have been missed; start again without one").About("after")
+	}
+	return nil
+}
+
+// readFeed adds the next outcomes to the page. The cursor also moves past other tenants' outcomes,
+// so that a quiet tenant's does not fall behind retention.
+func (h *Handlers) readFeed(cfg *config.Config, tenant string, limit int, at *cursor, page *api.Events) error {
+	asked := time.Now()
+	_, last, err := h.Bus.OutcomeRange(h.Stages.Running)
+	for size := 0; err == nil && len(page.Data) < limit && size < feedPageBytes; {
+		outcome, err := h.Bus.NextOutcome(h.Stages.Running, tenant, at.seq)
+		if errors.Is(err, subjects.ErrNotFound) {
+			at.seq, at.since = max(at.seq, last), asked.UnixMilli()
+			return nil
+		} else if err != nil {
+			return err
+		}
+		job, err := h.describe(cfg, entry{outcome: outcome})
+		if err != nil {
+			return err
+		}
+		page.Data = append(page.Data, job)
+		if job.Response != nil {
+			size += len(job.Response.Body)
+		}
+		at.seq, at.since = outcome.Seq, outcome.StoredAt.UnixMilli()
+	}
+	return err
+}

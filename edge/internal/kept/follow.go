@@ -1,0 +1,192 @@
+package kept
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sluice-llm/sluice/edge/internal/held"
+	"github.com/sluice-llm/sluice/edge/internal/relay"
+	"github.com/sluice-llm/sluice/edge/internal/waiters"
+	"github.com/sluice-llm/sluice/edge/internal/web"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// eventID names an event by the chunk in which it starts, and its place among those that start there.
+type eventID struct {
+	chunk uint64
+	index int
+}
+
+type followOptions struct {
+	// until ends the following.
+	until context.Context
+	// numbered gives each event its id, and after skips the events up to that one.
+	numbered bool
+	after    eventID
+}
+
+// follower is the source of a kept job's answer.
+type follower struct {
+	followOptions
+	h      *Handlers
+	job    *subjects.Label
+	waiter *waiters.Waiter
+	stops  []func()
+
+	// call is the provider call whose stream is read. committed is set once some of it has been sent,
+	// after which the follower cannot switch to another call.
+	call      string
+	committed bool
+	opening   *subjects.Ending
+	seq       uint64
+	frame     int
+	// partial holds chunks that end in the middle of an event. The first of them is at partialSeq.
+	partial    []byte
+	partialSeq uint64
+	// closing holds the stream's final events. They wait for the job's outcome: if the worker dies before
+	// that is stored, the job runs again and gets another answer.
+	closing []byte
+}
+
+// Follow reads a kept job's answer for a call that came with an idempotency key.
+func (h *Handlers) Follow(c *web.Ctx, job *subjects.Label) (relay.Source, error) {
+	return h.follow(c, job, followOptions{until: h.Stages.Grace})
+}
+
+func (h *Handlers) follow(c *web.Ctx, job *subjects.Label, options followOptions) (*follower, error) {
+	w, err := h.Waiters.Add(c, job.ID)
+	if err != nil {
+		return nil, err
+	}
+	f := &follower{followOptions: options, h: h, job: job, waiter: w}
+	stopWaking := context.AfterFunc(options.until, w.Wake)
+	f.stops = []func(){w.Remove, func() { stopWaking() }}
+	if job.Stream {
+		stop, err := h.Bus.OnChunk(job.ID, w.Wake)
+		if err != nil {
+			f.Close()
+			return nil, err
+		}
+		f.stops = append(f.stops, stop)
+	}
+	return f, nil
+}
+
+func (f *follower) Changed() <-chan struct{} { return f.waiter.Woken() }
+
+func (f *follower) Close() {
+	for _, stop := range f.stops {
+		stop()
+	}
+}
+
+func (f *follower) Poll() (held.Update, error) {
+	if f.until.Err() != nil {
+		return held.Update{}, web.ErrShuttingDown
+	}
+	if f.committed {
+		update, err := f.readEvents()
+		if err != nil || len(update.Data) > 0 {
+			return update, err
+		}
+	}
+	// The job is read before its chunks: once it has ended or moved on, no more of them can come.
+	outcome, current, err := f.readJob()
+	if err != nil {
+		return held.Update{}, err
+	}
+	if !f.committed && f.call != current {
+		f.call, f.opening, f.seq, f.frame, f.partial, f.closing = current, nil, 0, 0, nil, nil
+	}
+	update, err := f.readEvents()
+	switch {
+	case err != nil || len(update.Data) > 0:
+	case f.call != current:
+		restarted := api.StreamInterrupted.Refuse("the job's worker was lost and its answer was begun anew; read it again from the start")
+		update.Ending = &subjects.Ending{Status: api.Failed, Error: restarted.JobError()}
+	case outcome == nil:
+	case len(f.closing) > 0 && !outcome.Outside:
+		update.Opening, update.Data = cmp.Or(f.opening, &subjects.Ending{}), f.closing
+		f.committed, f.closing = true, nil
+	case f.committed || outcome.Response == nil:
+		update.Ending = &outcome.Ending
+	case f.job.Stream && outcome.Error == nil:
+		err = relay.ErrErased
+	default:
+		update.Ending = &outcome.Ending
+		update.Data, err = f.h.answerOf(outcome)
+	}
+	return update, err
+}
+
+// readJob returns the job's outcome if it has one, and the id of its current call.
+func (f *follower) readJob() (*subjects.Outcome, string, error) {
+	outcome, err := f.h.outcomeFor(f.waiter, f.job)
+	if outcome != nil {
+		return outcome, outcome.Call, nil
+	} else if err != nil || !f.job.Stream {
+		return nil, "", err
+	}
+	state, err := f.h.Bus.State(f.h.Stages.Running, f.job.ID)
+	return nil, state.Call, err
+}
+
+// readEvents reads chunks until it has whole events, or there are no more.
+func (f *follower) readEvents() (held.Update, error) {
+	var events []byte
+	for f.job.Stream && f.call != "" && len(events) == 0 {
+		chunk, err := f.h.Bus.NextChunk(f.h.Stages.Running, f.job.ID, f.call, f.seq)
+		if errors.Is(err, subjects.ErrNotFound) {
+			break
+		} else if err != nil {
+			return held.Update{}, err
+		}
+		events = f.addChunk(chunk)
+	}
+	f.committed = f.committed || len(events) > 0
+	if !f.committed {
+		return held.Update{}, nil
+	}
+	return held.Update{Opening: cmp.Or(f.opening, &subjects.Ending{}), Data: events}, nil
+}
+
+func (f *follower) addChunk(chunk subjects.Chunk) (events []byte) {
+	f.seq = chunk.Seq
+	if chunk.N <= f.frame {
+		return nil // a write that was repeated
+	}
+	f.frame = chunk.N
+	if chunk.Kind == subjects.FrameStart {
+		f.opening = chunk.Ending
+	}
+	if len(f.partial) == 0 {
+		f.partialSeq = chunk.Seq
+	}
+	f.partial = append(f.partial, chunk.Data...)
+	if chunk.More {
+		return nil
+	}
+	events, f.partial = f.partial, nil
+	if wire.EndsStream(events) {
+		f.closing = f.number(events)
+		return nil
+	}
+	return f.number(events)
+}
+
+func (f *follower) number(events []byte) []byte {
+	if !f.numbered {
+		return events
+	}
+	var numbered []byte
+	for i, event := range wire.SplitEvents(events) {
+		if f.partialSeq != f.after.chunk || i > f.after.index {
+			numbered = append(fmt.Appendf(numbered, "id: %d-%d\n", f.partialSeq, i), event...)
+		}
+	}
+	return numbered
+}

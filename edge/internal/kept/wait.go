@@ -1,0 +1,80 @@
+package kept
+
+import (
+	"errors"
+	"time"
+
+	"github.com/gofiber/fiber/v2"
+
+	"github.com/sluice-llm/sluice/edge/internal/access"
+	"github.com/sluice-llm/sluice/edge/internal/waiters"
+	"github.com/sluice-llm/sluice/edge/internal/web"
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+func (h *Handlers) WaitForJob(c *web.Ctx, who access.Caller) error {
+	q, topic := c.NewQuery(), c.Query("topic", api.AIReady)
+	timeout := q.Timeout()
+	if topic != api.AIReady && topic != api.CoreReady {
+		return api.UnknownTopic.Refuse("unknown topic %.64q; the topics are %s and %s", topic, api.CoreReady, api.AIReady).About("topic")
+	} else if q.Err() != nil {
+		return q.Err()
+	}
+	var job *subjects.Label
+	var signal *api.Signal
+	err := h.Waiters.LongPoll(h.Stages.Accepting, c, c.Params("id"), timeout, func(w *waiters.Waiter) (bool, error) {
+		var found entry
+		var err error
+		switch {
+		case topic == api.CoreReady:
+			found, err = h.lookUp(c.Params("id"), who.Scope)
+		case job == nil:
+			found, err = h.lookUpEnd(c.Params("id"), who.Scope)
+		default:
+			found.outcome, err = h.outcomeFor(w, job)
+		}
+		if err != nil {
+			return false, err
+		}
+		if job == nil && found.record != nil { // a parked waiter should not hold on to the prompt
+			job = &subjects.Label{ID: found.record.ID, Tenant: found.record.Tenant}
+		}
+		signal = found.signal(topic)
+		return signal != nil, nil
+	})
+	if err != nil {
+		return err
+	} else if signal == nil {
+		return c.SendStatus(fiber.StatusNoContent)
+	}
+	return c.JSON(signal)
+}
+
+// outcomeFor returns the outcome of the waiter's job, or nil if it has none yet.
+func (h *Handlers) outcomeFor(w *waiters.Waiter, job *subjects.Label) (*subjects.Outcome, error) {
+	if outcome := w.Outcome(); outcome != nil {
+		return outcome, nil
+	}
+	outcome, err := h.Bus.Outcome(h.Stages.Running, job.ID, job.Tenant)
+	if errors.Is(err, subjects.ErrNotFound) {
+		return nil, nil
+	}
+	return outcome, err
+}
+
+// signal is nil while the job has neither reached the topic nor ended.
+func (j entry) signal(topic string) *api.Signal {
+	var at time.Time
+	switch {
+	case topic == api.CoreReady && j.record != nil && len(j.record.Inputs) == 0:
+		at = j.record.CreatedAt
+	case topic == api.CoreReady && !j.state.ReadyAt.IsZero():
+		at = j.state.ReadyAt
+	case j.outcome != nil:
+		at = j.outcome.EndedAt
+	default:
+		return nil
+	}
+	return &api.Signal{Type: topic, JobID: j.label().ID, Status: j.status(), At: at.Truncate(time.Millisecond)}
+}
