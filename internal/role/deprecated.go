@@ -1,8 +1,13 @@
 package role
 
 import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 // deprecatedFields are exported names of the release, since edge.Edge and workers.Worker embed Env.
@@ -14,10 +19,24 @@ type deprecatedFields struct {
 }
 
 // Desk is the release's name for jobs.Service.
-type Desk struct{ *jobs.Service }
+type Desk struct {
+	*jobs.Service
+	settings *config.Live
+}
+
+// Deprecated: Use lifecycle.Ending.
+func (d *Desk) Ending(job *subjects.Job, why *api.Refusal, inCall bool) subjects.Ending {
+	return lifecycle.Ending(d.settings.Current(), job, why, inCall, time.Now())
+}
+
+// Deprecated: Use lifecycle.Price.
+func (d *Desk) Price(ending *subjects.Ending) { lifecycle.Price(d.settings.Current(), ending) }
+
+// Deprecated: Use config.Config.RunsAt.
+func (d *Desk) RunsAt(priority string) string { return d.settings.Current().RunsAt(priority).Name }
 
 // WithDeprecated fills in the deprecated fields from those that replace them.
 func WithDeprecated(env Env) Env {
-	env.deprecatedFields = deprecatedFields{env.Settings.Current(), &Desk{env.Jobs}}
+	env.deprecatedFields = deprecatedFields{env.Settings.Current(), &Desk{env.Jobs, env.Settings}}
 	return env
 }
