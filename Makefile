@@ -1,12 +1,16 @@
-# Only Go and make are needed. A test that drives another program is skipped without it.
+# Only Go, git and make are needed. A test that drives another program is skipped without it.
 
 BINARY := $(CURDIR)/bin/sluice
 NATS_SERVER := $(CURDIR)/bin/nats-server
 
-# Tests spend most of their time waiting for processes, so more of them run at once than there are cores.
-TEST := NATS_SERVER_BINARY=$(NATS_SERVER) go test -count=1 -p 3 -parallel 6
+# The release that this tree must stay compatible with. See docs/compatibility.md.
+RELEASE := 67355ee000b9ef8cf1db5d72a6d61e2ec390534a
+RELEASE_DIR := $(CURDIR)/bin/release/$(RELEASE)
 
-.PHONY: build run test race lint bench chaos dist nats-server clean
+# Tests spend most of their time waiting for processes, so more of them run at once than there are cores.
+TEST := SLUICE_RELEASE=$(RELEASE_DIR) NATS_SERVER_BINARY=$(NATS_SERVER) go test -count=1 -p 3 -parallel 6
+
+.PHONY: build run test race lint apicheck bench chaos dist nats-server release fixture clean
 
 build:
 	CGO_ENABLED=0 go build -o $(BINARY) ./cmd/sluice
@@ -14,16 +18,19 @@ build:
 run: build
 	$(BINARY) serve $(ARGS)
 
-test: build nats-server
+test: build nats-server release
 	SLUICE_BINARY=$(BINARY) $(TEST) $(ARGS) ./...
 
-race: nats-server
+race: nats-server release
 	go build -race -o $(BINARY)-race ./cmd/sluice
 	SLUICE_BINARY=$(BINARY)-race $(TEST) -race -p 1 -timeout 30m $(ARGS) ./...
 
-lint:
+lint: apicheck
 	go vet ./...
 	golangci-lint run ./...
+
+apicheck: $(RELEASE_DIR)/src
+	go run ./internal/lab/apicheck $< .
 
 bench: build
 	SLUICE_BINARY=$(BINARY) go run ./internal/lab/bench $(ARGS)
@@ -36,6 +43,26 @@ dist:
 
 nats-server:
 	CGO_ENABLED=0 go build -o $(NATS_SERVER) github.com/nats-io/nats-server/v2
+
+release: $(RELEASE_DIR)/sluice $(RELEASE_DIR)/cluster.test
+
+# The folder gets its name last, so that an interrupted run leaves no half of a tree behind.
+$(RELEASE_DIR)/src:
+	@git cat-file -e $(RELEASE) || { echo "The release $(RELEASE) is not in this clone: fetch the whole history." >&2; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	git archive -o $@.tar $(RELEASE)
+	tar -xf $@.tar -C $@.part && rm $@.tar
+	mv $@.part $@
+
+$(RELEASE_DIR)/sluice: | $(RELEASE_DIR)/src
+	CGO_ENABLED=0 go -C $| build -buildvcs=false -o $@ ./cmd/sluice
+
+# The release's own cluster tests, which can be run against any binary.
+$(RELEASE_DIR)/cluster.test: | $(RELEASE_DIR)/src
+	CGO_ENABLED=0 go -C $| test -c -vet=off -o $@ ./internal/e2e/cluster
+
+fixture: $(RELEASE_DIR)/sluice
+	SLUICE_BINARY=$< go run ./internal/lab/fixture/write internal/lab/e2e/release/testdata/$(shell printf %.7s $(RELEASE)).zip
 
 clean:
 	rm -rf bin dist
