@@ -26,9 +26,10 @@ type Sluice struct {
 type Option func(*launch)
 
 type launch struct {
-	roles, natsURL string
-	env            []string
-	unready        bool
+	roles, natsURL  string
+	binary, dataDir string
+	env             []string
+	unready         bool
 }
 
 // Roles is the value of --roles. Without it the process runs all.
@@ -41,6 +42,12 @@ func Env(variables ...string) Option {
 
 // NATS makes the process join this server, or a proxy in front of one.
 func NATS(url string) Option { return func(l *launch) { l.natsURL = url } }
+
+// Executable runs this build of Sluice in place of Binary.
+func Executable(path string) Option { return func(l *launch) { l.binary = path } }
+
+// DataDir makes the process use this folder in place of a new one.
+func DataDir(path string) Option { return func(l *launch) { l.dataDir = path } }
 
 // Unready skips the wait for /readyz, for a process that is not meant to get there yet.
 func Unready() Option { return func(l *launch) { l.unready = true } }
@@ -56,20 +63,21 @@ func OneProvider(url, limits string) string {
 func Serve(t TB, config string, options ...Option) *Sluice {
 	t.Helper()
 	dir := t.TempDir()
-	s := &Sluice{
-		DataDir: filepath.Join(dir, "data"), ConfigPath: filepath.Join(dir, "sluice.yaml"),
-		listen: FreeAddress(t), embeds: FreeAddress(t),
-	}
+	s := &Sluice{ConfigPath: filepath.Join(dir, "sluice.yaml"), listen: FreeAddress(t), embeds: FreeAddress(t)}
 	s.URL = "http://" + s.listen
 	for _, option := range options {
 		option(&s.launch)
+	}
+	s.DataDir = cmp.Or(s.launch.dataDir, filepath.Join(dir, "data"))
+	if s.launch.binary == "" {
+		s.launch.binary = Binary(t)
 	}
 	s.write(t, config)
 	args := []string{"serve", "--config", s.ConfigPath}
 	if s.launch.roles != "" {
 		args = append(args, "--roles", s.launch.roles)
 	}
-	s.Process = Start(t, s.launch.env, Binary(t), args...)
+	s.Process = Start(t, s.launch.env, s.launch.binary, args...)
 	if !s.launch.unready {
 		s.WaitReady(s.URL + "/readyz")
 	}
