@@ -52,7 +52,7 @@ func TestCheckAcceptsTheConfiguration(t *testing.T) {
 func (r release) load(t *testing.T, role string) *config.Config {
 	t.Helper()
 	container := r.pod(t, role).Spec.Containers[0]
-	if want := []string{"serve", "--roles", role, "--config", "/etc/sluice/sluice.yaml"}; !slices.Equal(container.Args, want) {
+	if want := []string{"serve", "--roles", role, "--config", "/etc/sluice/sluice.yaml", "--watch"}; !slices.Equal(container.Args, want) {
 		t.Fatalf("%s runs %q", role, container.Args)
 	}
 	var names []string
@@ -168,15 +168,6 @@ func TestResourcesPointAtEachOther(t *testing.T) {
 	scaled := find[apps.Deployment](t, r, find[custom[scaledObject]](t, r, "sluice-worker").Spec.Target.Name)
 	if scaled.Spec.Replicas != nil {
 		t.Error("an upgrade would undo the autoscaler's choice of replicas")
-	}
-}
-
-func TestAChangedConfigurationReplacesThePods(t *testing.T) {
-	before, after := render(t), render(t, "--set=config.jobs.retention=1h")
-	for _, role := range roles {
-		if before.pod(t, role).Annotations["checksum/config"] == after.pod(t, role).Annotations["checksum/config"] {
-			t.Errorf("%s keeps its pods", role)
-		}
 	}
 }
 

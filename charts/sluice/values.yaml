@@ -14,10 +14,11 @@ fullnameOverride: ""
 
 # Sluice's configuration, which every role can read, so write each secret as ${NAME}.
 # The chart sets listen, data_dir, nats, database and admin_key.
+# Pods reload a change. They are replaced only for a setting that needs a restart, or a new ${NAME}.
 # With no providers, every model goes to OpenAI with ${OPENAI_API_KEY}.
 config:
   timeouts:
-    # How long calls under way may take to finish. The pods' grace period follows from it.
+    # How long calls under way may take to finish. The pods' grace period follows from it, so a change replaces them.
     shutdown: 25s
   log:
     format: json

@@ -11,6 +11,9 @@ tests:
       - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="low"}', values: 0+60x30}
       - {series: 'sluice_provider_calls_total{job="sluice", provider="main"}', values: 0+500x30}
       - {series: 'sluice_throttled_total{job="sluice", provider="main"}', values: 0+5x30}
+      # A mistake that was mended, and a restart that was made, within minutes.
+      - {series: 'sluice_config_reload_failed{job="sluice"}', values: 0x20 1x2 0x7}
+      - {series: 'sluice_config_restart_pending{job="sluice"}', values: 0x20 1x2 0x7}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
@@ -57,6 +60,9 @@ tests:
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
       - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
       - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
+      - {series: 'sluice_config_reload_failed{job="sluice", pod="a"}', values: 0x30}
+      - {series: 'sluice_config_reload_failed{job="sluice", pod="b"}', values: 1x30}
+      - {series: 'sluice_config_restart_pending{job="sluice"}', values: 2x30}
     promql_expr_test:
       - expr: *firing
         eval_time: 30m
@@ -72,3 +78,5 @@ tests:
           - {labels: '{alertname="SluiceDatabaseDown"}', value: 1}
           - {labels: '{alertname="SluiceRecorderLagging"}', value: 1}
           - {labels: '{alertname="SluiceUsageDropped"}', value: 1}
+          - {labels: '{alertname="SluiceReloadFailed"}', value: 1}
+          - {labels: '{alertname="SluiceRestartPending"}', value: 1}

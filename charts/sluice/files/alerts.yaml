@@ -123,3 +123,19 @@ groups:
         annotations:
           summary: Usage events are being lost.
           description: The usage stream is full. Bring back the database or the recorder, or raise usage.max_buffer.
+
+      - alert: SluiceReloadFailed
+        expr: sum by (namespace) (sluice_config_reload_failed{job="sluice"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of Sluice's processes refused the configuration file."
+          description: They run the last good one, but cannot start again with this one. `sluice status` names the mistake and its line.
+
+      - alert: SluiceRestartPending
+        expr: max by (namespace) (sluice_config_restart_pending{job="sluice"}) > 0
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: A changed setting waits for a restart.
+          description: "`sluice status` names the settings and the processes."

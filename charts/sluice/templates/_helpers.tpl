@@ -65,3 +65,26 @@ job="{{ include "sluice.name" . }}-metrics", namespace="{{ .Release.Namespace }}
 {{- end -}}
 {{- merge $config .Values.config | toYaml -}}
 {{- end }}
+
+{{/*
+Takes the root and a role. Gives what that role's pods read only as they start: the settings that need
+a restart, and the names of the role's variables, since a running pod cannot get a new one.
+*/}}
+{{- define "sluice.readAtStart" -}}
+{{- $config := include "sluice.config" .root | fromYaml -}}
+{{- $fixed := pick $config "listen" "data_dir" "nats" "database" -}}
+{{- range $section, $keys := dict "jobs" (list "lease" "max_queued" "max_lanes") "usage" (list "max_buffer") "log" (list "format") -}}
+{{- range $key := $keys -}}
+{{- $_ := set $fixed (printf "%s.%s" $section $key) (get (get $config $section | default dict) $key) -}}
+{{- end -}}
+{{- end -}}
+{{- if ne .role "edge" -}}
+{{- $_ := unset $config "keys" -}}
+{{- end -}}
+{{- if ne .role "worker" -}}
+{{- range $name, $provider := $config.providers -}}
+{{- $_ := set $config.providers $name (omit ($provider | default dict) "api_key" "api_key_file" "base_url" "headers") -}}
+{{- end -}}
+{{- end -}}
+{{- set $fixed "variables" (regexFindAll "\\$\\{\\w+\\}" (toJson $config) -1 | uniq | sortAlpha) | toJson -}}
+{{- end }}

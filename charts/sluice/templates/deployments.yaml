@@ -42,8 +42,8 @@ spec:
       labels:
         {{- merge (include "sluice.labels" $ | fromYaml) $component $own.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- /* Sluice reads its configuration once, so a change has to replace the pods. */}}
-        {{- merge (dict "checksum/config" (include "sluice.config" $ | sha256sum)) $own.podAnnotations | toYaml | nindent 8 }}
+        {{- /* Pods reload the ConfigMap. They are replaced only for what a reload cannot change. */}}
+        {{- merge (dict "checksum/config" (include "sluice.readAtStart" (dict "root" $ "role" $role) | sha256sum)) $own.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- /* After the drain a process may take 10 s more to hand back its work; 5 s are to spare. */}}
       terminationGracePeriodSeconds: {{ add $preStop (include "sluice.shutdownSeconds" $) 15 }}
@@ -74,7 +74,7 @@ spec:
         - name: {{ $role }}
           image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          args: [serve, --roles, {{ $role }}, --config, /etc/sluice/sluice.yaml]
+          args: [serve, --roles, {{ $role }}, --config, /etc/sluice/sluice.yaml, --watch]
           ports:
             - {name: http, containerPort: 8080}
           {{- with $own.secretName }}
@@ -121,6 +121,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}
           volumeMounts:
+            {{- /* The whole folder: Kubernetes never updates a file that is mounted by subPath. */}}
             - {name: config, mountPath: /etc/sluice, readOnly: true}
             - {name: tmp, mountPath: /tmp}
             {{- range $name, $_ := $files }}
