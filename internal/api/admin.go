@@ -12,6 +12,9 @@ type Status struct {
 	Pauses     []Pause       `json:"pauses"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
+	// Processes are those that this edge has heard from. Notes say which may be missing, and why.
+	Processes []Process `json:"processes,omitempty"`
+	Notes     []string  `json:"notes,omitempty"`
 }
 
 // QuotaStatus is one quota at this moment. Its name is "provider" or "provider/model".

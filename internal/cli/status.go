@@ -14,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show each quota's limits, their use, and what waits",
+		Short: "Show each quota's limits and use, what waits, and each process's configuration",
 		Args:  cobra.NoArgs,
 		RunE: run(func(v *invocation) error {
 			status, err := v.sluice.Status(v.ctx)
@@ -41,6 +41,13 @@ func (p printer) printStatus(status api.Status) {
 	if len(status.Pauses) > 0 {
 		p.say("")
 		p.printPauses(status.Pauses)
+	}
+	if len(status.Processes) > 0 { // an edge of the first release lists none
+		p.say("")
+		p.printProcesses(status.Processes)
+	}
+	for _, note := range status.Notes {
+		p.say("%s", note)
 	}
 }
 
