@@ -34,10 +34,13 @@ type Announcer struct {
 }
 
 // NewAnnouncer listens for reports, and repeats the one given to Announce, until ctx ends.
-func (b *Bus) NewAnnouncer(ctx context.Context, roles config.Roles) (*Announcer, error) {
+// Call it before the roles start, so that every heartbeat names the process.
+func (b *Bus) NewAnnouncer(ctx context.Context, processID string, roles config.Roles) (*Announcer, error) {
+	b.processID = processID
 	a := &Announcer{Processes: newProcesses(), bus: b, roles: roles}
 	err := b.hearProcesses(ctx, roles, func(report Process) {
-		if isNew := a.Processes.note(report); isNew {
+		isNew := a.Processes.note(report)
+		if isNew {
 			a.repeat() // so that a process that has just started need not wait to hear of this one
 		}
 	})

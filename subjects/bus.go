@@ -23,6 +23,8 @@ type Bus struct {
 	conn *conn.Conn
 	cfg  *config.Config
 	log  *slog.Logger
+	// processID is set by NewAnnouncer, before the roles start.
+	processID string
 
 	queue, outcomes, usage, chunks, journal, timers, intake *store.Store
 	jobs, batches, quotas, keys, tenants                    *store.Store

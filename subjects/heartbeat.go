@@ -1,6 +1,7 @@
 package subjects
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -24,7 +25,7 @@ const (
 // Heartbeat is what one worker is doing. The queue alone cannot tell a job that waits from one that runs.
 type Heartbeat struct {
 	Worker string `json:"worker"`
-	// Process is the ID in its process's reports. A worker of the first release has none.
+	// Process is the ID of the worker's process. A worker of the first release has none, and sends no reports.
 	Process string `json:"process,omitempty"`
 	// Providers names the providers in the worker's configuration.
 	Providers []string `json:"providers"`
@@ -52,8 +53,11 @@ type LaneUse struct {
 	Delayed int      `json:"delayed,omitempty"`
 }
 
-// SendHeartbeat publishes a heartbeat.
-func (b *Bus) SendHeartbeat(heartbeat Heartbeat) { _ = b.send(heartbeatSubject, "", &heartbeat, nil) }
+// SendHeartbeat fills in the heartbeat's Process, and publishes it.
+func (b *Bus) SendHeartbeat(heartbeat Heartbeat) {
+	heartbeat.Process = cmp.Or(heartbeat.Process, b.processID)
+	_ = b.send(heartbeatSubject, "", &heartbeat, nil) // the next one makes up for a lost one
+}
 
 // Roster holds the latest heartbeat of every live worker.
 type Roster struct {
@@ -82,7 +86,7 @@ func (b *Bus) NewRoster() (*Roster, error) {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.heartbeats[heartbeat.Worker] = (heardHeartbeat{heartbeat, time.Now()})
+		r.heartbeats[heartbeat.Worker] = heardHeartbeat{heartbeat, time.Now()}
 		if heartbeat.Leaving {
 			delete(r.heartbeats, heartbeat.Worker)
 		}

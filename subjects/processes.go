@@ -13,10 +13,10 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
-// Process is what a process says of itself, once every HeartbeatInterval and after a reload.
+// Process is a process's report on itself. It is sent every HeartbeatInterval, and at each reload.
 type Process struct {
 	api.Process
-	// Providers are those that its configuration has, and Routes is a digest of where its model names lead.
+	// Providers names the providers in its configuration. Routes is a digest of its models' targets.
 	Providers []string `json:"providers,omitempty"`
 	Routes    string   `json:"routes,omitempty"`
 	// Leaving is set once it has stopped.
@@ -68,7 +68,7 @@ func (b *Bus) onReport(ctx context.Context, subject, group string, hear func(Pro
 	return err
 }
 
-// note keeps a report unless it has a later one, and says whether the process was unknown.
+// note stores a report, unless a later one is stored already. It says whether the process is new to it.
 func (p *Processes) note(report Process) (isNew bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

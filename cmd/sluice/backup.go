@@ -37,7 +37,7 @@ func restoreCommand() *cobra.Command {
 	})
 }
 
-// onStoredData completes a command that works on a Sluice's storage, not through its API.
+// onStoredData adds the flags and the action of a command that works directly on Sluice's storage.
 func onStoredData(cmd *cobra.Command, run func(*cobra.Command, *config.Config, string) (report string, err error)) *cobra.Command {
 	var file, dataDir string
 	cmd.Flags().StringVarP(&file, "config", "c", "", "the configuration `file` that Sluice runs with, if it has one")

@@ -90,7 +90,7 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	announcer, err := bus.NewAnnouncer(p.running, p.roles)
+	announcer, err := bus.NewAnnouncer(p.running, p.id, p.roles)
 	if err != nil {
 		return err
 	}

@@ -87,6 +87,7 @@ func (p *process) newEnv(ctx context.Context, bus *subjects.Bus, processes *subj
 		ProcessID: p.id, Processes: processes, Settings: p.settings, Bus: bus,
 		Log: p.log, Metrics: metrics.New(p.operations.registry, p.settings.Current()), Tracer: tracer,
 	}
+	p.settings.OnChange(p.running, func() { env.Metrics.StartSeries(p.settings.Current()) })
 	env.Jobs, err = retryUntilNATSAnswers(ctx, p.log, func() (*jobs.Service, error) {
 		return jobs.NewService(p.running, env.Settings, bus, p.log, env.Metrics)
 	})

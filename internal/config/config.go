@@ -1,4 +1,4 @@
-// Package config reads, checks and answers questions about Sluice's configuration.
+// Package config reads and checks Sluice's configuration, and holds the one in force.
 package config
 
 import "time"
@@ -49,7 +49,7 @@ type NATS struct {
 	// Sync is how often the embedded server's data is synced to the disk: what a power cut can lose. Default 1s.
 	Sync Sync `yaml:"sync"`
 
-	// User and Password, or Token, open an outside server and guard the embedded one.
+	// User and Password, or Token, log in to an outside server. The embedded one requires them of its clients.
 	User      string `yaml:"user"`
 	Password  string `yaml:"password"`
 	Token     string `yaml:"token"`
@@ -104,7 +104,7 @@ const (
 	CountActual TokenCounting = "actual"
 )
 
-// Model holds what is particular to one of a provider's models.
+// Model holds the settings of one of a provider's models.
 type Model struct {
 	Limits Limits `yaml:"limits"`
 	Price  *Price `yaml:"price"`
@@ -213,7 +213,7 @@ func (r Retry) Backoff(failures int) time.Duration {
 	return min(ceiling, r.Cap)
 }
 
-// Timeouts bound a call to a provider, and a stop.
+// Timeouts limit how long a call to a provider, or a shutdown, may take.
 type Timeouts struct {
 	// Connect defaults to 10s.
 	Connect time.Duration `yaml:"connect"`
@@ -221,7 +221,7 @@ type Timeouts struct {
 	FirstByte time.Duration `yaml:"first_byte"`
 	// Silence is the longest gap within an answer. Default 5m.
 	Silence time.Duration `yaml:"silence"`
-	// Call bounds a whole call, and so an endless stream. Default 1h.
+	// Call limits a whole call, which also stops an endless stream. Default 1h.
 	Call time.Duration `yaml:"call"`
 	// Shutdown is how long calls under way may take to finish after SIGTERM. Default 25s.
 	Shutdown time.Duration `yaml:"shutdown"`
@@ -229,8 +229,8 @@ type Timeouts struct {
 
 // Jobs bounds the life, number and size of jobs.
 type Jobs struct {
-	// Lease is how long a dead process's work waits. Shorter recovers sooner, and risks a second
-	// paid call when a process only stalls. Default 30s.
+	// Lease is how long until another process takes over a dead one's work. Shorter recovers sooner,
+	// and risks a second paid call when a process only stalls. Default 30s.
 	Lease time.Duration `yaml:"lease"`
 	// ExpiresIn ends a job that has not finished. Default 168h.
 	ExpiresIn time.Duration `yaml:"expires_in"`
@@ -243,7 +243,7 @@ type Jobs struct {
 	MaxBody ByteSize `yaml:"max_body"`
 	// MaxWaiters caps the long-polls and stream readers on one edge. Default 20,000.
 	MaxWaiters int `yaml:"max_waiters"`
-	// MaxLanes caps the queue's consumers; past it tenants take turns for one. Default 512.
+	// MaxLanes caps the queue's consumers; beyond that, tenants take turns to have one. Default 512.
 	MaxLanes int `yaml:"max_lanes"`
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 )
 
-// maxValues bounds what aliases of aliases can make of a small file.
+// maxValues caps the values in a file, since nested aliases can expand a small file enormously.
 const maxValues = 500_000
 
 var settingName = regexp.MustCompile(`^[a-z_]{1,16}$`)
@@ -78,7 +78,7 @@ func (d *decoder) decodeStruct(node ast.Node, into reflect.Value, at keyPath) {
 			// Not shown: it may be an API key, written as "KEY: tenant".
 			d.addLine(e.line, "%s: an unknown key; known here: %s", at, strings.Join(known, ", "))
 		} else if end := strings.IndexAny(e.key, ":= "); end >= 0 {
-			// What follows is a value that ran into its key, and may be a secret.
+			// With no space after the colon, the value is read as part of the key. It may be a secret.
 			d.addLine(e.line, "%s: write a colon and a space after the key", at.to(e.key[:end]))
 		} else {
 			d.addLine(e.line, "%s: unknown key; known here: %s", at.to(e.key), strings.Join(known, ", "))

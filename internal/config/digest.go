@@ -21,8 +21,8 @@ func (f *parsedFile) digest() string {
 	return hex.EncodeToString(hash.Sum(nil)[:6])
 }
 
-// publicPart is what may go into a digest of a value. Whoever knows the rest of a file could test
-// guesses at a secret against its hash, so a secret gives only the names of its variables.
+// publicPart returns the part of a value that may go into the digest. Of a secret, that is only the names
+// of its variables. Otherwise someone who knows the rest of the file could use the digest to test guesses.
 func publicPart(text string, at keyPath) string {
 	variables := fmt.Sprint(reference.FindAllString(text, -1))
 	switch {

@@ -16,7 +16,7 @@ type Live struct {
 	followers []follower
 }
 
-// follower takes part in swaps until its context ends. Any of its functions may be nil.
+// follower holds the callbacks that each swap makes, until its context ends. Any of its functions may be nil.
 type follower struct {
 	ctx     context.Context
 	prepare func(next *Config) (commit func(), err error)

@@ -47,7 +47,7 @@ func (c *Config) RankOf(priority string) int {
 	return rank
 }
 
-// Lists says whether any model name leads to that model at that provider.
+// Lists says whether any model name has that model at that provider as a target.
 func (c *Config) Lists(provider, model string) bool {
 	leadsThere := func(t Target) bool { return t.Provider == provider && cmp.Or(t.Model, model) == model }
 	return c.isTarget(provider, model) || slices.ContainsFunc(c.route(model), leadsThere)

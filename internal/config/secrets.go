@@ -55,7 +55,7 @@ func dangerousIfEmpty(at keyPath) bool {
 	return at[0] == "admin_key" || at[0] == "providers" && len(at) == 3 && at[2] == "base_url"
 }
 
-// needs says whether these roles use the value at a path. Every role needs all that is not a secret.
+// needs says whether these roles use the value at a path. Values that are not secrets are used by every role.
 func (r Roles) needs(at keyPath) bool {
 	switch at[0] {
 	case "providers":

@@ -167,7 +167,7 @@ func (v *validator) oneOf(at keyPath, value string, choices ...string) {
 	}
 }
 
-// refersTo checks that name is one of the things of its kind that the section defines.
+// refersTo checks that a name, such as a provider's or a plan's, is defined in its section.
 func refersTo[T any](v *validator, at keyPath, kind, name, section string, defined map[string]T) {
 	if _, ok := defined[name]; ok || v.unread[section] {
 		return
@@ -191,7 +191,7 @@ func (v *validator) address(at keyPath, address string) (loopback bool) {
 	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
 }
 
-// parseURL gives no reason, since those of url.Parse quote the URL and any secret in it.
+// parseURL returns no error, since url.Parse's errors quote the URL and any secret in it.
 func parseURL(text string, schemes ...string) (*url.URL, bool) {
 	u, err := url.Parse(text)
 	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {

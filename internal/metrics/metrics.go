@@ -21,8 +21,7 @@ type Set struct {
 	UsageDropped                        prometheus.Counter
 }
 
-// New registers the metrics. Series that are known in advance start at zero, so that their first
-// increase shows in a rate.
+// New registers the metrics.
 func New(registry prometheus.Registerer, cfg *config.Config) *Set {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -45,6 +44,13 @@ func New(registry prometheus.Registerer, cfg *config.Config) *Set {
 		CallDuration: histogram("sluice_call_seconds", "Length of a call.", "provider"),
 		UsageDropped: counter("sluice_usage_dropped_total", "Usage events lost because the usage stream was full.").WithLabelValues(),
 	}
+	s.StartSeries(cfg)
+	return s
+}
+
+// StartSeries starts the series of a configuration's providers and priorities at zero, so that their
+// first increase shows in a rate. Series that exist keep their values.
+func (s *Set) StartSeries(cfg *config.Config) {
 	for provider := range cfg.Providers {
 		s.Fallbacks.WithLabelValues(provider)
 		s.Throttled.WithLabelValues(provider)
@@ -58,7 +64,6 @@ func New(registry prometheus.Registerer, cfg *config.Config) *Set {
 			s.Outcomes.WithLabelValues(priority.Name, string(status))
 		}
 	}
-	return s
 }
 
 // Gauge registers a gauge that is read at each scrape.

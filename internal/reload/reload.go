@@ -41,7 +41,7 @@ type Reloader struct {
 	metrics reloadMetrics
 	watcher watcher
 
-	// report is what the process last said of itself.
+	// report is the last one that was announced.
 	report   subjects.Process
 	announce func(subjects.Process)
 }
@@ -71,10 +71,11 @@ func (r *Reloader) AnnounceWith(ctx context.Context, announce func(subjects.Proc
 	})
 }
 
-// reload puts the file's content in force, or leaves all as it is and reports why.
+// reload puts the file's content in force, or changes nothing and reports why.
 func (r *Reloader) reload(file content) {
 	r.watcher.tried = file
 	log := r.options.Log.With("file", r.options.Source.Path)
+	previous := r.options.Settings.Current()
 	loaded, err := r.apply(file)
 	if err != nil {
 		r.report.Config.Error, r.report.Config.FailedAt = shorten(err.Error()), time.Now().UTC()
@@ -88,6 +89,9 @@ func (r *Reloader) reload(file content) {
 	r.announce(r.report)
 	r.metrics.succeeded(len(loaded.NeedsRestart))
 	log.Info("reloaded the configuration", "digest", loaded.Digest)
+	if hasKeys(previous) && !hasKeys(loaded.Config) {
+		log.Warn("the file no longer has keys or an admin_key, so the edge may now be open to every local caller")
+	}
 	if len(loaded.NeedsRestart) > 0 {
 		log.Warn("these settings keep their running values until a restart", "settings", strings.Join(loaded.NeedsRestart, ","))
 	}
@@ -103,6 +107,8 @@ func (r *Reloader) apply(file content) (config.Loaded, error) {
 	}
 	return loaded, r.options.Settings.Swap(loaded.Config)
 }
+
+func hasKeys(cfg *config.Config) bool { return len(cfg.Keys) > 0 || cfg.AdminKey != "" }
 
 func providersOf(configs ...*config.Config) []string {
 	var names []string

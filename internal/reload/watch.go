@@ -41,7 +41,9 @@ func (r *Reloader) Run(ctx context.Context, signals <-chan os.Signal, started <-
 				r.reload(read(path))
 			}
 		case <-polls:
-			if file := read(path); r.watcher.due(file) {
+			file := read(path)
+			due := r.watcher.due(file)
+			if due {
 				r.reload(file)
 			}
 		}

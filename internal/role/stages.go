@@ -34,11 +34,11 @@ func NewStages() *Stages {
 	return s
 }
 
-// BeginStop ends Accepting now. When grace ends, it calls lastly, ends Grace, and ends Running after WindDown.
-func (s *Stages) BeginStop(grace context.Context, lastly func()) {
+// BeginStop ends Accepting now. When grace ends, it calls onTimeout, ends Grace, and ends Running after WindDown.
+func (s *Stages) BeginStop(grace context.Context, onTimeout func()) {
 	s.stopAccepting()
 	stop := context.AfterFunc(grace, func() {
-		lastly()
+		onTimeout()
 		s.endGrace(ErrStopping)
 		time.AfterFunc(WindDown, s.stopRunning)
 	})
