@@ -27,6 +27,12 @@ var layers = map[string][][]string{
 		{"subjects"},
 		{"internal/api", "internal/async", "internal/config"},
 	},
+	"edge/internal/": {
+		{"admin", "batches", "calls", "console", "kept"},
+		{"access", "cluster", "relay", "waiters"},
+		{"batchfile", "held", "web"},
+		{"hangup"},
+	},
 	"workers/internal/": {
 		{"dispatch", "keeper", "batches"},
 		{"call"},
@@ -52,7 +58,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	maps.DeleteFunc(imports, func(pkg string, _ []string) bool {
 		return within(pkg, lab) || within(pkg, "docs") || within(pkg, "charts")
 	})
-	if !slices.Contains(imports["edge"], module+"subjects") {
+	if !slices.Contains(imports["cmd/sluice"], module+"edge") {
 		t.Fatalf("the imports were not listed: %v", imports)
 	}
 	for _, pkg := range slices.Sorted(maps.Keys(imports)) {
