@@ -44,10 +44,7 @@ func (h *Handlers) GetBatch(c *web.Ctx, who access.Caller) error {
 
 func (h *Handlers) replyWithBatch(c *web.Ctx, batch *subjects.Batch) error {
 	state, err := h.Bus.BatchState(h.Stages.Running, batch.ID)
-	if err != nil {
-		return err
-	}
-	return c.JSON(batchView(batch, state))
+	return c.JSONOrError(batchView(batch, state), err)
 }
 
 // CancelBatch marks the batch, and the keeper then cancels its jobs. A batch that is already ending stays as it is.
@@ -63,10 +60,7 @@ func (h *Handlers) CancelBatch(c *web.Ctx, who access.Caller) error {
 		state.Ending, state.CancellingAt = api.BatchCancelled, time.Now().UTC()
 		return true
 	})
-	if err != nil {
-		return err
-	}
-	return c.JSON(batchView(batch, state))
+	return c.JSONOrError(batchView(batch, state), err)
 }
 
 func (h *Handlers) ListBatches(c *web.Ctx, who access.Caller) error {

@@ -73,7 +73,7 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 	q := c.NewQuery()
 	q.Only(append([]string{"dry_run"}, filterNames...)...)
 	dryRun := q.Flag("dry_run")
-	f, err := readFilter(q, who)
+	f, err := readFilter(c, q, who)
 	if err != nil {
 		return err
 	}
@@ -101,8 +101,6 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 			return err
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return c.JSON(api.Matched{Matched: int(matched.Load())})
+	err = group.Wait()
+	return c.JSONOrError(api.Matched{Matched: int(matched.Load())}, err)
 }

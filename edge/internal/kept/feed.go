@@ -59,12 +59,9 @@ func (h *Handlers) Feed(c *web.Ctx, who access.Caller) error {
 		err := h.readFeed(c.Config, who.Scope, limit, &at, &page)
 		return len(page.Data) > 0, err
 	})
-	if err != nil {
-		return err
-	}
 	at.issued = time.Now().UnixMilli()
 	page.Next = at.String()
-	return c.JSON(page)
+	return c.JSONOrError(page, err)
 }
 
 // checkCursor refuses a cursor if later outcomes may have been removed, since the reader would silently miss them.

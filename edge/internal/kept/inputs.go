@@ -54,10 +54,7 @@ func (h *Handlers) PutInput(c *web.Ctx, who access.Caller) error {
 		return err
 	}
 	missing, err := h.Jobs.Release(h.Stages.Running, found.record)
-	if err != nil {
-		return err
-	}
-	return c.JSON(api.InputsMissing{Missing: missing})
+	return c.JSONOrError(api.InputsMissing{Missing: missing}, err)
 }
 
 func (h *Handlers) GetInput(c *web.Ctx, who access.Caller) error {

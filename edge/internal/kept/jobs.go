@@ -39,15 +39,7 @@ func (h *Handlers) GetJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	return h.replyWithJob(c, found)
-}
-
-func (h *Handlers) replyWithJob(c *web.Ctx, found entry) error {
-	job, err := h.describe(c.Config, found)
-	if err != nil {
-		return err
-	}
-	return c.JSON(job)
+	return c.JSONOrError(h.describe(c.Config, found))
 }
 
 func (h *Handlers) GetResult(c *web.Ctx, who access.Caller) error {
@@ -61,11 +53,8 @@ func (h *Handlers) GetResult(c *web.Ctx, who access.Caller) error {
 	c.Set(api.HeaderJobID, found.label().ID)
 	switch outcome := found.outcome; {
 	case outcome == nil:
-		job, err := h.describe(c.Config, found)
-		if err != nil {
-			return err
-		}
-		return c.Status(fiber.StatusAccepted).JSON(job)
+		c.Status(fiber.StatusAccepted)
+		return c.JSONOrError(h.describe(c.Config, found))
 	case outcome.Response == nil:
 		return api.NoResult.Refuse("the job is %s and has no answer: %s", outcome.Status, relay.Failure(&outcome.Ending).Message)
 	}
@@ -82,7 +71,7 @@ func (h *Handlers) CancelJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	return h.replyWithJob(c, found)
+	return c.JSONOrError(h.describe(c.Config, found))
 }
 
 func (h *Handlers) end(id string, who access.Caller) (entry, error) {

@@ -22,14 +22,14 @@ type filter struct {
 
 var filterNames = []string{"status", "tenant", "feature", "priority", "provider", "created_after", "created_before"}
 
-func readFilter(q *web.Query, who access.Caller) (filter, error) {
-	who, err := who.Narrow(q.Get("tenant"))
+func readFilter(c *web.Ctx, q *web.Query, who access.Caller) (filter, error) {
+	who, err := who.Narrow(c.Query("tenant"))
 	if err != nil {
 		return filter{}, err
 	}
 	f := filter{
-		status: api.JobStatus(q.Get("status")), tenant: who.Scope,
-		feature: q.Get("feature"), priority: q.Get("priority"), provider: q.Get("provider"),
+		status: api.JobStatus(c.Query("status")), tenant: who.Scope,
+		feature: c.Query("feature"), priority: c.Query("priority"), provider: c.Query("provider"),
 	}
 	f.after, f.before = q.Period("created_after", "created_before")
 	if f.status != "" && !slices.Contains(api.JobStatuses, f.status) {
@@ -113,7 +113,7 @@ func (h *Handlers) entriesOf(ctx context.Context, records []*subjects.Record) ([
 func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {
 	q := c.NewQuery()
 	limit := q.Limit(100, 1000)
-	f, err := readFilter(q, who)
+	f, err := readFilter(c, q, who)
 	if err != nil {
 		return err
 	}

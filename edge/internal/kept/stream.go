@@ -64,6 +64,8 @@ func (h *Handlers) StreamJob(c *web.Ctx, who access.Caller) error {
 		f.Close()
 		return c.SendStatus(fiber.StatusNoContent)
 	}
-	relay.New(c, found.label(), f, func(int) {}).StreamResumable(c, first)
+	r := relay.New(c, found.label(), f, func(int) {})
+	r.Resumable = true
+	r.Stream(c, first)
 	return nil
 }

@@ -46,9 +46,9 @@ type Relay struct {
 	stopWatching func()
 	endSpan      func(status int)
 	writeTimeout time.Duration
-	// resumable is set if the reader can reconnect with Last-Event-ID. An error event then has an id, and
+	// Resumable is set if the reader can reconnect with Last-Event-ID. An error event then has an id, and
 	// a failure of this edge alone closes the stream without an error event.
-	resumable bool
+	Resumable bool
 
 	// For a stream, out is ready to be written, and last says that nothing follows it.
 	out      []byte
@@ -73,7 +73,7 @@ func (r *Relay) Reply(c *web.Ctx) error {
 	}
 	update, err := r.next(headersDue)
 	if err == nil && (update.Opening != nil || update.Ending == nil) {
-		r.stream(c, update)
+		r.Stream(c, update)
 		return nil
 	}
 	if err == nil {
@@ -142,14 +142,8 @@ func printable(r rune) rune {
 	return r
 }
 
-// StreamResumable sends a stream whose events have ids, starting with first.
-func (r *Relay) StreamResumable(c *web.Ctx, first held.Update) {
-	r.resumable = true
-	r.stream(c, first)
-}
-
-// stream hands the rest to the server, which reads it from the relay as fast as the caller does.
-func (r *Relay) stream(c *web.Ctx, first held.Update) {
+// Stream hands the rest to the server, which reads it from the relay as fast as the caller does.
+func (r *Relay) Stream(c *web.Ctx, first held.Update) {
 	if first.Opening != nil {
 		setHeaders(c, first.Opening)
 	}
@@ -185,7 +179,7 @@ func (r *Relay) encode(update held.Update, err error) {
 	r.out, r.last = update.Data, err != nil || ending != nil
 	var failure []byte
 	switch {
-	case err != nil && r.resumable:
+	case err != nil && r.Resumable:
 	case err != nil:
 		failure = errorEvent(endpoint, jobs.Explain(err))
 	case ending == nil:
@@ -200,7 +194,7 @@ func (r *Relay) encode(update held.Update, err error) {
 	if failure != nil && r.midEvent {
 		r.out = append(r.out, "\n\n"...)
 	}
-	if failure != nil && r.resumable {
+	if failure != nil && r.Resumable {
 		r.out = append(r.out, "id: "+LastEventID+"\n"...)
 	}
 	r.out = append(r.out, failure...)

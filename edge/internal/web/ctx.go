@@ -3,11 +3,15 @@
 package web
 
 import (
+	"cmp"
+	"errors"
+	"iter"
 	"net/url"
 
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/sluice-llm/sluice/edge/internal/hangup"
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
@@ -32,4 +36,46 @@ func (c *Ctx) Segment(name string) string {
 		return c.Params(name)
 	}
 	return text
+}
+
+// JSONOrError answers with the value, unless getting it failed.
+func (c *Ctx) JSONOrError(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.JSON(value)
+}
+
+// SendPage answers with a list in OpenAI's form. An item for which view returns no id is left out.
+func SendPage[Stored, Shown any](c *Ctx, scan iter.Seq2[Stored, error], limit int, view func(Stored) (string, Shown, error)) error {
+	page := api.Page[Shown]{Object: "list", Data: []Shown{}}
+	for item, err := range scan {
+		if err != nil {
+			return err
+		}
+		id, shown, err := view(item)
+		if err != nil {
+			return err
+		} else if id == "" {
+			continue
+		}
+		if len(page.Data) == limit {
+			page.HasMore = true
+			break
+		}
+		page.Data = append(page.Data, shown)
+		page.FirstID, page.LastID = cmp.Or(page.FirstID, &id), &id
+	}
+	return c.JSON(page)
+}
+
+// ErrBadAfter refuses a list's cursor.
+var ErrBadAfter = api.InvalidCursor.Refuse("after must be the last_id of the page before").About("after")
+
+// AsBadAfter blames the cursor for an item that was not found.
+func AsBadAfter(err, notFound error) error {
+	if errors.Is(err, notFound) {
+		return ErrBadAfter
+	}
+	return err
 }

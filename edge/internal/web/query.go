@@ -28,9 +28,6 @@ func (c *Ctx) NewQuery() *Query { return &Query{c: c} }
 // Err is the first mistake, or nil.
 func (q *Query) Err() error { return q.err }
 
-// Get is a parameter's text.
-func (q *Query) Get(name string) string { return q.c.Query(name) }
-
 // Refuse records a mistake in the named parameter.
 func (q *Query) Refuse(name, format string, args ...any) {
 	if q.err == nil {
