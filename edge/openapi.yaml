@@ -317,7 +317,7 @@ paths:
     get:
       operationId: getStatus
       tags: [admin]
-      summary: Read the queues, quotas, outages and pauses
+      summary: Read the queues, quotas, outages, pauses and processes
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: *error

@@ -256,6 +256,28 @@ components:
         quotas: {type: array, items: {$ref: "#/components/schemas/QuotaStatus"}}
         pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
+        processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
+        notes: {type: array, description: Which processes may be missing from the list and why., items: *string}
+    Process:
+      type: object
+      required: [id, roles]
+      properties:
+        id: *string
+        roles: {type: array, items: {type: string, enum: [edge, worker, recorder]}}
+        host: {type: string, description: The name of its machine or pod.}
+        listen: *string
+        version: *string
+        outdated: {type: boolean, description: A worker whose version cannot reload. Only its id and role are known.}
+        config: {$ref: "#/components/schemas/ProcessConfig"}
+    ProcessConfig:
+      type: object
+      required: [loaded_at]
+      properties:
+        digest: {type: string, description: "Equal for files with the same reloadable settings, secrets aside. Absent without a file."}
+        loaded_at: *time
+        needs_restart: {type: array, description: Changed settings that keep their old values until a restart., items: *string}
+        error: {type: string, description: "Why the last reload changed nothing, one mistake a line. A good reload clears it."}
+        failed_at: *time
     Pause: {type: object, description: It covers the jobs that match all of its fields., properties: {provider: *string, tenant: *string, priority: *string}}
     Pauses: {type: object, required: [data], properties: {data: *pauseList}}
     Key:

@@ -11,7 +11,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Status describes the queues, quotas and workers now.
+// Status describes the queues, quotas and processes now.
 func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, error) {
 	if err := v.Controls.Refresh(ctx); err != nil {
 		return api.Status{}, err
@@ -20,7 +20,8 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 	if err != nil {
 		return api.Status{}, err
 	}
-	status := api.Status{At: s.now, Workers: s.workers, Pauses: append([]api.Pause{}, s.controls.Pauses...), Quotas: []api.QuotaStatus{}}
+	status := api.Status{At: s.now, Workers: len(s.workers), Pauses: append([]api.Pause{}, s.controls.Pauses...), Quotas: []api.QuotaStatus{}}
+	status.Processes, status.Notes = listProcesses(v.Processes.Live(), s.workers)
 	for _, priority := range cfg.Priorities {
 		status.Priorities = append(status.Priorities, priority.Name)
 	}

@@ -13,9 +13,10 @@ import (
 
 // View is the cluster as one edge sees it.
 type View struct {
-	Bus      *subjects.Bus
-	Controls *subjects.ControlsWatch
-	Roster   *subjects.Roster
+	Bus       *subjects.Bus
+	Controls  *subjects.ControlsWatch
+	Roster    *subjects.Roster
+	Processes *subjects.Processes
 
 	cache snapshotCache
 }
@@ -25,7 +26,7 @@ type snapshot struct {
 	now      time.Time
 	controls *subjects.Controls
 	states   map[string]subjects.Quota
-	workers  int
+	workers  []subjects.Heartbeat
 	use      map[string]subjects.QuotaUse
 	// waiting leaves out the messages that workers have taken, which are in taken.
 	waiting map[subjects.Lane]int
@@ -39,7 +40,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{
-		now: census.Now, controls: v.Controls.Current(), workers: len(heartbeats),
+		now: census.Now, controls: v.Controls.Current(), workers: heartbeats,
 		use: map[string]subjects.QuotaUse{}, waiting: census.Lanes, taken: map[uint64]subjects.Lane{},
 	}
 	for _, heartbeat := range heartbeats {

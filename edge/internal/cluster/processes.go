@@ -1,0 +1,40 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	noWorkerNote   = "No worker of this version reports. Edges hear of each other through the workers, so other edges may be missing."
+	noRecorderNote = "No recorder reports. Either none runs, or it is of an older version, or its NATS user may not publish to " +
+		subjects.RecorderReportSubject + "."
+)
+
+// listProcesses returns the processes that report, and the workers of the first release, which send only
+// heartbeats. The notes say which others may be missing.
+func listProcesses(reports []subjects.Process, heartbeats []subjects.Heartbeat) (processes []api.Process, notes []string) {
+	reporting := map[string]bool{}
+	for _, report := range reports {
+		processes = append(processes, report.Process)
+		for _, role := range report.Roles {
+			reporting[role] = true
+		}
+	}
+	for _, heartbeat := range heartbeats {
+		if heartbeat.Process == "" {
+			processes = append(processes, api.Process{ID: heartbeat.Worker, Roles: []string{"worker"}, Outdated: true})
+		}
+	}
+	slices.SortFunc(processes, func(a, b api.Process) int { return strings.Compare(a.ID, b.ID) })
+	if !reporting["worker"] {
+		notes = append(notes, noWorkerNote)
+	}
+	if !reporting["recorder"] {
+		notes = append(notes, noRecorderNote)
+	}
+	return processes, notes
+}
