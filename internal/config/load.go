@@ -160,6 +160,10 @@ func addSyntaxError(err error, found *mistakes) {
 		if t.Type == token.MappingStartType && t.Prev != nil && strings.HasSuffix(t.Prev.Value, "$") {
 			message = `inside { } or [ ], write "${NAME}" in quotes`
 		}
+		if strings.ContainsRune(t.Value, '\u00a0') {
+			message = "the line has a no-break space (U+00A0); type a plain space in its place"
+			break
+		}
 	}
 	found.addLine(at.Position.Line, "not valid YAML: %s", message)
 }

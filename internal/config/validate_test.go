@@ -14,7 +14,8 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		"providers: [a]":            "1: providers: must be a mapping",
 		"providers: {a: {}, b: {}}": "1: models: with several providers",
 		"providers:\n  a/b: {}":     `2: providers."a/b": a provider's name`,
-		"providers:\n\tp: {}":       "2: not valid YAML",
+		"providers:\n  p:\n    api_key:\u00a0${KEY}\n    api: openai": "3: not valid YAML: the line has a no-break space",
+		"providers:\n\tp: {}": "2: not valid YAML",
 
 		provider("limit: {}"):                             "2: providers.p.limit: unknown key",
 		provider("api: gemini"):                           "2: providers.p.api: must be one of",
