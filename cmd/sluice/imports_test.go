@@ -59,7 +59,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		return within(pkg, lab) || within(pkg, "docs") || within(pkg, "charts")
 	})
 	if !slices.Contains(imports["cmd/sluice"], module+"edge") {
-		t.Fatalf("the imports were not listed: %v", imports)
+		t.Fatalf("the list of %d packages lacks cmd/sluice or its imports", len(imports))
 	}
 	for _, pkg := range slices.Sorted(maps.Keys(imports)) {
 		for _, fault := range importFaults(pkg, imports[pkg]) {
@@ -84,6 +84,7 @@ func TestAWrongImportIsNamed(t *testing.T) {
 		{"subjects/internal/store", "subjects", "its parent"},
 		{"workers/internal/keeper/batches", "workers/internal/keeper", "its parent"},
 		{"edge/internal/held", "workers", "not in a lower layer"},
+		{"edge/internal/calls", "edge/internal/kept", "not in a lower layer"},
 		{"workers", "persistence", "not in a lower layer"},
 		{"subjects/internal/store", "internal/jobs", "not in a lower layer"},
 		{"workers/internal/call", "workers/internal/dispatch", "not in a lower layer"},
