@@ -75,7 +75,7 @@ func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, re
 	if err != nil {
 		return nil, nil, err
 	}
-	answer, err := h.Hub.Start(h.Stages.Running, &record.Job)
+	answer, err := h.Hub.Start(h.Stages.Running, record)
 	return &record.Label, answer, err
 }
 

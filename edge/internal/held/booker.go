@@ -10,16 +10,17 @@ import (
 )
 
 const (
-	// bookingLinger lets the calls that end at about the same time share one write. One that has a queue
-	// message waits only queuedLinger, since that counts against max_queued until the call is booked.
+	// bookingLinger lets calls that end at about the same time share one write. A call with a queue message
+	// waits only queuedLinger, since the message counts against max_queued until the call is booked.
 	bookingLinger = 50 * time.Millisecond
 	queuedLinger  = 10 * time.Millisecond
-	// maxUnbooked is more than end during a NATS election. Past it, new calls are refused.
+	// maxUnbooked is more calls than end during a NATS election. Past it, new calls are refused.
 	maxUnbooked  = 50_000
 	bookingRetry = 250 * time.Millisecond
 )
 
-// booker books ended calls, and only then lets go of what else could: the worker and the queue message.
+// booker books ended calls, and only then releases their workers and queue messages. If the edge dies
+// before that, those still lead to a booking.
 type booker struct {
 	hub   *Hub
 	timer *time.Timer
@@ -27,24 +28,12 @@ type booker struct {
 
 	mu      sync.Mutex
 	pending []*Call
-	// due is when the pending calls are to be booked.
-	due time.Time
+	due     time.Time // when the pending calls are to be booked
 }
 
-func newBooker(hub *Hub) *booker {
-	b := &booker{hub: hub, timer: time.NewTimer(time.Hour), limit: maxUnbooked}
-	b.timer.Stop()
-	return b
-}
-
-// add takes an ended call, whose lock must be held.
-func (b *booker) add(c *Call) {
-	if c.refused { // there is nothing to book
-		b.letGo(c)
-		return
-	}
+func (b *booker) add(c *Call, hasMessage bool) {
 	linger := bookingLinger
-	if c.seq != 0 {
+	if hasMessage {
 		linger = queuedLinger
 	}
 	b.mu.Lock()
@@ -56,7 +45,7 @@ func (b *booker) add(c *Call) {
 	b.pending = append(b.pending, c)
 }
 
-func (b *booker) overwhelmed() bool {
+func (b *booker) full() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return len(b.pending) >= b.limit
@@ -79,47 +68,28 @@ func (b *booker) book() {
 	b.pending = nil
 	b.mu.Unlock()
 
-	// An ended call no longer changes, but for what its caller has read.
 	events := make([]subjects.UsageEvent, len(calls))
 	for i, c := range calls {
-		events[i] = c.ending.Event(&c.job.Label)
+		s := c.snapshot()
+		events[i] = s.ending.Event(&s.job.Label)
 	}
 	for b.hub.Jobs.Book(b.hub.ctx, events...) != nil {
 		if !async.Sleep(b.hub.ctx, bookingRetry) {
 			return
 		}
 	}
-	b.release(calls)
-}
-
-func (b *booker) release(calls []*Call) {
 	booked := map[string][]string{}
 	for _, c := range calls {
-		b.hub.Jobs.Ended(&c.job.Label, c.ending)
-		if c.attempt.finished {
-			booked[c.attempt.worker] = append(booked[c.attempt.worker], c.attempt.call)
+		s := c.snapshot()
+		b.hub.Jobs.Ended(&s.job.Label, s.ending)
+		if s.attempt.finished {
+			booked[s.attempt.worker] = append(booked[s.attempt.worker], s.attempt.call)
 		}
-		b.letGo(c)
+		b.hub.release(&s)
 	}
 	for worker, ids := range booked {
 		for some := range slices.Chunk(ids, 10_000) {
 			b.hub.Bus.Notify(worker, subjects.Notice{Booked: some})
 		}
 	}
-}
-
-// letGo removes what a call has left in NATS, and then forgets it.
-func (b *booker) letGo(c *Call) {
-	if c.job.Blob == "" && (c.attempt.finished || c.seq == 0) {
-		b.hub.forget(c.job.ID)
-		return
-	}
-	go func() {
-		// What stays after a failure here is turned away by the check, or swept by the keeper.
-		if !c.attempt.finished {
-			_ = b.hub.Bus.Dequeue(b.hub.ctx, c.seq)
-		}
-		_ = b.hub.Bus.DeleteBlob(b.hub.ctx, c.job.Blob)
-		b.hub.forget(c.job.ID)
-	}()
 }

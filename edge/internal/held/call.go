@@ -4,89 +4,31 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// lastWords is how long a worker that is told to stop has to say what its call used.
-const lastWords = time.Second
-
-type phase int
-
-const (
-	// offered counts as running: a worker that takes an offer says nothing until it has an answer.
-	offered phase = iota
-	running
-	queued
-	// delayed is the wait before a retry of a job that has no queue message to wait in.
-	delayed
-	ended
-)
-
-// Call is one held job.
+// Call is one held job. It passes each event to step, and carries out the actions.
 type Call struct {
-	hub     *Hub
-	changed chan struct{}
-	// noted is closed once the journal has the call.
-	noted <-chan struct{}
-	timer *time.Timer
+	hub        *Hub
+	model      string
+	noFallback bool
+	changed    chan struct{}
+	journaled  <-chan struct{} // closed once the journal has the call
 
-	mu    sync.Mutex
-	job   subjects.Job
-	phase phase
-	// accepted is set once the job has run or been queued. Before that it can be refused.
-	accepted, refused bool
-	// seq is its queue message, if it has one.
-	seq uint64
-	// heardAt is the last sign of life of its worker or its message, and notBefore the end of a retry's delay.
-	heardAt, notBefore time.Time
-	// unsure counts the looks for its message that NATS did not answer, in a row.
-	unsure  int
-	attempt attempt
-	// stopping is why its worker was told to stop.
-	stopping *api.Refusal
-	ending   *subjects.Ending
+	mu     sync.Mutex
+	state  state
+	unread []byte
+	timer  *time.Timer
 }
 
-// attempt is what has come from the call that is, or last was, the valid one.
-type attempt struct {
-	worker, call string
-	frames       int
-	opening      *subjects.Ending
-	// unread is the part of the answer that the caller has not taken.
-	unread   []byte
-	midEvent bool
-	// These count bytes: received, taken by the caller, and reported to the worker as taken.
-	received, read, reported int64
-	// finished is set once the worker's last frame has come.
-	finished bool
-}
-
-// Update is what has happened to a job since the last one was taken.
+// Update is what has happened to a job since the last Poll.
 type Update struct {
-	// Opening is set from the start of a stream on.
-	Opening *subjects.Ending
-	// Data is the next part of a stream, or all of a whole answer.
-	Data []byte
-	// MidEvent is set while the stream stands within an event.
-	MidEvent bool
+	Opening  *subjects.Ending // set from the start of a stream on
+	Data     []byte           // the next part of a stream, or all of a whole answer
+	MidEvent bool             // the stream stands within an event
 	Ending   *subjects.Ending
-}
-
-func newCall(hub *Hub, job subjects.Job) *Call {
-	return &Call{hub: hub, job: job, changed: make(chan struct{}, 1), heardAt: time.Now()}
-}
-
-func (c *Call) offer(job *subjects.Job) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.noted = c.hub.journal.note(c.ifEdgeDies())
-	c.timer = time.AfterFunc(time.Until(c.nextDeadline()), c.tick)
-	if err := c.hub.Bus.Offer(job); err != nil {
-		c.enqueue() // that waits out a reconnect
-	}
 }
 
 // Changed signals that Poll may have news.
@@ -94,94 +36,109 @@ func (c *Call) Changed() <-chan struct{} { return c.changed }
 
 // Poll takes what has come.
 func (c *Call) Poll() (Update, error) {
-	update := c.take()
-	if update.Opening != nil || update.Ending != nil && update.Ending.Response != nil {
-		<-c.noted // else a crash could leave an answer unbooked
+	c.mu.Lock()
+	do := c.run(event{kind: callerPolled})
+	update := Update{Ending: c.state.ending, MidEvent: c.state.attempt.midEvent}
+	if c.state.streamed() {
+		update.Opening = c.state.attempt.opening
+	}
+	if do.deliver {
+		update.Data, c.unread = c.unread, nil
+	}
+	c.mu.Unlock()
+	if do.deliver {
+		<-c.journaled // otherwise a crash could leave an answer unbooked
 	}
 	return update, nil
 }
 
-func (c *Call) take() Update {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	a := &c.attempt
-	update := Update{Ending: c.ending, MidEvent: a.midEvent}
-	if c.streamed() {
-		update.Opening = a.opening
-	}
-	if c.streamed() || c.ending != nil && c.ending.Response != nil {
-		update.Data, a.unread = a.unread, nil
-		c.noteRead(a.received)
-	}
-	return update
-}
-
-func (c *Call) streamed() bool { return c.attempt.opening != nil && c.attempt.received > 0 }
-
-func (c *Call) noteRead(read int64) {
-	a := &c.attempt
-	if a.read = read; read-a.reported >= subjects.FrameWindow/4 && !a.finished {
-		a.reported = read
-		c.hub.Bus.Notify(a.worker, subjects.Notice{Call: a.call, Read: read})
-	}
-}
-
 // Close says that the caller is done. If the job is not, that cancels it.
-func (c *Call) Close() { c.cancel(nil) }
+func (c *Call) Close() { c.handle(event{kind: stopRequested, why: lifecycle.ErrCancelled}) }
 
-func (c *Call) cancel(why *api.Refusal) {
+func (c *Call) handle(e event) subjects.Ruling {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.phase == ended {
-		return
-	}
-	if why == nil {
-		why = lifecycle.ErrCancelled
-	}
-	c.stop(why)
+	return c.run(e).reply
 }
 
-// stop ends the job. If a worker has it, that gets a moment to report the call's usage.
-func (c *Call) stop(why *api.Refusal) {
+func (c *Call) snapshot() state {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state
+}
+
+// run takes one step, with the lock held. It never blocks, since one goroutine handles all of an edge's frames.
+func (c *Call) run(e event) (do actions) {
+	e.now = time.Now()
+	c.state, do = step(c.state, e)
+	h, s := c.hub, &c.state
+	if do.discard || c.unread == nil {
+		c.unread = do.data
+	} else {
+		c.unread = append(c.unread, do.data...)
+	}
+	if do.setTimer && c.timer == nil {
+		c.timer = time.AfterFunc(s.timerAt.Sub(e.now), func() { c.handle(event{kind: timerFired}) })
+	} else if do.setTimer {
+		c.timer.Reset(s.timerAt.Sub(e.now))
+	} else if do.end && c.timer != nil {
+		c.timer.Stop()
+	}
+	if do.offer {
+		c.journaled = h.journal.add(s.journalEntry(e.now))
+		if h.Bus.Offer(&s.job) != nil { // publishing to the queue waits for a reconnect
+			c.run(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameDeclined}})
+		}
+	}
+	if do.reportRead {
+		h.Bus.Notify(s.attempt.worker, subjects.Notice{Call: s.attempt.call, Read: s.attempt.read})
+	}
+	if do.abort {
+		h.Bus.Abort(s.job.ID, do.abortLeg)
+	}
+	if do.fellBackFrom != "" {
+		h.Metrics.Fallbacks.WithLabelValues(do.fellBackFrom).Inc()
+	}
+	if do.dequeue != 0 {
+		go h.Bus.Dequeue(h.ctx, do.dequeue) //nolint:errcheck // a stale message that stays fails its check
+	}
 	switch {
-	case c.phase == ended || c.stopping != nil:
-	case c.inCall():
-		c.stopping, c.heardAt = why, time.Now()
-		c.hub.Bus.Abort(c.job.ID, c.job.Leg)
-		c.rearm()
-	default:
-		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, why, false, time.Now()))
+	case do.publish:
+		go c.publish(s.job, s.accepted)
+	case do.peek:
+		go c.peek(s.seq)
+	case do.reroute != nil:
+		go c.reroute(s.job, event{kind: rerouted, leg: s.job.Leg, why: do.reroute})
+	case do.book:
+		h.open.Add(-1)
+		h.booker.add(c, s.seq != 0)
+	case do.end:
+		h.open.Add(-1)
+		h.release(s)
 	}
+	if do.wakeCaller {
+		async.Notify(c.changed)
+	}
+	return do
 }
 
-func (c *Call) inCall() bool { return c.phase == offered || c.phase == running }
-
-// cutShort is the ending of a job whose worker did not report, with its tokens estimated.
-func (c *Call) cutShort(why *api.Refusal) subjects.Ending {
-	const streamBytesPerToken = 200 // an event of about that size carries about one
-	ending := lifecycle.Ending(c.hub.Settings.Current(), &c.job, why, true, time.Now())
-	if c.streamed() {
-		ending.Usage.OutputTokens = 1 + c.attempt.received/streamBytesPerToken
-		lifecycle.Price(c.hub.Settings.Current(), &ending)
+// publish queues the job. Only a job that was not accepted yet can find the queue full.
+func (c *Call) publish(job subjects.Job, accepted bool) {
+	enqueue := c.hub.Jobs.Enqueue
+	if accepted {
+		enqueue = c.hub.Bus.Enqueue
 	}
-	return ending
+	seq, err := enqueue(c.hub.ctx, &job)
+	c.handle(event{kind: published, leg: job.Leg, seq: seq, err: err})
 }
 
-// ifEdgeDies is what a keeper would have to book for the call.
-func (c *Call) ifEdgeDies() subjects.UsageEvent {
-	ending := c.ending
-	if ending == nil {
-		ending = new(c.cutShort(edgeDied))
-	}
-	return ending.Event(&c.job.Label)
+func (c *Call) peek(seq uint64) {
+	_, err := c.hub.Bus.Peek(c.hub.ctx, seq)
+	c.handle(event{kind: peeked, seq: seq, err: err})
 }
 
-var edgeDied = lifecycle.ErrCancelled
-
-func (c *Call) finish(ending subjects.Ending) {
-	c.phase, c.ending, c.job.Body = ended, &ending, nil
-	c.hub.open.Add(-1)
-	c.timer.Stop()
-	c.hub.booker.add(c)
-	async.Notify(c.changed)
+func (c *Call) reroute(job subjects.Job, result event) {
+	record := subjects.Record{Job: job, Model: c.model, NoFallback: c.noFallback}
+	result.route, result.err = c.hub.Jobs.Reroute(c.hub.ctx, &record, job.Current())
+	c.handle(result)
 }

@@ -4,151 +4,147 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
 var gone = subjects.Ruling{Verdict: subjects.Gone}
 
-// receive acts on a worker's frame. It never blocks, since all of an edge's frames pass through here.
-func (c *Call) receive(frame *subjects.Frame) subjects.Ruling {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+func later(d time.Duration) subjects.Ruling {
+	return subjects.Ruling{Verdict: subjects.Later, Delay: d}
+}
+
+// onFrame acts on a worker's frame, and returns the reply.
+func (t *transition) onFrame(frame *subjects.Frame) subjects.Ruling {
 	switch {
 	case frame.Kind == subjects.FramePing:
-		return subjects.Ruling{Verdict: subjects.Later}
-	case frame.Leg != c.job.Leg:
+		return later(0)
+	case frame.Leg != t.job.Leg || t.phase == created:
 		return gone
-	case c.phase == ended: // "gone" would let the worker drop the job's last trace before it is booked
-		return subjects.Ruling{Verdict: subjects.Later, Delay: lastWords}
-	}
-	switch frame.Kind {
-	case subjects.FrameCheck:
-		return c.check(frame)
-	case subjects.FrameDeclined, subjects.FrameBlocked:
-		c.turnedAway(frame)
+	case t.phase == ended: // on "gone" the worker would remove the queue message before the job is booked
+		return later(reportWait)
+	case frame.Kind == subjects.FrameCheck:
+		return t.onCheck(frame)
+	case frame.Kind == subjects.FrameDeclined || frame.Kind == subjects.FrameBlocked:
+		t.onNotRun(frame)
 		return gone
-	}
-	if c.phase == offered {
-		c.phase, c.accepted, c.attempt = running, true, attempt{worker: frame.Worker, call: frame.Call}
-	}
-	if c.phase != running || frame.Call != c.attempt.call {
+	case t.phase == offered:
+		t.phase, t.accepted, t.attempt = running, true, attempt{worker: frame.Worker, call: frame.Call}
+	case t.phase != running || frame.Call != t.attempt.call:
 		return gone
 	}
-	if c.stopping == nil {
-		c.heardAt = time.Now()
+	t.heardAt = t.now
+	if frame.Kind == subjects.FrameAgain && frame.Progress != nil && !t.streamed() {
+		return t.onAgain(frame)
 	}
-	return c.fromCall(frame)
+	return t.onAnswer(frame)
 }
 
-// check lets a worker that has pulled the job make its call, unless another's is still going on.
-func (c *Call) check(frame *subjects.Frame) subjects.Ruling {
-	// A running call is heard from three times a lease, and its message comes again after a whole one.
-	patience := 3*c.hub.Settings.Current().Jobs.Lease/4 - time.Since(c.heardAt)
+// onCheck lets a worker that has pulled the job make its call, unless another worker's is still running.
+func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
+	// A running call is renewed three times a lease, and its message is delivered again after a whole one.
+	untilLost := 3*t.cfg.Jobs.Lease/4 - t.now.Sub(t.heardAt)
 	switch {
-	case c.phase == running && (patience > 0 || c.stopping != nil):
-		return subjects.Ruling{Verdict: subjects.Later, Delay: max(patience, lastWords)}
-	case c.phase == running && c.streamed():
-		c.finish(c.cutShort(workerDied))
-		return subjects.Ruling{Verdict: subjects.Later, Delay: lastWords}
-	case time.Until(c.notBefore) > 0:
-		return subjects.Ruling{Verdict: subjects.Later, Delay: time.Until(c.notBefore)}
+	case t.stopping != nil || t.phase == running && untilLost > 0:
+		return later(max(untilLost, reportWait))
+	case t.phase == running:
+		t.follow(lifecycle.WorkerLost{Streamed: t.streamed()})
+	case t.now.Before(t.notBefore):
+		return later(t.notBefore.Sub(t.now))
 	}
-	c.phase, c.accepted, c.heardAt = running, true, time.Now()
-	c.attempt = attempt{worker: frame.Worker, call: frame.Call}
-	return subjects.Ruling{Verdict: subjects.Proceed, Progress: c.job.Progress}
+	if t.phase == ended {
+		return later(reportWait)
+	}
+	t.enter(running)
+	t.accepted, t.attempt.worker, t.attempt.call = true, frame.Worker, frame.Call
+	return subjects.Ruling{Verdict: subjects.Proceed, Progress: t.job.Progress}
 }
 
-var (
-	workerDied = api.StreamInterrupted.Refuse("the worker was lost in the middle of the stream")
-	framesLost = api.StreamInterrupted.Refuse("a part of the stream was lost on its way from the worker")
-)
-
-func (c *Call) turnedAway(frame *subjects.Frame) {
-	blocked := frame.Kind == subjects.FrameBlocked
+// onNotRun acts on a declined offer, or on the news that the job's target will not run it soon.
+func (t *transition) onNotRun(frame *subjects.Frame) {
+	wasOffered, blocked := t.phase == offered, frame.Kind == subjects.FrameBlocked
+	if !wasOffered && (t.phase != queued || !blocked) {
+		return
+	}
+	t.phase = queued
 	switch {
-	case c.phase != offered && (c.phase != queued || !blocked):
-	case c.stopping != nil:
-		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, c.stopping, false, time.Now()))
-	case blocked && c.job.HasNext():
-		c.move()
-	case blocked && frame.Ending != nil && frame.Ending.Error != nil:
-		c.accepted = true
-		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, api.ProviderDown.Refuse("%s", frame.Ending.Error.Message), false, time.Now()))
-	case c.phase == offered:
-		c.enqueue()
+	case t.stopping != nil:
+		t.stop(t.stopping)
+	case !blocked:
+	case frame.Ending == nil || frame.Ending.Error == nil:
+		t.follow(lifecycle.Throttled{For: lifecycle.Indefinitely})
+	case frame.Ending.Error.Code == api.ProviderRemoved.Name:
+		t.phase, t.do.reroute = rerouting, api.ProviderRemoved.Refuse("%s", frame.Ending.Error.Message)
+	default:
+		t.follow(lifecycle.EndpointDown{Why: api.ProviderDown.Refuse("%s", frame.Ending.Error.Message)})
+	}
+	if wasOffered && t.phase == queued {
+		t.heardAt, t.do.publish = t.now, true
 	}
 }
 
-// fromCall takes a frame of the valid call.
-func (c *Call) fromCall(frame *subjects.Frame) subjects.Ruling {
-	a := &c.attempt
-	if frame.Kind == subjects.FrameAgain && frame.Progress != nil && !c.streamed() {
-		return c.again(frame)
+// onAgain carries out a retry or a move, for which the worker has already asked the lifecycle.
+func (t *transition) onAgain(frame *subjects.Frame) subjects.Ruling {
+	t.enter(queued)
+	switch {
+	case t.stopping != nil:
+		t.job.Attempts = frame.Progress.Attempts
+		t.stop(t.stopping)
+	case frame.HandedBack:
+		t.job.Progress, t.notBefore = *frame.Progress, t.now.Add(frame.Delay)
+	default:
+		t.requeue(*frame.Progress, frame.Delay)
+		return gone
 	}
-	if frame.N > a.frames+1 && c.stopping == nil { // a gap is an error, never a shorter answer
-		if !c.streamed() {
-			c.hub.Bus.Abort(c.job.ID, c.job.Leg)
-			c.requeue(c.job.Progress, 0)
+	return later(0)
+}
+
+// onAnswer takes any other frame of the valid call. A gap never gives a shorter answer.
+func (t *transition) onAnswer(frame *subjects.Frame) subjects.Ruling {
+	if frame.N == t.attempt.frames+1 {
+		t.addFrame(frame)
+	} else if frame.N > t.attempt.frames && t.stopping == nil {
+		t.follow(lifecycle.FramesLost{Streamed: t.streamed()})
+		if t.stopping == nil {
+			t.restart()
 			return gone
 		}
-		c.stop(framesLost)
-	}
-	if frame.N == a.frames+1 {
-		a.frames++
-		c.takeIn(frame)
 	}
 	if frame.Kind == subjects.FrameEnd && frame.Ending != nil {
-		c.end(*frame.Ending, frame.N == a.frames)
-	} else if c.stopping != nil {
+		// A job that was being stopped ends for that reason, unless the caller only hung up after the last event.
+		ending, whole := *frame.Ending, frame.N == t.attempt.frames
+		if why := t.stopping; why != nil && (!whole || why.Code != api.JobCancelled || ending.Status != api.Succeeded) {
+			ending.Status, ending.Error, ending.Response, ending.ProviderStatus = lifecycle.StatusFor(why), why.JobError(), nil, 0
+		}
+		t.attempt.finished = true
+		t.end(ending)
+	} else if t.stopping != nil {
 		return gone
 	}
-	return subjects.Ruling{Verdict: subjects.Proceed, Read: a.read}
+	return subjects.Ruling{Verdict: subjects.Proceed, Read: t.attempt.read}
 }
 
-func (c *Call) takeIn(frame *subjects.Frame) {
-	a := &c.attempt
+func (t *transition) addFrame(frame *subjects.Frame) {
+	a := &t.attempt
+	a.frames++
 	if frame.Kind == subjects.FrameStart {
 		a.opening = frame.Ending
 	}
-	if len(frame.Data) == 0 || c.stopping != nil && c.streamed() {
+	if len(frame.Data) == 0 || t.stopping != nil && t.streamed() {
 		return
 	}
-	if a.received += int64(len(frame.Data)); a.unread == nil {
-		a.unread = frame.Data
-	} else {
-		a.unread = append(a.unread, frame.Data...)
-	}
-	if a.midEvent = frame.More; a.opening != nil {
-		async.Notify(c.changed)
-	} else if frame.Kind == subjects.FrameData {
-		c.noteRead(a.received) // a whole answer is gathered here, however slow its caller
+	a.received += int64(len(frame.Data))
+	a.midEvent, t.do.data, t.do.wakeCaller = frame.More, frame.Data, a.opening != nil
+	if a.opening == nil && frame.Kind == subjects.FrameData {
+		t.markRead() // an answer that is not streamed is buffered whole, however slow its caller
 	}
 }
 
-// end takes the worker's word, unless the job was being stopped. A caller that leaves as soon as it has
-// read a stream's last event has still had its answer.
-func (c *Call) end(ending subjects.Ending, whole bool) {
-	c.attempt.finished = true
-	if why := c.stopping; why != nil && (!whole || why.Code != api.JobCancelled || ending.Status != api.Succeeded) {
-		ending.Status, ending.Error, ending.Response, ending.ProviderStatus = lifecycle.StatusFor(why), why.JobError(), nil, 0
+// markRead counts all that was received as read, and now and then tells the worker, so that it sends more.
+func (t *transition) markRead() {
+	a := &t.attempt
+	a.read = a.received
+	if a.read-a.reported >= subjects.FrameWindow/4 && t.phase != ended {
+		a.reported, t.do.reportRead = a.read, true
 	}
-	c.finish(ending)
-}
-
-func (c *Call) again(frame *subjects.Frame) subjects.Ruling {
-	c.attempt = attempt{}
-	if c.stopping != nil {
-		c.job.Attempts = frame.Progress.Attempts
-		c.finish(lifecycle.Ending(c.hub.Settings.Current(), &c.job, c.stopping, false, time.Now()))
-		return subjects.Ruling{Verdict: subjects.Later}
-	}
-	if !frame.HandedBack {
-		c.requeue(*frame.Progress, frame.Delay)
-		return gone
-	}
-	c.phase, c.job.Progress, c.notBefore = queued, *frame.Progress, time.Now().Add(frame.Delay)
-	c.rearm()
-	return subjects.Ruling{Verdict: subjects.Later}
 }

@@ -4,6 +4,8 @@
 // one, moves the job to its next target, ends it when its caller leaves or its time is up, and books it.
 // A job is first offered to a worker, who takes it only if nothing would have to wait for it. Otherwise
 // it joins the queue like any other.
+//
+// The pure function step makes every decision. Call does the I/O.
 package held
 
 import (
@@ -12,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/role"
@@ -21,28 +24,26 @@ import (
 // Hub holds one edge's calls.
 type Hub struct {
 	role.Env
-	id string
-	// ctx ends when the hub is closed.
-	ctx           context.Context
+	id            string
+	ctx           context.Context // ends when the hub is closed
 	stop          context.CancelFunc
 	stopListening func()
 	background    sync.WaitGroup
 	journal       *journal
 	booker        *booker
-	// open counts the calls that have not ended.
-	open atomic.Int64
+	open          atomic.Int64 // counts the calls that have not ended
 
-	mu sync.Mutex
-	// calls has each job from its start until it is booked.
-	calls map[string]*Call
-	// unsettled counts the same calls, for Close to wait on.
-	unsettled sync.WaitGroup
+	mu       sync.Mutex
+	calls    map[string]*Call // each job, from its start until it is booked
+	unbooked sync.WaitGroup   // counts the same calls, for Close to wait on
+	stopping *api.Refusal     // the reason given to EndAll
 }
 
 // NewHub starts listening for workers' frames.
 func NewHub(env role.Env) (*Hub, error) {
 	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}}
-	h.journal, h.booker = &journal{hub: h, wake: make(chan struct{}, 1)}, newBooker(h)
+	h.journal = &journal{hub: h, wake: make(chan struct{}, 1)}
+	h.booker = &booker{hub: h, timer: time.NewTimer(bookingLinger), limit: maxUnbooked}
 	var err error
 	if h.stopListening, err = env.Bus.ListenAsEdge(h.id, h.receive); err != nil {
 		return nil, err
@@ -54,23 +55,33 @@ func NewHub(env role.Env) (*Hub, error) {
 	return h, nil
 }
 
-// Start sets a job going. The Call must be closed.
-func (h *Hub) Start(ctx context.Context, job *subjects.Job) (*Call, error) {
-	if h.booker.overwhelmed() {
+// Start offers a job to the workers. The Call must be closed.
+func (h *Hub) Start(ctx context.Context, record *subjects.Record) (*Call, error) {
+	if h.booker.full() {
 		return nil, subjects.ErrUnavailable
 	}
-	job.Edge = h.id
-	if err := h.Bus.OffloadBody(ctx, subjects.Owner{ID: job.ID, Edge: h.id}, &job.Payload); err != nil {
+	record.Edge = h.id
+	if err := h.Bus.OffloadBody(ctx, subjects.Owner{ID: record.ID, Edge: h.id}, &record.Payload); err != nil {
 		return nil, err
 	}
-	c := newCall(h, *job)
-	h.unsettled.Add(1)
+	c, first := h.register(record)
+	c.handle(first)
+	return c, nil
+}
+
+// register returns a new call and its first event. EndAll can reach the call before that event does.
+func (h *Hub) register(record *subjects.Record) (*Call, event) {
+	c := &Call{hub: h, model: record.Model, noFallback: record.NoFallback, changed: make(chan struct{}, 1)}
+	c.state.cfg, c.state.job = h.Settings.Current(), record.Job
+	h.unbooked.Add(1)
 	h.open.Add(1)
 	h.mu.Lock()
-	h.calls[job.ID] = c
-	h.mu.Unlock()
-	c.offer(job)
-	return c, nil
+	defer h.mu.Unlock()
+	h.calls[record.ID] = c
+	if h.stopping != nil {
+		return c, event{kind: stopRequested, why: h.stopping}
+	}
+	return c, event{kind: started}
 }
 
 func (h *Hub) receive(frame *subjects.Frame) subjects.Ruling {
@@ -78,16 +89,34 @@ func (h *Hub) receive(frame *subjects.Frame) subjects.Ruling {
 	c := h.calls[frame.Job]
 	h.mu.Unlock()
 	if c == nil {
-		return subjects.Ruling{Verdict: subjects.Gone}
+		return gone
 	}
-	return c.receive(frame)
+	return c.handle(event{kind: frameReceived, frame: frame})
+}
+
+// release removes what an ended call has left in NATS, and then forgets the call.
+func (h *Hub) release(s *state) {
+	id, seq, blob := s.job.ID, s.seq, s.job.Blob
+	if s.attempt.finished {
+		seq = 0 // a worker that finished removes the queue message itself
+	}
+	if blob == "" && seq == 0 {
+		h.forget(id)
+		return
+	}
+	go func() {
+		// After a failure here, the message fails its check and the keeper sweeps the blob.
+		_ = h.Bus.Dequeue(h.ctx, seq)
+		_ = h.Bus.DeleteBlob(h.ctx, blob)
+		h.forget(id)
+	}()
 }
 
 func (h *Hub) forget(id string) {
 	h.mu.Lock()
 	delete(h.calls, id)
 	h.mu.Unlock()
-	h.unsettled.Done()
+	h.unbooked.Done()
 }
 
 func (h *Hub) all() []*Call {
@@ -96,28 +125,28 @@ func (h *Hub) all() []*Call {
 	return slices.Collect(maps.Values(h.calls))
 }
 
-// EndAll ends every call that is still going on.
+// EndAll ends every call that is still going on, and any that starts later.
 func (h *Hub) EndAll(why *api.Refusal) {
+	h.mu.Lock()
+	h.stopping = why
+	h.mu.Unlock()
 	for _, c := range h.all() {
-		c.cancel(why)
+		c.handle(event{kind: stopRequested, why: why})
 	}
 }
 
 // Close waits, no longer than ctx lasts, until every call is booked. Start must not be called any more.
 func (h *Hub) Close(ctx context.Context) {
-	settled := make(chan struct{})
+	waiting, booked := context.WithCancel(ctx)
 	go func() {
-		h.unsettled.Wait()
-		close(settled)
+		h.unbooked.Wait()
+		booked()
 	}()
-	select {
-	case <-settled:
-		h.stop()
-		h.background.Wait()
-		_ = h.Bus.TrimJournal(ctx, h.id, 0) // else a keeper books its calls again, to no effect
-	case <-ctx.Done():
-		h.stop()
-		h.background.Wait()
+	<-waiting.Done()
+	h.stop()
+	h.background.Wait()
+	if ctx.Err() == nil {
+		_ = h.Bus.TrimJournal(ctx, h.id, 0) // otherwise a keeper books its calls again, to no effect
 	}
 	h.stopListening()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/embedded"
 	"github.com/sluice-llm/sluice/internal/jobs"
@@ -19,36 +20,102 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
+// startHub returns a hub on a NATS server of its own, and an operator's connection. No worker runs.
+func startHub(t *testing.T) (*Hub, *nats.Conn) {
 	ctx, cfg, log := t.Context(), config.Default(), slog.New(slog.DiscardHandler)
 	cfg.NATS.Listen = "off"
 	cfg.Providers = map[string]config.Provider{"main": {API: "openai"}}
 	cfg.Models = map[string][]config.Target{"m": {{Provider: "main"}}}
 	server, err := embedded.Start(cfg.NATS, t.TempDir(), log)
 	testbed.Check(t, "start NATS", err)
-	defer server.Close()
+	t.Cleanup(func() { server.Close() })
 	env := role.Env{Settings: config.NewLive(cfg), Log: log, Metrics: metrics.New(prometheus.NewRegistry(), cfg)}
 	env.Bus, err = subjects.Connect(ctx, cfg, config.AllRoles, log, server.Option())
 	testbed.Check(t, "connect", err)
-	defer env.Bus.Close()
-	env.Jobs, err = jobs.NewService(ctx, config.NewLive(cfg), env.Bus, log, env.Metrics)
+	t.Cleanup(func() { env.Bus.Close() })
+	env.Jobs, err = jobs.NewService(ctx, env.Settings, env.Bus, log, env.Metrics)
 	testbed.Check(t, "make a service", err)
 	hub, err := NewHub(env)
 	testbed.Check(t, "make a hub", err)
-	hub.booker.limit = 3
-
 	conn, err := nats.Connect("", server.Option())
 	testbed.Check(t, "connect as an operator", err)
-	defer conn.Close()
+	t.Cleanup(conn.Close)
+	return hub, conn
+}
+
+func prepare(t *testing.T, hub *Hub) *subjects.Record {
+	record, err := hub.Jobs.Prepare(&jobs.Request{Tenant: "acme", Endpoint: testbed.ChatPath, Body: []byte(`{"model":"m"}`)})
+	testbed.Check(t, "prepare", err)
+	return record
+}
+
+// closeHub fails the test if a call is left unbooked.
+func closeHub(t *testing.T, hub *Hub) {
+	closing, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
+	hub.Close(closing)
+	if left, open := len(hub.all()), hub.open.Load(); left != 0 || open != 0 {
+		t.Errorf("%d calls are left, and %d count as open", left, open)
+	}
+}
+
+func TestShutdownEndsCallsThatHaveNoTimerYet(t *testing.T) {
+	hub, _ := startHub(t)
+	defer closeHub(t, hub)
+	starting, first := hub.register(prepare(t, hub))
+	hub.EndAll(shuttingDown)
+	starting.handle(first)
+	late, err := hub.Start(t.Context(), prepare(t, hub))
+	testbed.Check(t, "start a call after the shutdown", err)
+
+	for name, call := range map[string]*Call{"during": starting, "after": late} {
+		update, _ := call.Poll()
+		if update.Ending == nil || update.Ending.Error.Code != api.ShuttingDown.Name || call.journaled != nil {
+			t.Errorf("a call that started %s the shutdown was offered, or has the ending %+v", name, update.Ending)
+		}
+		call.Close()
+	}
+}
+
+func TestACallKeepsItsConfigurationButIsReroutedByTheNewOne(t *testing.T) {
+	hub, _ := startHub(t)
+	defer closeHub(t, hub)
+	old := hub.Settings.Current()
+	call, err := hub.Start(t.Context(), prepare(t, hub))
+	testbed.Check(t, "start", err)
+	defer call.Close()
+	testbed.Eventually(t, "the job to be queued", func() bool { return call.snapshot().seq != 0 })
+
+	next := *old
+	next.Providers = map[string]config.Provider{"new": {API: "openai"}}
+	next.Models = map[string][]config.Target{"m": {{Provider: "new"}}}
+	testbed.Check(t, "reload", hub.Settings.Swap(&next))
+	frame := blockedFrame(0, api.ProviderRemoved.Name)
+	frame.Job = call.snapshot().job.ID
+	testbed.Check(t, "send the frame", hub.Bus.SendFrame(hub.id, frame))
+	testbed.Eventually(t, "the job to be queued again", func() bool {
+		s := call.snapshot()
+		return s.job.Leg == 1 && s.seq != 0
+	})
+
+	queued, err := hub.Bus.Peek(t.Context(), call.snapshot().seq)
+	testbed.Check(t, "read the queue", err)
+	if kept := call.snapshot().cfg == old; queued.Current().Provider != "new" || !kept {
+		t.Errorf("the job is queued for %+v; it kept its configuration: %t", queued.Current(), kept)
+	}
+}
+
+func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
+	ctx := t.Context()
+	hub, conn := startHub(t)
+	hub.booker.limit = 3
 	js, _ := jetstream.New(conn)
 	usage, err := js.Stream(ctx, "SLUICE_USAGE")
 	testbed.Check(t, "find the usage stream", errors.Join(err, js.DeleteStream(ctx, "SLUICE_USAGE")))
 
 	started := 0
 	callAndHangUp := func() error {
-		record, err := env.Jobs.Prepare(&jobs.Request{Tenant: "acme", Endpoint: testbed.ChatPath, Body: []byte(`{"model":"m"}`)})
-		testbed.Check(t, "prepare", err)
-		call, err := hub.Start(ctx, &record.Job)
+		call, err := hub.Start(ctx, prepare(t, hub))
 		if err == nil {
 			started++
 			call.Close()
@@ -60,9 +127,7 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 	usage, err = js.CreateStream(ctx, usage.CachedInfo().Config)
 	testbed.Check(t, "bring the stream back", err)
 	testbed.Eventually(t, "a call to be taken", func() bool { return callAndHangUp() == nil })
-	closing, cancel := context.WithTimeout(ctx, testbed.Patience)
-	defer cancel()
-	hub.Close(closing)
+	closeHub(t, hub)
 
 	info, err := usage.Info(ctx)
 	testbed.Check(t, "count the usage", err)

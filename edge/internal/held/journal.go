@@ -9,27 +9,26 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// journalPatience bounds one write. After a write that failed, the answer goes out all the same.
-const journalPatience = 2 * time.Second
+// journalTimeout bounds one write. After a write that failed, the answer goes out all the same.
+const journalTimeout = 2 * time.Second
 
-// journal leaves a trace of the calls that have no queue message, so that a keeper can book them if
-// the edge and their worker die together. A note is written while its call is made, and the notes that
-// gather meanwhile share the next write.
+// journal records the calls that have no queue message, so that a keeper can book them if the edge and
+// their worker die together. An entry is written while its call runs. Those added meanwhile share the next write.
 type journal struct {
-	hub  *Hub
-	wake chan struct{}
-	// dirty is set while the stream may hold notes.
-	dirty bool
+	hub   *Hub
+	wake  chan struct{}
+	dirty bool // the stream may hold entries
 
 	mu      sync.Mutex
-	notes   []subjects.UsageEvent
+	entries []subjects.UsageEvent
 	written chan struct{}
 }
 
-func (j *journal) note(event subjects.UsageEvent) (written <-chan struct{}) {
+func (j *journal) add(event subjects.UsageEvent) (written <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.notes = append(j.notes, event); j.written == nil {
+	j.entries = append(j.entries, event)
+	if j.written == nil {
 		j.written = make(chan struct{})
 		async.Notify(j.wake)
 	}
@@ -54,35 +53,33 @@ func (j *journal) run() {
 
 func (j *journal) flush() {
 	j.mu.Lock()
-	notes, written := j.notes, j.written
-	j.notes, j.written = nil, nil
+	entries, written := j.entries, j.written
+	j.entries, j.written = nil, nil
 	j.mu.Unlock()
 	if written == nil {
 		return
 	}
 	defer close(written)
-	ctx, cancel := context.WithTimeout(j.hub.ctx, journalPatience)
+	ctx, cancel := context.WithTimeout(j.hub.ctx, journalTimeout)
 	defer cancel()
 	j.dirty = true
-	_, _ = j.hub.Bus.WriteJournal(ctx, j.hub.id, notes) // the next rewrite makes up for a failure
+	_, _ = j.hub.Bus.WriteJournal(ctx, j.hub.id, entries) // the next rewrite makes up for a failure
 }
 
-// rewrite replaces the journal with notes of the calls that are open now. It is also the edge's sign of life.
+// rewrite replaces the journal with entries of the calls that are open now. It is also the edge's sign of life.
 func (j *journal) rewrite() {
 	if !j.dirty {
 		return
 	}
-	var notes []subjects.UsageEvent
+	var entries []subjects.UsageEvent
 	for _, c := range j.hub.all() {
-		c.mu.Lock()
-		if c.seq == 0 && !c.refused {
-			notes = append(notes, c.ifEdgeDies())
+		if s := c.snapshot(); s.seq == 0 && !s.refused {
+			entries = append(entries, s.journalEntry(time.Now()))
 		}
-		c.mu.Unlock()
 	}
-	ctx, cancel := context.WithTimeout(j.hub.ctx, journalPatience)
+	ctx, cancel := context.WithTimeout(j.hub.ctx, journalTimeout)
 	defer cancel()
-	first, err := j.hub.Bus.WriteJournal(ctx, j.hub.id, notes)
+	first, err := j.hub.Bus.WriteJournal(ctx, j.hub.id, entries)
 	if err == nil {
 		err = j.hub.Bus.TrimJournal(ctx, j.hub.id, first)
 	}

@@ -1,0 +1,119 @@
+package held
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+type phase int
+
+const (
+	created phase = iota
+	offered       // counts as running: a worker that takes an offer sends nothing until it has an answer
+	running
+	queued
+	rerouting // the job's provider was removed, and its model's name is being looked up again
+	delayed   // the job waits for a retry, and has no queue message
+	ended
+)
+
+// state is all that the edge knows about a held job, except for the bytes of its answer.
+type state struct {
+	cfg     *config.Config // the configuration that the call began with
+	job     subjects.Job
+	phase   phase
+	attempt attempt
+	seq     uint64 // the job's queue message, or zero
+	// accepted is set once the job has run or been queued. Until then it can be refused, and is not booked.
+	accepted, refused bool
+	// heardAt is the last sign of the job's worker or queue message. notBefore ends a retry's delay.
+	heardAt, notBefore, timerAt time.Time
+	nextPeek                    time.Time         // the queue message is not read again before this
+	failedPeeks                 int               // in a row
+	removed                     []subjects.Target // targets that a worker reported as no longer configured
+	stopping                    *api.Refusal      // why the worker was told to stop
+	stopBy                      time.Time         // when the job ends even without that worker's report
+	ending                      *subjects.Ending
+}
+
+// attempt is what has come from the worker's call that is, or last was, the valid one.
+type attempt struct {
+	worker, call string
+	frames       int
+	opening      *subjects.Ending
+	// These count bytes: received, read by the caller, and reported to the worker as read.
+	received, read, reported int64
+	midEvent                 bool
+	finished                 bool // the worker's last frame has come
+}
+
+type eventKind int
+
+const (
+	started       eventKind = iota
+	frameReceived           // with frame
+	callerPolled
+	stopRequested // with why
+	timerFired
+	published // with leg, and seq or err
+	peeked    // with seq and err
+	rerouted  // with leg, why, and route or err
+)
+
+// event and actions are plain structs, not interfaces or lists, so that a step need not allocate.
+type event struct {
+	kind  eventKind
+	now   time.Time
+	frame *subjects.Frame
+	why   *api.Refusal
+	leg   int
+	seq   uint64
+	route []subjects.Target
+	err   error
+}
+
+// actions is what is to be done after a step.
+type actions struct {
+	reply subjects.Ruling // to the worker whose frame this was
+	// discard empties the buffer of the answer, data is added to it, and deliver hands it to the caller.
+	discard, deliver       bool
+	data                   []byte
+	wakeCaller, reportRead bool
+	offer, setTimer, abort bool
+	abortLeg               int
+	dequeue                uint64
+	fellBackFrom           string       // a provider, for the metrics
+	publish, peek          bool         // their results come back as published and peeked
+	reroute                *api.Refusal // the worker's reason; the result comes back as rerouted
+	end, book              bool
+}
+
+func (s *state) inCall() bool  { return s.phase == offered || s.phase == running }
+func (s *state) waiting() bool { return s.phase == queued || s.phase == rerouting }
+
+// streamed reports whether the caller may have read a part of the answer.
+func (s *state) streamed() bool { return s.attempt.opening != nil && s.attempt.received > 0 }
+
+// estimatedEnding is the ending of a call whose worker did not report its usage.
+func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending {
+	const streamBytesPerToken = 200 // a streamed event is about this long, and carries about one token
+	ending := lifecycle.Ending(s.cfg, &s.job, why, true, now)
+	if s.streamed() {
+		ending.Usage.OutputTokens = 1 + s.attempt.received/streamBytesPerToken
+		lifecycle.Price(s.cfg, &ending)
+	}
+	return ending
+}
+
+// journalEntry is what a keeper books for the call if the edge dies.
+func (s *state) journalEntry(now time.Time) subjects.UsageEvent {
+	if s.ending != nil {
+		return s.ending.Event(&s.job.Label)
+	}
+	ending := s.estimatedEnding(lifecycle.ErrCancelled, now)
+	return ending.Event(&s.job.Label)
+}
