@@ -1,5 +1,5 @@
 // Package fair decides whose turn it is, by start-time fair queuing on two levels: classes by
-// weight, then the lanes of a class equally.
+// weight, then the flows of a class equally. In Sluice a class is a priority, and a flow is a tenant.
 //
 // Each level keeps a virtual time, and each of its members a start tag. The lowest tag goes next,
 // and serving a member moves its tag on by the job's cost over its weight. A member that becomes
@@ -18,7 +18,7 @@ import (
 	"math/rand/v2"
 )
 
-// Scheduler orders lanes that each carry a T.
+// Scheduler orders flows that each carry a T.
 type Scheduler[T any] struct {
 	classes []class[T]
 	strict  bool
@@ -37,7 +37,7 @@ type tag struct {
 	start float64
 	// fresh is set from activation until the first turn. It wins ties.
 	fresh bool
-	// interrupted is set while it is inactive against its will, and owed is the service that has cost it.
+	// interrupted is set while it has work that cannot be reached. owed is the service that it has missed so.
 	interrupted bool
 	owed        float64
 }
@@ -46,15 +46,15 @@ type class[T any] struct {
 	tag
 	weight float64
 	level
-	lanes laneHeap[T]
+	flows flowHeap[T]
 }
 
-// Lane is one line of jobs.
-type Lane[T any] struct {
+// Flow is one competitor within a class.
+type Flow[T any] struct {
 	Value T
 	tag
 	class int
-	// draw breaks the remaining ties, so that several schedulers do not all favour the same lanes.
+	// draw breaks the remaining ties, so that several schedulers do not all favour the same flows.
 	draw  uint64
 	index int
 }
@@ -69,36 +69,38 @@ func New[T any](weights []float64, strict bool, rng *rand.Rand) *Scheduler[T] {
 	return s
 }
 
-// NewLane returns an idle lane. The Scheduler holds no reference to an idle lane.
-func (s *Scheduler[T]) NewLane(class int, value T) *Lane[T] {
-	return &Lane[T]{Value: value, class: class, draw: s.rng.Uint64(), index: -1}
+// NewFlow returns an idle flow. The Scheduler holds no reference to an idle flow.
+func (s *Scheduler[T]) NewFlow(class int, value T) *Flow[T] {
+	return &Flow[T]{Value: value, class: class, draw: s.rng.Uint64(), index: -1}
 }
 
-// SetActive says whether a lane has jobs that wait.
-func (s *Scheduler[T]) SetActive(lane *Lane[T], active bool) {
-	class := &s.classes[lane.class]
+// SetActive says whether a flow has jobs that wait.
+func (s *Scheduler[T]) SetActive(flow *Flow[T], active bool) {
+	class := &s.classes[flow.class]
 	switch {
-	case active == (lane.index >= 0) && !lane.interrupted:
+	case active == (flow.index >= 0) && !flow.interrupted:
 	case active:
-		if len(class.lanes) == 0 {
+		if len(class.flows) == 0 {
 			s.join(&class.tag, s.active == 0)
 		}
-		class.join(&lane.tag, len(class.lanes) == 0)
-		heap.Push(&class.lanes, lane)
+		class.join(&flow.tag, len(class.flows) == 0)
+		heap.Push(&class.flows, flow)
 		s.active++
 	default:
-		s.remove(lane)
-		if lane.rest(); len(class.lanes) == 0 {
+		s.remove(flow)
+		flow.rest()
+		if len(class.flows) == 0 {
 			class.rest()
 		}
 	}
 }
 
-// Interrupt makes a lane inactive whose jobs cannot be reached for now.
-func (s *Scheduler[T]) Interrupt(lane *Lane[T]) {
-	class := &s.classes[lane.class]
-	s.remove(lane)
-	if class.interrupt(&lane.tag); len(class.lanes) == 0 {
+// Interrupt makes a flow inactive whose jobs cannot be reached for now.
+func (s *Scheduler[T]) Interrupt(flow *Flow[T]) {
+	class := &s.classes[flow.class]
+	s.remove(flow)
+	class.interrupt(&flow.tag)
+	if len(class.flows) == 0 {
 		s.interrupt(&class.tag)
 	}
 }
@@ -110,18 +112,18 @@ func (l *level) interrupt(t *tag) {
 	}
 }
 
-func (s *Scheduler[T]) remove(lane *Lane[T]) {
-	if lane.index >= 0 {
-		heap.Remove(&s.classes[lane.class].lanes, lane.index)
+func (s *Scheduler[T]) remove(flow *Flow[T]) {
+	if flow.index >= 0 {
+		heap.Remove(&s.classes[flow.class].flows, flow.index)
 		s.active--
 	}
 }
 
-// rest ends the claims of a competitor that has run out of work.
+// rest forgets what is owed to a competitor that has run out of work.
 func (t *tag) rest() { t.interrupted, t.owed = false, 0 }
 
 // join starts a competitor at the virtual time, or where its last job ended if that is later.
-// When nobody competes, nobody's last job counts against it.
+// If it is alone, the virtual time jumps past every earlier job, so none of them counts against anyone.
 func (l *level) join(t *tag, alone bool) {
 	if alone {
 		l.now = l.latest
@@ -132,26 +134,26 @@ func (l *level) join(t *tag, alone bool) {
 	t.start, t.fresh, t.interrupted = max(t.start, l.now), true, false
 }
 
-// ActiveAbove reports whether a class of higher priority has an active lane.
+// ActiveAbove reports whether a class of higher priority has an active flow.
 func (s *Scheduler[T]) ActiveAbove(class int) bool {
 	for _, higher := range s.classes[:class] {
-		if len(higher.lanes) > 0 {
+		if len(higher.flows) > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-// Next returns the lane whose turn it is, among the classes that are allowed, or nil.
-func (s *Scheduler[T]) Next(allowed func(class int) bool) *Lane[T] {
+// Next returns the flow whose turn it is, among the classes that are allowed, or nil.
+func (s *Scheduler[T]) Next(allowed func(class int) bool) *Flow[T] {
 	var best *class[T]
 	for i := range s.classes {
 		class := &s.classes[i]
-		if len(class.lanes) == 0 || !allowed(i) {
+		if len(class.flows) == 0 || !allowed(i) {
 			continue
 		}
 		if s.strict {
-			return class.lanes[0]
+			return class.flows[0]
 		}
 		if best == nil || class.before(best.tag) {
 			best = class
@@ -160,21 +162,21 @@ func (s *Scheduler[T]) Next(allowed func(class int) bool) *Lane[T] {
 	if best == nil {
 		return nil
 	}
-	return best.lanes[0]
+	return best.flows[0]
 }
 
-// Charge notes that a lane was served a job of that cost.
-func (s *Scheduler[T]) Charge(lane *Lane[T], cost float64) {
-	class := &s.classes[lane.class]
+// Charge notes that a flow was served a job of that cost.
+func (s *Scheduler[T]) Charge(flow *Flow[T], cost float64) {
+	class := &s.classes[flow.class]
 	s.serve(&class.tag, cost/class.weight)
-	class.serve(&lane.tag, cost)
-	if lane.index >= 0 {
-		heap.Fix(&class.lanes, lane.index)
+	class.serve(&flow.tag, cost)
+	if flow.index >= 0 {
+		heap.Fix(&class.flows, flow.index)
 	}
 }
 
-// serve also brings up a competitor that fell behind while it was not allowed, so it cannot catch up
-// in a burst.
+// serve moves a tag on. A competitor that fell behind while it was not allowed starts from the virtual time,
+// so it cannot catch up in a burst.
 func (l *level) serve(t *tag, length float64) {
 	l.now = max(l.now, t.start)
 	repaid := min(t.owed, length/2)
@@ -186,32 +188,32 @@ func (t tag) before(other tag) bool {
 	return t.start < other.start || t.start == other.start && t.fresh && !other.fresh
 }
 
-type laneHeap[T any] []*Lane[T]
+type flowHeap[T any] []*Flow[T]
 
-func (h laneHeap[T]) Len() int { return len(h) }
+func (h flowHeap[T]) Len() int { return len(h) }
 
-func (h laneHeap[T]) Less(i, j int) bool {
+func (h flowHeap[T]) Less(i, j int) bool {
 	if h[i].start == h[j].start && h[i].fresh == h[j].fresh {
 		return h[i].draw < h[j].draw
 	}
 	return h[i].before(h[j].tag)
 }
 
-func (h laneHeap[T]) Swap(i, j int) {
+func (h flowHeap[T]) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
 	h[i].index, h[j].index = i, j
 }
 
-func (h *laneHeap[T]) Push(x any) {
-	lane := x.(*Lane[T])
-	lane.index = len(*h)
-	*h = append(*h, lane)
+func (h *flowHeap[T]) Push(x any) {
+	flow := x.(*Flow[T])
+	flow.index = len(*h)
+	*h = append(*h, flow)
 }
 
-func (h *laneHeap[T]) Pop() any {
+func (h *flowHeap[T]) Pop() any {
 	last := len(*h) - 1
-	lane := (*h)[last]
+	flow := (*h)[last]
 	(*h)[last], *h = nil, (*h)[:last]
-	lane.index = -1
-	return lane
+	flow.index = -1
+	return flow
 }

@@ -9,7 +9,7 @@ import (
 
 func anyClass(int) bool { return true }
 
-// world is a seeded set of backlogged lanes, whose jobs cost up to each lane's own most.
+// world is a seeded set of backlogged flows, whose jobs cost up to each flow's own most.
 type world struct {
 	rng     *rand.Rand
 	weights []float64
@@ -28,20 +28,20 @@ func newWorld(seed uint64) world {
 	return w
 }
 
-func (w world) scheduler(strict bool) (*Scheduler[int], []*Lane[int]) {
+func (w world) scheduler(strict bool) (*Scheduler[int], []*Flow[int]) {
 	s := New[int](w.weights, strict, w.rng)
-	var lanes []*Lane[int]
+	var flows []*Flow[int]
 	for i, class := range w.classOf {
-		lanes = append(lanes, s.NewLane(class, i))
-		s.SetActive(lanes[i], true)
+		flows = append(flows, s.NewFlow(class, i))
+		s.SetActive(flows[i], true)
 	}
-	return s, lanes
+	return s, flows
 }
 
 // departure holds every prefix of a schedule against the fluid ideal, in which each class gets its
-// weight's part of all service and each of its lanes an equal part of that. It names the first lane
+// weight's part of all service and each of its flows an equal part of that. It names the first flow
 // that is further from it than start-time fair queuing allows.
-func (w world) departure(serve func(cost func(lane int) float64) int) error {
+func (w world) departure(serve func(cost func(flow int) float64) int) error {
 	const longest = 10
 	var allWeights, total float64
 	lanesIn, served := make([]float64, len(w.weights)), make([]float64, len(w.classOf))
@@ -53,13 +53,13 @@ func (w world) departure(serve func(cost func(lane int) float64) int) error {
 	}
 	for step := range 3000 {
 		var cost float64
-		lane := serve(func(lane int) float64 { cost = w.most[lane] * (0.1 + 0.9*w.rng.Float64()); return cost })
-		served[lane], total = served[lane]+cost, total+cost
-		for lane, class := range w.classOf {
+		flow := serve(func(flow int) float64 { cost = w.most[flow] * (0.1 + 0.9*w.rng.Float64()); return cost })
+		served[flow], total = served[flow]+cost, total+cost
+		for flow, class := range w.classOf {
 			part := w.weights[class] / allWeights
 			bound := longest + longest*(1+part*float64(len(w.weights)))/lanesIn[class]
-			if ideal := total * part / lanesIn[class]; math.Abs(served[lane]-ideal) > bound {
-				return fmt.Errorf("after %d jobs lane %d has had %.1f, and ideally %.1f", step+1, lane, served[lane], ideal)
+			if ideal := total * part / lanesIn[class]; math.Abs(served[flow]-ideal) > bound {
+				return fmt.Errorf("after %d jobs flow %d has had %.1f, and ideally %.1f", step+1, flow, served[flow], ideal)
 			}
 		}
 	}
@@ -71,9 +71,9 @@ func TestServiceStaysCloseToTheIdeal(t *testing.T) {
 		w := newWorld(seed)
 		s, _ := w.scheduler(false)
 		if err := w.departure(func(cost func(int) float64) int {
-			lane := s.Next(anyClass)
-			s.Charge(lane, cost(lane.Value))
-			return lane.Value
+			flow := s.Next(anyClass)
+			s.Charge(flow, cost(flow.Value))
+			return flow.Value
 		}); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -91,34 +91,34 @@ func TestFirstInFirstOutFailsTheSameCheck(t *testing.T) {
 func TestANewcomerIsNextInItsClassAndIdlenessEarnsNothing(t *testing.T) {
 	for seed := range uint64(100) {
 		w := world{rng: rand.New(rand.NewPCG(seed, 2)), weights: []float64{1}, classOf: make([]int, 2+seed%20)}
-		s, lanes := w.scheduler(false)
-		idle := lanes[0]
+		s, flows := w.scheduler(false)
+		idle := flows[0]
 		s.SetActive(idle, false)
-		for range len(lanes) + w.rng.IntN(500) {
+		for range len(flows) + w.rng.IntN(500) {
 			s.Charge(s.Next(anyClass), 1)
 		}
 		s.SetActive(idle, true)
 		turns := 0
-		for i := range 3 * len(lanes) {
+		for i := range 3 * len(flows) {
 			next := s.Next(anyClass)
 			if s.Charge(next, 1); next == idle {
 				turns++
 			} else if i == 0 {
-				t.Fatalf("seed %d: lane %d went ahead of the newcomer", seed, next.Value)
+				t.Fatalf("seed %d: flow %d went ahead of the newcomer", seed, next.Value)
 			}
 		}
 		if turns > 4 {
-			t.Fatalf("seed %d: the lane that was idle had %d turns in three rounds", seed, turns)
+			t.Fatalf("seed %d: the flow that was idle had %d turns in three rounds", seed, turns)
 		}
 	}
 }
 
-func TestALaneThatEmptiesAfterEveryJobGainsNothingByIt(t *testing.T) {
-	s, lanes := world{rng: rand.New(rand.NewPCG(1, 3)), weights: []float64{1}, classOf: []int{0, 0}}.scheduler(false)
+func TestAFlowThatEmptiesAfterEveryJobGainsNothingByIt(t *testing.T) {
+	s, flows := world{rng: rand.New(rand.NewPCG(1, 3)), weights: []float64{1}, classOf: []int{0, 0}}.scheduler(false)
 	turns := 0
 	for range 100 {
 		next := s.Next(anyClass)
-		if s.Charge(next, 1); next == lanes[0] {
+		if s.Charge(next, 1); next == flows[0] {
 			turns++
 			s.SetActive(next, false)
 			s.SetActive(next, true)
@@ -132,13 +132,13 @@ func TestALaneThatEmptiesAfterEveryJobGainsNothingByIt(t *testing.T) {
 func TestStrictServesTheHighestClassThatIsActiveAndAllowed(t *testing.T) {
 	for seed := range uint64(100) {
 		w := newWorld(seed)
-		s, lanes := w.scheduler(true)
-		active := make([]bool, len(lanes))
+		s, flows := w.scheduler(true)
+		active := make([]bool, len(flows))
 		for range 200 {
 			barred, want := w.rng.IntN(6), len(w.weights)
-			for i, lane := range lanes {
+			for i, flow := range flows {
 				active[i] = w.rng.IntN(3) == 0
-				if s.SetActive(lane, active[i]); active[i] && w.classOf[i] != barred {
+				if s.SetActive(flow, active[i]); active[i] && w.classOf[i] != barred {
 					want = min(want, w.classOf[i])
 				}
 			}
@@ -146,14 +146,14 @@ func TestStrictServesTheHighestClassThatIsActiveAndAllowed(t *testing.T) {
 			if next == nil && want == len(w.weights) {
 				continue
 			} else if next == nil || !active[next.Value] || w.classOf[next.Value] != want {
-				t.Fatalf("seed %d: got %+v, want an active lane of class %d", seed, next, want)
+				t.Fatalf("seed %d: got %+v, want an active flow of class %d", seed, next, want)
 			}
 			s.Charge(next, 1)
 		}
 	}
 }
 
-// play serves that many jobs of equal cost, and returns each lane's turns and its longest run of them.
+// play serves that many jobs of equal cost, and returns each flow's turns and its longest run of them.
 func play(s *Scheduler[int], jobs int) (turns, longestRun [2]int) {
 	run, previous := 0, -1
 	for range jobs {
@@ -168,13 +168,13 @@ func play(s *Scheduler[int], jobs int) (turns, longestRun [2]int) {
 	return turns, longestRun
 }
 
-func TestAnInterruptedLaneMakesUpItsTurnsAndShutsNoOneOut(t *testing.T) {
+func TestAnInterruptedFlowMakesUpItsTurnsAndShutsNoOneOut(t *testing.T) {
 	for name, classOf := range map[string][]int{"in one class": {0, 0}, "in two classes": {0, 1}} {
-		s, lanes := world{rng: rand.New(rand.NewPCG(1, 4)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
+		s, flows := world{rng: rand.New(rand.NewPCG(1, 4)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
 		for range 3 { // each try to reach it fails again
-			s.Interrupt(lanes[0])
+			s.Interrupt(flows[0])
 			play(s, 20)
-			s.SetActive(lanes[0], true)
+			s.SetActive(flows[0], true)
 		}
 		turns, longestRun := play(s, 400)
 		if lead := turns[0] - turns[1]; lead < 56 || lead > 62 || longestRun[0] > 3 {
@@ -183,13 +183,13 @@ func TestAnInterruptedLaneMakesUpItsTurnsAndShutsNoOneOut(t *testing.T) {
 	}
 }
 
-func TestAnInterruptedLaneThatProvesEmptyIsOwedNothing(t *testing.T) {
+func TestAnInterruptedFlowThatProvesEmptyIsOwedNothing(t *testing.T) {
 	for name, classOf := range map[string][]int{"in one class": {0, 0}, "in two classes": {0, 1}} {
-		s, lanes := world{rng: rand.New(rand.NewPCG(1, 5)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
-		s.Interrupt(lanes[0])
+		s, flows := world{rng: rand.New(rand.NewPCG(1, 5)), weights: []float64{1, 1}, classOf: classOf}.scheduler(false)
+		s.Interrupt(flows[0])
 		play(s, 60)
-		s.SetActive(lanes[0], false)
-		s.SetActive(lanes[0], true)
+		s.SetActive(flows[0], false)
+		s.SetActive(flows[0], true)
 		if turns, _ := play(s, 400); turns[0] < 199 || turns[0] > 201 {
 			t.Errorf("%s: it had %d of 400 turns", name, turns[0])
 		}
@@ -197,12 +197,12 @@ func TestAnInterruptedLaneThatProvesEmptyIsOwedNothing(t *testing.T) {
 }
 
 func TestAClassIsNotOwedTheTurnsThatItWasNotAllowed(t *testing.T) {
-	s, lanes := world{rng: rand.New(rand.NewPCG(1, 6)), weights: []float64{1, 1}, classOf: []int{0, 1}}.scheduler(false)
+	s, flows := world{rng: rand.New(rand.NewPCG(1, 6)), weights: []float64{1, 1}, classOf: []int{0, 1}}.scheduler(false)
 	for range 60 {
 		s.Charge(s.Next(func(class int) bool { return class == 1 }), 1)
 	}
-	s.Interrupt(lanes[0])
-	s.SetActive(lanes[0], true)
+	s.Interrupt(flows[0])
+	s.SetActive(flows[0], true)
 	if turns, _ := play(s, 400); turns[0] < 199 || turns[0] > 201 {
 		t.Errorf("it had %d of 400 turns", turns[0])
 	}

@@ -158,10 +158,10 @@ func Correct(m *subjects.Meter, l api.Limits, amount Cost, now time.Time) {
 	m.Spent = spent.amount()
 }
 
-// Settle changes a permit that was taken before its job was known to that job's cost, and returns
+// Resize changes a permit that was taken before its job was known to that job's cost, and returns
 // when the job may start. A little more is lent, so that such a job need not queue a second time
 // behind the permits that other workers have reserved since.
-func Settle(m *subjects.Meter, l api.Limits, taken, cost Cost, start, now time.Time) time.Time {
+func Resize(m *subjects.Meter, l api.Limits, taken, cost Cost, start, now time.Time) time.Time {
 	l.RPD = 0 // the request itself stays counted
 	var extra, surplus Cost
 	for i, rate := range rates(l) {

@@ -72,7 +72,7 @@ func TestNoMoreIsGrantedThanTheLimitAllows(t *testing.T) {
 				continue
 			}
 			state, now = Draft(state, start)
-			grants = append(grants, grant{Settle(&state.Meter, l, mean, cost, start, now), cost})
+			grants = append(grants, grant{Resize(&state.Meter, l, mean, cost, start, now), cost})
 		}
 		if err := excess(l, grants); err != nil || len(grants) == 0 {
 			t.Fatalf("seed %d, %+v: %d calls: %v", seed, l, len(grants), err)

@@ -1,0 +1,122 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/health"
+)
+
+// conclude turns a call's result into an event in the job's life. What the result shows of the quota and the
+// provider is written before the slot is freed, so that the next call does not meet the same refusal.
+func (c *Call) conclude(result provider.Result) {
+	tracker, name, probe := c.runner.health, c.provider(), c.probe.Swap(nil)
+	permit := c.permit
+	c.permit = nil
+	finish := func() { permit.Finish(c.job, result.Usage) }
+	switch result.Kind {
+	case provider.Answered, provider.Rejected:
+		tracker.Responded(name)
+		finish()
+		if result.Kind == provider.Answered {
+			c.follow(lifecycle.Answered{}, &result)
+		} else {
+			c.follow(lifecycle.Rejected{}, &result)
+		}
+	case provider.Throttled:
+		wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
+		tracker.Responded(name)
+		c.node.Metrics.Throttled.WithLabelValues(name).Inc()
+		c.follow(lifecycle.Throttled{For: wait}, &result) // first, so that the job is at the head of its lane again
+		finish()
+	case provider.Faulted, provider.Barred, provider.Cut:
+		down := tracker.Failed(name, health.Fault{Job: c.job.ID, Code: result.Code, Fatal: result.Kind == provider.Barred, Probe: probe != nil})
+		finish()
+		if result.Kind == provider.Cut {
+			c.follow(lifecycle.StreamBroke{}, &result)
+		} else {
+			c.follow(lifecycle.Failed{RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(name)}, &result)
+		}
+	case provider.Aborted:
+		if probe != nil {
+			probe.Release()
+		}
+		finish()
+		c.interrupted(&result)
+	}
+}
+
+// interrupted deals with a call that was stopped from this side. result is nil if it never reached the provider.
+func (c *Call) interrupted(result *provider.Result) {
+	if errors.Is(context.Cause(c.ctx), errUnwanted) {
+		c.giveUpTurn()
+		c.owner.abandon(result)
+		return
+	}
+	c.follow(lifecycle.WorkerLost{Streamed: c.streamed}, result)
+}
+
+// follow asks the lifecycle what comes after an event, and has the job's owner carry that out.
+func (c *Call) follow(event lifecycle.Event, result *provider.Result) {
+	c.giveUpTurn()
+	next := lifecycle.Next(c.job, event, c.cfg.Retry, time.Now().UTC())
+	switch next.Action {
+	case lifecycle.End:
+		if next.Why == nil {
+			c.owner.end(c.endingWith(*result), result.Body)
+		} else {
+			c.owner.end(c.endingFor(next.Why, result), nil)
+		}
+		return
+	case lifecycle.Move:
+		c.runner.router.CountFallback(c.provider())
+	case lifecycle.Retry:
+		c.node.Metrics.Retries.WithLabelValues(c.provider()).Inc()
+	case lifecycle.Wait:
+	}
+	c.owner.putBack(next)
+}
+
+// opening is the part of a call's ending that is known before its result.
+func (c *Call) opening() subjects.Ending {
+	return subjects.Ending{
+		Provider: c.provider(), Model: c.job.Current().Model, Attempts: c.job.Attempts + 1,
+		QueueMS: max(0, c.startedAt.Sub(c.job.CreatedAt).Milliseconds()),
+	}
+}
+
+// endingWith is the ending of a job that ends with what the provider said.
+func (c *Call) endingWith(result provider.Result) subjects.Ending {
+	ending, used := c.opening(), result.Usage
+	ending.Status, ending.EndedAt = api.Succeeded, time.Now().UTC()
+	ending.Usage = subjects.Consumption{
+		InputTokens: used.Input, OutputTokens: used.Output, CacheReadTokens: used.CacheRead, CacheWriteTokens: used.CacheWrite,
+		ResponseChars: result.ResponseChars, Estimated: !used.Reported && used.Input+used.Output > 0,
+	}
+	lifecycle.Price(c.cfg.Config, &ending)
+	if result.Kind != provider.Answered {
+		ending.Status, ending.Error = api.Failed, &api.JobError{Code: result.Code, Message: result.Message}
+	}
+	if result.Body != nil || result.Kind == provider.Answered {
+		ending.Response = &subjects.Response{StatusCode: result.Status, Header: result.Header}
+	} else if result.Kind == provider.Rejected || result.Kind == provider.Barred {
+		ending.ProviderStatus = result.Status
+	}
+	return ending
+}
+
+// endingFor is the ending of a job that ends for a reason of Sluice's own, with the usage of its call if it made one.
+func (c *Call) endingFor(why *api.Refusal, result *provider.Result) subjects.Ending {
+	if result == nil {
+		return lifecycle.Ending(c.cfg.Config, c.job, why, false, time.Now())
+	}
+	ending := c.endingWith(*result)
+	ending.Status, ending.Error, ending.Response = lifecycle.StatusFor(why), why.JobError(), nil
+	return ending
+}

@@ -1,0 +1,191 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/internal/role"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/cluster"
+)
+
+// heldJob is a call whose owner is the edge that holds the caller's connection. It sends the answer there in
+// numbered frames. The edge books the job and then says so. If the edge dies first, the worker books it.
+type heldJob struct {
+	*Call
+	frames int
+	// sent counts the answer's bytes, and read those that the caller has taken.
+	sent int64
+	read atomic.Int64
+	// readMore and booked are signals from the edge.
+	readMore, booked chan struct{}
+}
+
+func newHeldJob(c *Call) *heldJob {
+	return &heldJob{Call: c, readMore: make(chan struct{}, 1), booked: make(chan struct{}, 1)}
+}
+
+func (h *heldJob) frame(kind subjects.FrameKind) *subjects.Frame {
+	return &subjects.Frame{Kind: kind, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id}
+}
+
+func (h *heldJob) numbered(kind subjects.FrameKind) *subjects.Frame {
+	frame := h.frame(kind)
+	h.frames++
+	frame.N = h.frames
+	return frame
+}
+
+func (h *heldJob) ask(frame *subjects.Frame) (subjects.Ruling, error) {
+	return h.node.AskEdge(h.job.Edge, frame)
+}
+
+func (h *heldJob) claim() (subjects.Ruling, error) {
+	if h.message == nil { // the edge has only just offered it
+		return subjects.Ruling{Verdict: subjects.Proceed, Progress: h.job.Progress}, nil
+	}
+	ruling, err := h.ask(h.frame(subjects.FrameCheck))
+	if errors.Is(err, cluster.ErrEdgeDead) {
+		return subjects.Ruling{Verdict: subjects.Gone}, h.writeOff()
+	} else if err != nil {
+		return subjects.Ruling{Verdict: subjects.Later, Delay: h.node.Lease() / 3}, nil //nolint:nilerr // the edge has a lease in which to answer
+	}
+	return ruling, nil
+}
+
+// writeOff moves a dead edge's job from the queue to that edge's journal, from which a keeper books it.
+func (h *heldJob) writeOff() error {
+	ending := lifecycle.Ending(h.cfg.Config, h.job, lifecycle.ErrCancelled, h.message.Again, time.Now())
+	err := h.node.Bus.WriteOff(h.node.Running, h.job.Edge, ending.Event(&h.job.Label))
+	if err == nil {
+		h.node.Jobs.Ended(&h.job.Label, &ending)
+	}
+	return err
+}
+
+func (h *heldJob) confirm() error {
+	ruling, err := h.ask(h.frame(subjects.FrameRenew))
+	if errors.Is(err, cluster.ErrEdgeDead) || err == nil && ruling.Verdict != subjects.Proceed {
+		return errUnwanted
+	}
+	h.noteRead(ruling.Read)
+	return err
+}
+
+func (h *heldJob) noteRead(read int64) {
+	for done := false; !done; {
+		known := h.read.Load()
+		done = read <= known || h.read.CompareAndSwap(known, read)
+	}
+	async.Notify(h.readMore)
+}
+
+func (h *heldJob) Start(header map[string]string) error {
+	frame := h.numbered(subjects.FrameStart)
+	frame.Ending = new(h.opening())
+	frame.Ending.Response = &subjects.Response{Header: header}
+	return h.node.Bus.SendFrame(h.job.Edge, frame)
+}
+
+// Events sends no more than a window ahead of the caller, so a slow reader slows the provider down
+// and fills no memory.
+func (h *heldJob) Events(data []byte) error { return h.sendData(h.ctx, data) }
+
+func (h *heldJob) sendData(ctx context.Context, data []byte) error {
+	for part := range slices.Chunk(data, subjects.FrameBytes) {
+		for h.sent-h.read.Load() >= subjects.FrameWindow {
+			select {
+			case <-h.readMore:
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		frame := h.numbered(subjects.FrameData)
+		frame.Data = part
+		h.sent += int64(len(part))
+		// The edge must know where an event ends, to put keep-alives and errors between events.
+		data = data[len(part):]
+		frame.More = len(data) > 0
+		if err := h.node.Bus.SendFrame(h.job.Edge, frame); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (h *heldJob) end(ending subjects.Ending, body []byte) {
+	if len(body) > subjects.FrameBytes {
+		if err := h.sendData(h.ctx, body); err != nil {
+			h.frames++ // the gap tells the edge that the answer is not whole
+		}
+		body = nil
+	}
+	last := h.numbered(subjects.FrameEnd)
+	last.Ending, last.Data = &ending, body
+	_ = h.node.Bus.SendFrame(h.job.Edge, last) // awaitBooking sends it again if it is lost
+	h.claimed.Store(false)
+	booked := h.awaitBooking(last) || h.book(&ending) == nil
+	if booked {
+		h.removeMessage()
+	} else {
+		h.handBack(0)
+	}
+}
+
+// awaitBooking repeats the last frame until the edge has booked the job, and returns false if it is dead.
+func (h *heldJob) awaitBooking(last *subjects.Frame) bool {
+	repeat := time.NewTimer(min(time.Second, h.node.Lease()/3))
+	defer repeat.Stop()
+	for {
+		select {
+		case <-h.booked:
+			return true
+		case <-h.node.Grace.Done():
+			// The edge of the same process may be stopping too. It gets a moment.
+			select {
+			case <-h.booked:
+				return true
+			case <-time.After(role.WindDown / 6):
+				return false
+			}
+		case <-repeat.C:
+		}
+		ruling, err := h.ask(last)
+		if errors.Is(err, cluster.ErrEdgeDead) || err == nil && ruling.Verdict == subjects.Gone {
+			return err == nil
+		}
+		repeat.Reset(min(time.Second, h.node.Lease()/3))
+	}
+}
+
+// abandon tells the edge what the call has used.
+func (h *heldJob) abandon(result *provider.Result) {
+	h.end(h.endingFor(lifecycle.ErrCancelled, result), nil)
+}
+
+func (h *heldJob) book(ending *subjects.Ending) error {
+	err := h.node.Jobs.Book(h.node.Running, ending.Event(&h.job.Label))
+	h.node.Warn("book a job whose edge is gone", err)
+	if err == nil {
+		h.node.Jobs.Ended(&h.job.Label, ending)
+	}
+	return err
+}
+
+func (h *heldJob) putBack(next lifecycle.Decision) {
+	h.claimed.Store(false)
+	frame := h.numbered(subjects.FrameAgain)
+	frame.Progress, frame.Delay, frame.HandedBack = &next.Progress, next.Delay, h.message != nil && next.Action != lifecycle.Move
+	// The message is removed only once the edge has taken the job over. Otherwise its next delivery asks again.
+	if ruling, err := h.ask(frame); err == nil && ruling.Verdict == subjects.Gone {
+		h.removeMessage()
+	} else {
+		h.handBack(next.Delay)
+	}
+}

@@ -1,0 +1,53 @@
+package call
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+)
+
+func (c *Call) send(body []byte) provider.Result {
+	name, metrics := c.provider(), c.node.Metrics
+	c.startedAt = c.node.Clock.Now()
+	metrics.QueueWait.WithLabelValues(c.cfg.RunsAt(c.job.Priority).Name).Observe(time.Since(c.job.QueuedAt).Seconds())
+	header, endSpan := c.node.Tracer.Call(c.job)
+	stream := &streamSink{call: c}
+	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
+		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
+		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens,
+		OnHeaders: func(limits wire.RateLimits) {
+			stream.limits = limits
+			c.limiter.Learn(limits, false)
+		},
+	}, stream)
+	if result.Kind == provider.Answered && !c.streamed {
+		c.limiter.Learn(stream.limits, true)
+	}
+	endSpan(result.Usage, result.Code)
+	metrics.Calls.WithLabelValues(name, result.Kind.String()).Inc()
+	metrics.CallDuration.WithLabelValues(name).Observe(c.node.Clock.Now().Sub(c.startedAt).Seconds())
+	return result
+}
+
+// streamSink passes a stream on to the job's owner. The start of a stream already shows that the provider
+// answers, so the limiter and the health are told then, and other jobs need not wait for its end.
+type streamSink struct {
+	call *Call
+	// limits are those that the reply's headers stated.
+	limits wire.RateLimits
+}
+
+func (s *streamSink) Start(header map[string]string) error {
+	c := s.call
+	c.streamed = true
+	c.node.Metrics.FirstToken.WithLabelValues(c.provider()).Observe(c.node.Clock.Now().Sub(c.startedAt).Seconds())
+	c.limiter.Learn(s.limits, true)
+	probe := c.probe.Swap(nil)
+	if probe != nil {
+		c.runner.health.Responded(c.provider())
+	}
+	return c.owner.Start(header)
+}
+
+func (s *streamSink) Events(sse []byte) error { return s.call.owner.Events(sse) }

@@ -1,0 +1,41 @@
+package dispatch
+
+import "time"
+
+// arrivalStep is how precisely arrivals are timed. Messages that come closer together share an entry.
+const arrivalStep = 10 * time.Millisecond
+
+// arrivals counts a lane's waiting messages, and remembers when the worker heard of each. That gives the age of
+// the lane's head without pulling it.
+type arrivals struct {
+	count int
+	// bursts are in order of arrival.
+	bursts []burst
+}
+
+type burst struct {
+	at    time.Time
+	count int
+}
+
+// resize adds messages that arrive now, or removes the oldest, until there are that many.
+func (a *arrivals) resize(count int, now time.Time) {
+	change, last := count-a.count, len(a.bursts)-1
+	a.count = count
+	if change > 0 && last >= 0 && now.Sub(a.bursts[last].at) < arrivalStep {
+		a.bursts[last].count += change
+	} else if change > 0 {
+		a.bursts = append(a.bursts, burst{now, change})
+	}
+	for change < 0 {
+		removed := min(-change, a.bursts[0].count)
+		a.bursts[0].count -= removed
+		change += removed
+		if a.bursts[0].count == 0 {
+			a.bursts = a.bursts[1:]
+		}
+	}
+}
+
+// oldest is when the first of the messages arrived. There must be one.
+func (a *arrivals) oldest() time.Time { return a.bursts[0].at }

@@ -1,0 +1,293 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/call"
+	"github.com/sluice-llm/sluice/workers/internal/cluster"
+	"github.com/sluice-llm/sluice/workers/internal/health"
+	"github.com/sluice-llm/sluice/workers/internal/limiter"
+	"github.com/sluice-llm/sluice/workers/internal/quota"
+)
+
+const (
+	// horizon is how far ahead a permit is reserved. One further off would miss a change of the limits.
+	horizon = time.Second
+	// maxPull bounds how many messages one pull takes, when the quota has room for them all.
+	maxPull = 64
+	// idle is how long a dispatcher with no work sleeps, unless it is woken.
+	idle = time.Hour
+)
+
+// dispatcher feeds one quota from one worker.
+type dispatcher struct {
+	group           *Group
+	node            *cluster.Node
+	backlog         *backlog
+	quota, provider string
+	limiter         *limiter.Limiter
+	puller          *subjects.Puller
+
+	ctx    context.Context
+	retire context.CancelFunc
+	// usedAt is guarded by the group's lock.
+	usedAt time.Time
+	woken  chan struct{}
+	// blocked is set while jobs wait for the quota, so that the quota's changes wake the dispatcher.
+	blocked atomic.Bool
+	// unused takes the permits of jobs that turned out to need no call.
+	unused chan *limiter.Permit
+}
+
+func newDispatcher(g *Group, quota string) *dispatcher {
+	d := &dispatcher{
+		group: g, node: g.node, backlog: g.backlog, quota: quota, provider: subjects.ProviderOf(quota),
+		woken: make(chan struct{}, 1), unused: make(chan *limiter.Permit),
+	}
+	d.limiter = limiter.New(quota, g.node, g.node.Bus, g.Capacity, d.wakeIfBlocked)
+	d.ctx, d.retire = context.WithCancel(g.node.Accepting)
+	return d
+}
+
+func (d *dispatcher) wake() { async.Notify(d.woken) }
+
+func (d *dispatcher) wakeIfBlocked() {
+	if d.blocked.Load() {
+		d.wake()
+	}
+}
+
+func (d *dispatcher) run() {
+	for d.puller == nil {
+		var err error
+		d.puller, err = d.node.Bus.NewPuller()
+		d.node.Warn("start a dispatcher", err)
+		if err != nil && !async.Sleep(d.ctx, cluster.RetryPause) {
+			return
+		}
+	}
+	defer d.puller.Close()
+	for d.ctx.Err() == nil {
+		d.blocked.Store(true)
+		permit, wait := d.nextPermit()
+		if permit != nil {
+			d.sleep(permit.StartsIn(), nil)
+			d.serve(permit)
+			continue
+		}
+		d.blocked.Store(wait != idle)
+		d.sleep(wait, d.woken)
+	}
+}
+
+// sleep serves the permits that calls pass on meanwhile, since the next job can start on one at once.
+func (d *dispatcher) sleep(length time.Duration, woken <-chan struct{}) {
+	if length <= 0 {
+		return
+	}
+	timer := time.NewTimer(length)
+	defer timer.Stop()
+	for {
+		select {
+		case permit := <-d.unused:
+			d.serve(permit)
+		case <-timer.C:
+			return
+		case <-woken:
+			return
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+// nextPermit takes a permit for a job of mean cost, if a job is waiting. Otherwise it says how long to sleep.
+func (d *dispatcher) nextPermit() (*limiter.Permit, time.Duration) {
+	cost := d.limiter.MeanCost()
+	if _, wait := d.nextTurn(cost); wait > 0 {
+		return nil, wait
+	}
+	return d.acquire(limiter.Request{Cost: cost, Within: horizon})
+}
+
+// nextTurn picks a lane among the priorities whose share has room for that cost. If there is none, it says how
+// long it is until a share has room.
+func (d *dispatcher) nextTurn(cost quota.Cost) (turn, time.Duration) {
+	soonest := idle
+	next, found := d.backlog.next(d.quota, func(priority config.Priority) bool {
+		wait := d.limiter.ShareWait(priority, cost)
+		if wait > 0 {
+			soonest = min(soonest, wait)
+		}
+		return wait <= 0
+	})
+	if !found {
+		return next, soonest
+	}
+	return next, 0
+}
+
+// acquire takes a permit, for a pull or for an offer. Otherwise it says how long it is pointless to ask again.
+func (d *dispatcher) acquire(want limiter.Request) (*limiter.Permit, time.Duration) {
+	if d.group.router.Current().Client(d.provider) == nil {
+		if !d.group.router.ProviderGone(d.provider) {
+			return nil, limiter.SlotPatience // its jobs are left to the workers that have it
+		}
+		want.NoCall = true
+	} else if wait := d.group.health.UntilProbe(d.provider); wait > 0 {
+		return nil, wait
+	}
+	permit, wait, err := d.limiter.Acquire(d.ctx, want)
+	if err != nil {
+		d.node.Warn("take a permit", err)
+		return nil, cluster.RetryPause
+	}
+	return permit, wait
+}
+
+// admit reports whether the provider's health lets a call start, and returns the probe if the call is to be that.
+func (d *dispatcher) admit(permit *limiter.Permit) (*health.Probe, bool) {
+	if !permit.AllowsCall() {
+		return nil, true
+	}
+	return d.group.health.Admit(d.provider)
+}
+
+// serve spends a permit on the job whose turn it is, or returns it.
+func (d *dispatcher) serve(permit *limiter.Permit) {
+	for d.ctx.Err() == nil && !d.hasClosed(permit) {
+		next, wait := d.nextTurn(permit.Cost())
+		if wait > 0 {
+			break
+		}
+		assigned, err := permit.Assign(d.ctx, next.priority)
+		if err != nil {
+			d.node.Warn("take a share", err)
+			break
+		}
+		if !assigned {
+			continue // another worker has filled the share, which the next turn will see
+		}
+		permits := d.morePermits(permit, next)
+		for _, delivery := range d.pull(next, len(permits)) {
+			last := len(permits) - 1
+			used := d.launch(&call.Message{Delivery: delivery, Lane: next.lane}, permits[last])
+			if used {
+				permits = permits[:last]
+			}
+		}
+		if len(permits) == 0 {
+			return
+		}
+		for _, spare := range permits[1:] {
+			spare.Return()
+		}
+		if !permit.Reusable() {
+			break
+		}
+		permit.Unassign()
+	}
+	permit.Return()
+}
+
+// hasClosed reports whether a cool-down or an outage has begun since the permit was granted.
+func (d *dispatcher) hasClosed(permit *limiter.Permit) bool {
+	return permit.AllowsCall() && (d.limiter.CoolingFor() > 0 || d.group.health.UntilProbe(d.provider) > 0)
+}
+
+// morePermits adds permits that need no write, so that one pull can take several jobs. It does so only if that
+// keeps no other lane waiting.
+func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Permit {
+	permits := []*limiter.Permit{first}
+	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
+	unmeasured := first.Cost()[quota.Tokens] == 0
+	oneAtATime := unmeasured || limiter.Capped(next.priority) || d.group.health.Of(d.provider).Down()
+	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
+		return permits
+	}
+	for len(permits) < min(next.ready, maxPull) {
+		more, _ := d.acquire(limiter.Request{Cost: d.limiter.MeanCost(), NoWrite: true})
+		if more == nil {
+			break
+		}
+		permits = append(permits, more)
+	}
+	return permits
+}
+
+// launch starts the call of a message that was pulled, and reports whether that took the permit.
+func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool {
+	if d.node.Paused(message.Lane) { // the pause began during the pull
+		d.HandBack(message, 0)
+		return false
+	}
+	job, err := message.Job()
+	if errors.Is(err, subjects.ErrMalformed) {
+		d.node.Log.Error("removing a queue message that is not a job", "sequence", message.Seq)
+		d.Remove(message)
+		return false
+	}
+	if err == nil {
+		cost, weight := d.limiter.Estimate(job)
+		d.backlog.charge(d.quota, message.Lane, weight)
+		err = permit.Resize(d.ctx, cost)
+	}
+	if err != nil {
+		d.node.Warn("start a job", err)
+		delay := time.Duration(0)
+		if errors.Is(err, subjects.ErrNewerFormat) {
+			delay = d.node.Lease()
+		}
+		d.HandBack(message, delay)
+		return false
+	}
+	probe, admitted := d.admit(permit)
+	if !admitted {
+		d.HandBack(message, 0)
+		return false
+	}
+	go d.group.calls.Open(job, message, d).Run(permit, probe)
+	return true
+}
+
+// Remove takes a job's message out of the queue.
+func (d *dispatcher) Remove(message *call.Message) {
+	d.node.Warn("remove a queue message", message.Done(d.node.Running))
+	d.backlog.finished(message.Lane, message.Seq, false)
+}
+
+// HandBack returns a job's message to the head of its lane, after a delay.
+func (d *dispatcher) HandBack(message *call.Message, delay time.Duration) {
+	message.Return(delay)
+	lane := message.Lane // the timer must not keep the message's body in memory
+	d.backlog.finished(lane, message.Seq, true)
+	ready := func() {
+		d.backlog.returned(lane)
+		d.group.Wake(lane)
+	}
+	if delay == 0 {
+		ready()
+		return
+	}
+	const serverLag = 5 * time.Millisecond
+	time.AfterFunc(delay+serverLag, ready)
+}
+
+// PassOn gives a permit that was not used to the next job, or returns it to the quota.
+func (d *dispatcher) PassOn(permit *limiter.Permit) {
+	permit.Unassign()
+	if permit.Reusable() {
+		select {
+		case d.unused <- permit:
+			return
+		default:
+		}
+	}
+	permit.Return()
+}

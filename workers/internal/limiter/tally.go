@@ -1,0 +1,62 @@
+package limiter
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// recent counts events in the current or the previous period of prepaidLife, whichever had more.
+type recent struct {
+	since            time.Time
+	present, earlier int
+}
+
+func (r *recent) add(now time.Time) {
+	r.count(now)
+	r.present++
+}
+
+func (r *recent) count(now time.Time) int {
+	if age := now.Sub(r.since); age > 2*prepaidLife {
+		*r = recent{since: now}
+	} else if age > prepaidLife {
+		*r = recent{since: now, earlier: r.present}
+	}
+	return max(r.present, r.earlier)
+}
+
+// lastMinute tallies the calls that ended, by the second.
+type lastMinute [60]struct {
+	second                  int64
+	requests, input, output int64
+}
+
+func (m *lastMinute) add(now time.Time, usage wire.Usage) {
+	tally := &m[now.Unix()%int64(len(m))]
+	if tally.second != now.Unix() {
+		tally.second, tally.requests, tally.input, tally.output = now.Unix(), 0, 0, 0
+	}
+	tally.requests++
+	tally.input += usage.Input
+	tally.output += usage.Output
+}
+
+func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
+	var use subjects.QuotaUse
+	for _, tally := range m {
+		if now.Unix()-tally.second < int64(seconds) {
+			use.Requests += float64(tally.requests)
+			use.Input += float64(tally.input)
+			use.Output += float64(tally.output)
+		}
+	}
+	return use
+}
+
+// recentRPM is the rate of the last few seconds.
+func (m *lastMinute) recentRPM(now time.Time) float64 {
+	const seconds = 3
+	return m.sum(now, seconds).Requests * 60 / seconds
+}
