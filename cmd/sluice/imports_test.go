@@ -34,9 +34,9 @@ var layers = map[string][][]string{
 		{"hangup"},
 	},
 	"workers/internal/": {
-		{"dispatch", "keeper", "batches"},
+		{"dispatch", "keeper"},
 		{"call"},
-		{"limiter", "health"},
+		{"limiter", "health", "routing"},
 		{"fair", "quota", "cluster"},
 	},
 	"subjects/internal/": {
@@ -50,7 +50,7 @@ var layers = map[string][][]string{
 
 // only narrows what a package may import from the lower layers of its folder.
 var only = map[string][]string{
-	"workers/internal/keeper": {"limiter", "health", "cluster"},
+	"workers/internal/keeper": {"routing", "cluster"},
 }
 
 func TestImportsPointOneWay(t *testing.T) {
