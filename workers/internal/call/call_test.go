@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
-	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/roletest"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 	"github.com/sluice-llm/sluice/workers/internal/health"
@@ -20,9 +20,7 @@ import (
 
 // callWithPermit opens a call that has the one permit of a quota with one slot.
 func callWithPermit(t *testing.T, job *subjects.Job, delivery *subjects.Delivery) *Call {
-	node := cluster.NewNode(natstest.Env(t, func(cfg *config.Config) {
-		cfg.Providers = map[string]config.Provider{"main": {API: "openai", BaseURL: "http://127.0.0.1:1", Limits: config.Limits{Concurrency: 1}}}
-	}))
+	node := cluster.NewNode(roletest.WithProvider(t, config.Limits{Concurrency: 1}))
 	t.Cleanup(node.End)
 	testbed.Check(t, "join", node.Join(nil, nil))
 	router, err := routing.New(node)

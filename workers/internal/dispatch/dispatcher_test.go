@@ -7,7 +7,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
-	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/roletest"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/call"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -18,9 +18,7 @@ import (
 
 // idleDispatcher returns a dispatcher that does only what the test tells it to.
 func idleDispatcher(t *testing.T) *dispatcher {
-	node := cluster.NewNode(natstest.Env(t, func(cfg *config.Config) {
-		cfg.Providers = map[string]config.Provider{"main": {API: "openai", BaseURL: "http://127.0.0.1:1", Limits: config.Limits{Concurrency: 1}}}
-	}))
+	node := cluster.NewNode(roletest.WithProvider(t, config.Limits{Concurrency: 1}))
 	t.Cleanup(node.End)
 	testbed.Check(t, "join", node.Join(nil, nil))
 	router, err := routing.New(node)

@@ -6,16 +6,12 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
-	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/roletest"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
-
-func envWith(t *testing.T, limits config.Limits) role.Env {
-	return natstest.Env(t, func(cfg *config.Config) { cfg.Providers = map[string]config.Provider{"main": {Limits: limits}} })
-}
 
 // newWorker returns one more worker's Limiter of a quota.
 func newWorker(t *testing.T, env role.Env, name string, store Store) *Limiter {
@@ -26,7 +22,7 @@ func newWorker(t *testing.T, env role.Env, name string, store Store) *Limiter {
 }
 
 func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
-	env, ctx := envWith(t, config.Limits{Concurrency: 1}), t.Context()
+	env, ctx := roletest.WithProvider(t, config.Limits{Concurrency: 1}), t.Context()
 	l := newWorker(t, env, "main", env.Bus)
 	p, _, err := l.Acquire(ctx, Request{Cost: quota.Cost{quota.Requests: 1}})
 	testbed.Check(t, "take a permit", err)
@@ -50,7 +46,7 @@ func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
 }
 
 func TestAShareIsLookedAtAndTakenAtTheSameCost(t *testing.T) {
-	env, ctx := envWith(t, config.Limits{TPM: 600, Burst: 100 * time.Second}), t.Context()
+	env, ctx := roletest.WithProvider(t, config.Limits{TPM: 600, Burst: 100 * time.Second}), t.Context()
 	l, half := newWorker(t, env, "main", env.Bus), config.Priority{Name: "low", MaxShare: 0.5}
 	for _, c := range []struct {
 		tokens float64

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/roletest"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
@@ -51,7 +52,7 @@ func TestPermitsAreNeitherMadeNorLost(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		_ = flag.Set("rapid.seed", "1")
 	}
-	env, quotas := envWith(t, config.Limits{}), 0
+	env, quotas := roletest.WithProvider(t, config.Limits{}), 0
 	capped := config.Priority{Name: "low", MaxShare: 0.4}
 	rapid.Check(t, func(r *rapid.T) {
 		quotas++
@@ -153,7 +154,7 @@ func TestPermitsAreNeitherMadeNorLost(t *testing.T) {
 }
 
 func TestARefundWhoseReplyIsLostIsNotMadeAgain(t *testing.T) {
-	env := envWith(t, slowLimits)
+	env := roletest.WithProvider(t, slowLimits)
 	store := &lossyStore{Store: env.Bus}
 	l := newWorker(t, env, "main", store)
 	var permits []*Permit

@@ -7,8 +7,6 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/embedded"
-	"github.com/sluice-llm/sluice/internal/jobs"
-	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -32,18 +30,4 @@ func Bus(t testing.TB, changes ...func(*config.Config)) *subjects.Bus {
 	}
 	t.Cleanup(bus.Close)
 	return bus
-}
-
-// Env returns what a process hands to its roles, on a new server.
-func Env(t testing.TB, change func(*config.Config)) role.Env {
-	t.Helper()
-	cfg := config.Default()
-	change(cfg)
-	env := role.Env{Settings: config.NewLive(cfg), Bus: Bus(t, change), Log: slog.New(slog.DiscardHandler)}
-	var err error
-	env.Jobs, err = jobs.NewService(t.Context(), env.Settings, env.Bus, env.Log, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return env
 }
