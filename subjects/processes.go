@@ -38,12 +38,7 @@ type heardProcess struct {
 
 func newProcesses() *Processes { return &Processes{byID: map[string]heardProcess{}} }
 
-// WatchProcesses listens for reports until ctx ends. The roles say on which subjects it may.
-func (b *Bus) WatchProcesses(ctx context.Context, roles config.Roles) (*Processes, error) {
-	p := newProcesses()
-	return p, b.hearProcesses(ctx, roles, func(report Process) { p.note(report) })
-}
-
+// hearProcesses passes on reports until ctx ends. The roles decide which subjects NATS lets it read.
 func (b *Bus) hearProcesses(ctx context.Context, roles config.Roles, hear func(Process)) error {
 	var err error
 	if roles.Worker {
