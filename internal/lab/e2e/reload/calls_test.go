@@ -1,0 +1,100 @@
+package reload
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"testing"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/lab/testbed"
+)
+
+// priced serves the model "m" at that many dollars for each token of an answer.
+func priced(provider *testbed.Provider, dollars int) string {
+	return fmt.Sprintf("providers: {main: {base_url: %q, limits: {%s}, models: {m: {price: {output: %d}}}}}\n", provider.URL+"/v1", unlimited, dollars*1e6)
+}
+
+// wantPrice waits until that many calls are booked, and checks what the tenant paid for each token.
+func wantPrice(t *testing.T, sluice *testbed.Sluice, calls int, tenant string, dollars float64) {
+	t.Helper()
+	for _, row := range sluice.Client().Usage(calls, "tenant") {
+		if *row.Tenant != tenant {
+			continue
+		}
+		if row.OutputTokens == 0 || math.Abs(row.CostUSD-dollars*float64(row.OutputTokens)) > 1e-6 {
+			t.Errorf("%s paid $%v for %d tokens, want $%v each", tenant, row.CostUSD, row.OutputTokens, dollars)
+		}
+		return
+	}
+	t.Errorf("%s has no usage", tenant)
+}
+
+func TestPricesChange(t *testing.T) {
+	t.Parallel()
+	provider := echoing(t)
+	sluice := testbed.Serve(t, priced(provider, 1))
+	client := sluice.Client().Model("m")
+	client.Tenant("before").Chat("hello").Want(http.StatusOK)
+	reload(t, priced(provider, 3), sluice)
+	client.Tenant("after").Chat("hello").Want(http.StatusOK)
+	wantPrice(t, sluice, 2, "before", 1)
+	wantPrice(t, sluice, 2, "after", 3)
+}
+
+func TestLimitsChangeForJobsThatAreQueuedAlready(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, unlimited+", concurrency: 1"))
+	client := sluice.Client()
+	for range 5 {
+		client.Submit("hello")
+	}
+	open := []*testbed.Call{provider.Next()}
+
+	reload(t, testbed.OneProvider(provider.URL, unlimited+", concurrency: 3"), sluice)
+	open = append(open, provider.Next(), provider.Next())
+
+	reload(t, testbed.OneProvider(provider.URL, unlimited+", concurrency: 1"), sluice)
+	for _, call := range open[1:] {
+		call.Reply("hi")
+	}
+	client.Usage(2)
+	if calls := len(provider.Seen()); calls != 3 {
+		t.Errorf("%d calls began, though the one slot is still taken", calls)
+	}
+	open[0].Reply("hi")
+	provider.Next().Reply("hi")
+	provider.Next().Reply("hi")
+}
+
+func TestRunningCallsKeepTheirTimeoutsAndPriceWhileNewCallsGetTheNew(t *testing.T) {
+	t.Parallel()
+	old, next := testbed.NewProvider(t), testbed.NewProvider(t)
+	sluice := testbed.Serve(t, priced(old, 1))
+	client := sluice.Client().Model("m").Tenant("running")
+	stream := client.StreamChat("held")
+	streamed := old.Next()
+	streamed.Token("one ")
+	stream.NextText()
+	job := client.Submit("kept")
+	kept := old.Next()
+
+	reload(t, priced(next, 3)+"timeouts: {first_byte: 300ms, silence: 300ms, call: 1s}\nretry: {max_attempts: 1}\n", sluice)
+	// The provider never answers this call. When it has timed out, the running ones have been silent for longer.
+	late := client.Tenant("late").BeginChat("late")
+	next.Next()
+	if reply := late.Reply(); reply.Status < http.StatusInternalServerError {
+		t.Errorf("a call past the new timeout got %d: %s", reply.Status, reply.Body)
+	}
+
+	streamed.Reply("two")
+	kept.Reply("answer")
+	if got := testbed.Text(stream.Rest()); got != "two" {
+		t.Errorf("the stream went on with %q", got)
+	}
+	if status := client.Wait(job.ID).Status; status != api.Succeeded || client.Result(job.ID).Text() != "answer" {
+		t.Errorf("the running job is %s", status)
+	}
+	wantPrice(t, sluice, 3, "running", 1)
+}
