@@ -8,7 +8,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -26,6 +28,8 @@ type attempt struct {
 	watchdog *watchdog
 	key      string
 	reply    *http.Response
+	// connected tells a failure to reach the provider from a failure to answer.
+	connected atomic.Bool
 }
 
 func (a *attempt) run(location *url.URL, sink Sink) Result {
@@ -34,7 +38,9 @@ func (a *attempt) run(location *url.URL, sink Sink) Result {
 	}
 	defer a.reply.Body.Close()
 	if a.call.OnHeaders != nil {
+		pausedAt := a.watchdog.pause()
 		a.call.OnHeaders(wire.ReadRateLimits(location.Hostname(), a.reply.Header))
+		a.watchdog.resume(pausedAt)
 	}
 	switch status := a.reply.StatusCode; {
 	case status >= http.StatusBadRequest:
@@ -45,7 +51,7 @@ func (a *attempt) run(location *url.URL, sink Sink) Result {
 		}
 		return a.failure(status, body, a.exchange.Translated())
 	case status < http.StatusOK || status >= http.StatusMultipleChoices:
-		return a.fault(http.StatusBadGateway, CodeBadReply, "answered with status %d. Redirects are not followed; check its base_url", status)
+		return a.result(badReply, http.StatusBadGateway, fmt.Sprintf(": status %d. Redirects are not followed; check its base_url", status))
 	case a.call.Stream:
 		return a.stream(sink)
 	}
@@ -77,7 +83,11 @@ func (a *attempt) send(method string, location *url.URL) (err error) {
 	}
 	a.key = a.account.sign(header)
 	request.Host = header.Get("Host")
-	a.reply, err = a.transport.RoundTrip(request.WithContext(a.watchdog.ctx)) //nolint:bodyclose // by the caller
+	ctx := httptrace.WithClientTrace(a.watchdog.ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { a.connected.Store(false) }, // the transport tries again if an idle connection was dead
+		GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },
+	})
+	a.reply, err = a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // by the caller
 	if err == nil {
 		a.watchdog.body, a.watchdog.maxRead = a.reply.Body, a.maxBody
 	}
@@ -124,14 +134,6 @@ func aborted() Result {
 	return Result{Kind: Aborted, Code: CodeInterrupted, Message: "The call was given up before its end."}
 }
 
-func (a *attempt) fault(status int, code, format string, args ...any) Result {
-	result := Result{Kind: Faulted, Status: status, Code: code, Message: a.message(format, args...)}
-	if a.reply != nil {
-		result.Header = relayed(a.reply.Header, "")
-	}
-	return result
-}
-
 func (c *Client) message(format string, args ...any) string {
 	return "Provider " + c.name + " " + fmt.Sprintf(format, args...) + "."
 }
@@ -141,10 +143,15 @@ func (a *attempt) unreachable(err error) Result {
 	if a.watchdog.parent.Err() != nil {
 		return aborted()
 	}
-	if setting := a.watchdog.expired(); setting != "" {
-		return a.fault(0, CodeTimeout, "did not answer within %s", setting)
+	switch setting, connected := a.watchdog.expired(), a.connected.Load(); {
+	case setting != "" && connected:
+		return a.result(answerTimeout, 0, " "+setting)
+	case setting != "":
+		return a.result(connectTimeout, 0, " "+setting)
+	case connected:
+		return a.result(brokenOff, 0, " before it answered")
 	}
-	cause := "the connection broke before it answered"
+	cause := "the connection broke while it was being set up"
 	if _, ok := errors.AsType[*net.DNSError](err); ok {
 		cause = "its host name did not resolve"
 	} else if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -156,7 +163,7 @@ func (a *attempt) unreachable(err error) Result {
 	} else if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		cause = "the connection was refused or found no route"
 	}
-	return a.fault(0, CodeUnreachable, "cannot be reached: %s", cause)
+	return a.result(noConnection, 0, ": "+cause)
 }
 
 // readFailed is the result for a reply whose body could not be read.
@@ -165,13 +172,11 @@ func (a *attempt) readFailed(err error) Result {
 	case a.watchdog.parent.Err() != nil:
 		return aborted()
 	case errors.Is(err, errTooLarge):
-		result := a.fault(http.StatusBadGateway, CodeTooLarge, "sent more than jobs.max_body allows")
-		result.Kind = Rejected
-		return result
+		return a.result(answerTooLarge, http.StatusBadGateway, "")
 	case setting != "":
-		return a.fault(http.StatusGatewayTimeout, CodeTimeout, "ran past %s", setting)
+		return a.result(readTimeout, http.StatusGatewayTimeout, " "+setting)
 	}
-	return a.fault(http.StatusBadGateway, CodeUnreachable, "broke the connection during its answer")
+	return a.result(brokenOff, http.StatusBadGateway, " during its answer")
 }
 
 // unusable is the result for a 200 whose content package wire refused.
@@ -179,5 +184,5 @@ func (a *attempt) unusable(err error) Result {
 	if reported, ok := errors.AsType[*wire.InBandError](err); ok {
 		return a.failure(wire.ReadError(reported.Body).Status(), reported.Body, a.exchange.Translated() || !reported.IsErrorBody())
 	}
-	return a.fault(http.StatusBadGateway, CodeBadReply, "sent an unusable answer: %v", err)
+	return a.result(badReply, http.StatusBadGateway, ": "+err.Error())
 }

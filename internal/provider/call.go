@@ -44,7 +44,7 @@ const (
 	Throttled
 	// Faulted means that the provider failed before the sink got anything.
 	Faulted
-	// Barred means that the account cannot be used: its credentials are bad, or it has no credit.
+	// Barred means that the account or the model cannot be used until someone acts: a bad key, no credit, no such model.
 	Barred
 	// Cut means that a stream broke after Start. The sink has not been sent an error event.
 	Cut
@@ -56,6 +56,20 @@ func (v Kind) String() string {
 	return [...]string{"answered", "rejected", "throttled", "faulted", "barred", "cut", "aborted"}[v]
 }
 
+// Scope is what a failure concerns, from the narrowest to the widest.
+type Scope int
+
+const (
+	// RequestScope is this request alone. It goes with Rejected, and with a Cut that the request caused.
+	RequestScope Scope = iota
+	// EndpointScope is one model on one tier. With Throttled, only the model's flex jobs need to wait.
+	EndpointScope
+	// AccountScope is every model of the provider. With Throttled, the whole quota needs to wait.
+	AccountScope
+)
+
+func (s Scope) String() string { return [...]string{"request", "endpoint", "account"}[s] }
+
 // The codes of a Result. A request that cannot be translated has wire.CodeUntranslatable.
 const (
 	CodeRejected    = "provider_rejected"
@@ -66,13 +80,17 @@ const (
 	CodeBadReply    = "provider_bad_reply"
 	CodeAuth        = "provider_auth"
 	CodeNoCredit    = "provider_no_credit"
+	CodeNoModel     = "provider_no_model"
 	CodeInterrupted = "stream_interrupted"
 	CodeTooLarge    = "answer_too_large"
 )
 
 // Result describes how a call ended.
 type Result struct {
-	Kind Kind
+	Kind  Kind
+	Scope Scope
+	// Ambiguous marks a Throttled that means a lack of credit if it lasts.
+	Ambiguous bool
 	// Status is the provider's, or 0 if none came. A failure within a 2xx or 3xx reply has a fitting
 	// error status instead.
 	Status int

@@ -43,7 +43,7 @@ func (a *attempt) stream(sink Sink) Result {
 	result := r.run()
 	result.Usage, result.ResponseChars = r.answer.Usage(), r.answer.Chars()
 	if r.started && result.Kind != Answered && result.Kind != Aborted {
-		result.Kind, result.Body = Cut, nil
+		result.Kind, result.Scope, result.Ambiguous, result.Body = Cut, min(result.Scope, EndpointScope), false, nil
 		if result.Code != CodeTooLarge {
 			result.Code, result.Message = CodeInterrupted, "The answer is incomplete. "+result.Message
 		}
@@ -144,6 +144,8 @@ func (r *relay) flush() error {
 	if len(r.pending) == 0 {
 		return nil
 	}
+	pausedAt := r.watchdog.pause()
+	defer r.watchdog.resume(pausedAt)
 	if !r.started {
 		r.started = true
 		if err := r.sink.Start(relayed(r.reply.Header, contentEvents)); err != nil {

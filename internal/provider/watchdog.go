@@ -17,8 +17,8 @@ var (
 
 const forever = time.Duration(math.MaxInt64)
 
-// watchdog enforces a call's time-outs with one timer, which cancels the call. Between reads only timeouts.call
-// applies, so that a slow reader is not mistaken for a silent provider.
+// watchdog enforces a call's time-outs with one timer, which cancels the call. Its clock stops while Sluice itself
+// waits, so that a slow reader or a stall in NATS is not mistaken for a slow provider.
 type watchdog struct {
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
@@ -49,6 +49,21 @@ func (w *watchdog) stop() {
 }
 
 func (w *watchdog) allow(d time.Duration) { w.timer.Reset(min(d, w.timeouts.Call-time.Since(w.start))) }
+
+// pause stops the clock, and returns the time to pass to resume.
+func (w *watchdog) pause() time.Time {
+	w.timer.Stop()
+	return time.Now()
+}
+
+func (w *watchdog) resume(pausedAt time.Time) {
+	w.start = w.start.Add(time.Since(pausedAt))
+	if w.read == 0 {
+		w.allow(w.timeouts.FirstByte - time.Since(w.start))
+	} else {
+		w.allow(forever)
+	}
+}
 
 // finishWithin gives the call at most d more.
 func (w *watchdog) finishWithin(d time.Duration) {

@@ -15,10 +15,10 @@ func TestErrorBodyTakesTheRoutesShape(t *testing.T) {
 
 func TestReadErrorKnowsEveryShape(t *testing.T) {
 	for body, want := range map[string]ProviderError{
-		`{"error":{"message":"m","type":"t","code":"c","param":"p"}}`:                      {"t", "c", "m", "p"},
-		`{"type":"error","error":{"type":"t","message":"m","details":{"error_code":"c"}}}`: {"t", "c", "m", ""},
-		`[{"error":{"code":429,"message":"m"}}]`:                                           {"", "429", "m", ""},
-		`{"object":"error","message":"m","type":"t","code":null}`:                          {"t", "", "m", ""},
+		`{"error":{"message":"m","type":"t","code":"c","param":"p"}}`:                      {Type: "t", Code: "c", Message: "m", Param: "p"},
+		`{"type":"error","error":{"type":"t","message":"m","details":{"error_code":"c"}}}`: {Type: "t", Code: "c", Message: "m"},
+		`[{"error":{"code":429,"message":"m"}}]`:                                           {Code: "429", Message: "m"},
+		`{"object":"error","message":"m","type":"t","code":null}`:                          {Type: "t", Message: "m"},
 		`{"error":"m"}`:  {Message: "m"},
 		`{"detail":"m"}`: {Message: "m"},
 		`<html>`:         {},

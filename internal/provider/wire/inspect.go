@@ -20,6 +20,27 @@ type Summary struct {
 	InputTokens, MaxOutputTokens int
 	// Pinned says that the request refers to state that only its first target holds.
 	Pinned bool
+	// Tier is FlexTier if the request asks for it, and otherwise empty.
+	Tier string
+}
+
+// FlexTier is the service tier that is cheaper, and that providers refuse when they are busy.
+const FlexTier = "flex"
+
+// Tier is Summary.Tier, for a body that Inspect has accepted.
+func Tier(body []byte) (tier string) {
+	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
+		if asksForFlex(key.Str, value) {
+			tier = FlexTier
+		}
+		return tier == ""
+	})
+	return tier
+}
+
+// asksForFlex accepts any spelling that a provider might, so that a flex refusal never holds back standard jobs.
+func asksForFlex(name string, value gjson.Result) bool {
+	return strings.EqualFold(name, "service_tier") && strings.EqualFold(value.Str, FlexTier)
 }
 
 // Inspect checks a request's body and sums it up. Its error is a *RequestError.
@@ -51,6 +72,8 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 				err = takeOnce(&model, "model", name, value)
 			} else if strings.EqualFold(name, "stream") {
 				err = takeOnce(&stream, "stream", name, value)
+			} else if asksForFlex(name, value) {
+				s.Tier = FlexTier
 			}
 		}
 		return err == nil

@@ -16,6 +16,8 @@ func TestInspectSumsUpARequest(t *testing.T) {
 		{Chat, `"stream":true,"max_tokens":10,"n":3,"messages":[{"role":"user","content":"` + text + `"}]`, Summary{Stream: true, InputTokens: 103, MaxOutputTokens: 30}},
 		{Chat, `"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"` + base64 + `"}}]}]`, Summary{InputTokens: 1003}},
 		{Chat, `"tools":["` + text + `"],"max_completion_tokens":1e300,"n":1e300`, Summary{InputTokens: 101, MaxOutputTokens: maxOutputTokens}},
+		{Chat, `"service_tier":"flex","service_tier":"default"`, Summary{InputTokens: 1, Tier: FlexTier}},
+		{Chat, `"service_tier":"priority","metadata":{"service_tier":"flex"}`, Summary{InputTokens: 1}},
 		{Chat, `"max_tokens":-5,"stream":null`, Summary{InputTokens: 1}},
 		{Messages, `"system":"` + text + `","messages":[{"content":[{"type":"tool_result","content":[{"source":{"data":"` + base64 + `"},"type":"image"}]}]}]`, Summary{InputTokens: 1100}},
 		{Messages, `"messages":[{"content":[{"type":"document","source":{"type":"base64","data":"` + base64 + `"}}]}]`, Summary{InputTokens: 3000}},

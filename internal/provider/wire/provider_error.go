@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,7 +14,11 @@ import (
 )
 
 // ProviderError is what a provider's error body says, whichever shape it has.
-type ProviderError struct{ Type, Code, Message, Param string }
+type ProviderError struct {
+	Type, Code, Message, Param string
+	// Reason and LimitSource are OpenRouter's. They say which of its budgets refused the call, and why.
+	Reason, LimitSource string
+}
 
 // ReadError reads an error body or event. What it cannot find stays empty.
 func ReadError(body []byte) ProviderError {
@@ -39,6 +44,9 @@ func ReadError(body []byte) ProviderError {
 		Code:    cmp.Or(detail.Get("details.error_code").Str, detail.Get("code").String()),
 		Message: detail.Get("message").Str,
 		Param:   detail.Get("param").Str,
+
+		Reason:      detail.Get("metadata.reason").Str,
+		LimitSource: detail.Get("metadata.limit_source").Str,
 	}
 }
 
@@ -51,8 +59,14 @@ func (p ProviderError) Status() int {
 	if status, err := strconv.Atoi(p.Code); err == nil && status >= 400 && status < 600 {
 		return status
 	}
+	if requestsFault.MatchString(p.Code) {
+		return http.StatusBadRequest
+	}
 	return cmp.Or(statusByName[p.Code], statusByName[p.Type], http.StatusBadGateway)
 }
+
+// requestsFault matches the codes with which a response fails because of its images or its content.
+var requestsFault = regexp.MustCompile(`(^|_)image(_|$)|_policy(_violation)?$|^data_residency_mismatch$`)
 
 var statusByName = map[string]int{
 	"invalid_request_error":     http.StatusBadRequest,
@@ -63,6 +77,8 @@ var statusByName = map[string]int{
 	"authentication_error":      http.StatusUnauthorized,
 	"invalid_api_key":           http.StatusUnauthorized,
 	"billing_error":             http.StatusPaymentRequired,
+	"permission_error":          http.StatusForbidden,
+	"not_found_error":           http.StatusNotFound,
 	"request_too_large":         http.StatusRequestEntityTooLarge,
 	"rate_limit_error":          http.StatusTooManyRequests,
 	"rate_limit_exceeded":       http.StatusTooManyRequests,

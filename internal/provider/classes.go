@@ -1,0 +1,96 @@
+package provider
+
+// class is what a failure means, and whose it is. meaning completes the sentence "Provider NAME ...".
+type class struct {
+	kind    Kind
+	scope   Scope
+	code    string
+	meaning string
+}
+
+// ambiguous is the class of a refusal that is a throttle if it passes, and a lack of credit if it lasts.
+var ambiguous = class{Throttled, AccountScope, CodeRateLimited, "says that a quota is used up, perhaps only for now"}
+
+// The classes of calls that got no error reply. The place that sees the failure adds the details.
+var (
+	noConnection   = class{Faulted, AccountScope, CodeUnreachable, "cannot be reached"}
+	connectTimeout = class{Faulted, AccountScope, CodeTimeout, "did not answer within"}
+	answerTimeout  = class{Faulted, EndpointScope, CodeTimeout, "did not answer within"}
+	readTimeout    = class{Faulted, EndpointScope, CodeTimeout, "ran past"}
+	brokenOff      = class{Faulted, EndpointScope, CodeUnreachable, "broke the connection"}
+	badReply       = class{Faulted, EndpointScope, CodeBadReply, "sent an unusable answer"}
+	answerTooLarge = class{Rejected, RequestScope, CodeTooLarge, "sent more than jobs.max_body allows"}
+)
+
+// refusedRequest is the class of an error reply that no rule matches. That includes a bare 403, which moderation
+// and firewalls answer to a single prompt.
+var refusedRequest = class{Rejected, RequestScope, CodeRejected, "refused the request"}
+
+// rules classes a provider's error replies. The first rule that matches decides.
+var rules = []struct {
+	matches matcher
+	class   class
+}{
+	// These look like a rate limit or an account's fault, but other requests would pass.
+	{anyOf(
+		status(413),
+		allOf(status(429), says(`^Request too large|^Extra usage is required for long context`)),
+		allOf(status(429), says(`^(Requests to|Your requests to) .* retry after 86400 seconds`)), // Azure
+		allOf(status(429), requestedExceedsLimit),
+	), class{Rejected, RequestScope, CodeRejected, "says that the request is larger than its limits allow"}},
+	{allOf(status(402), anyOf( // OpenRouter
+		says(`requires more credits, or fewer max_tokens|^Prompt tokens limit exceeded`),
+		code("weight_exceeds_budget"),
+	)), class{Rejected, RequestScope, CodeRejected, "says that the request could cost more than the credit that is left"}},
+	{allOf(status(401), says(`^You have insufficient permissions for this operation\. Missing scopes: api\.`)),
+		class{Rejected, RequestScope, CodeRejected, "says that the key may not use this route"}},
+
+	// These look like a lack of credit, but can pass by themselves.
+	{allOf(status(402), limitSource("openrouter_in_flight_budget")),
+		class{Throttled, AccountScope, CodeRateLimited, "says that running calls hold all the credit"}},
+	{allOf(status(429), code("insufficient_quota"), says(`token-limit|^Allocated quota exceeded`)), // Alibaba
+		ambiguous},
+
+	// One model cannot be used.
+	{allOf(status(429), says(`(?s)^You exceeded your current quota.*limit: 0(,|\s|$)`)), // Gemini
+		class{Barred, EndpointScope, CodeNoCredit, "says that the account has no quota for the model"}},
+	{allOf(status(403, 404), not(namesSecondModel), anyOf(
+		code("DeploymentNotFound", "model_not_found", "FTUFormNotFilled"),
+		code("model_permission_blocked_org", "model_permission_blocked_project"), // Groq
+		ownWords(`(?i)(not|n't) (have access to|(allowed|authorized|permitted) to (use|access)) (the |this |that )?(requested )?model`),
+		ownWords(`^The model \S+ does not exist|^model \S+ not found|^model: \S+$`), // vLLM, Ollama, Anthropic
+	)), class{Barred, EndpointScope, CodeNoModel, "says that the model does not exist, or that the account may not use it"}},
+
+	// The account cannot be used.
+	{anyOf(
+		status(402),
+		allOf(status(403), hasLimitSource), // OpenRouter
+		allOf(status(400), ownWords(`^(You have reached your specified|Your credit balance is too low)`)), // Anthropic
+		code("insufficient_quota", "credit_balance_exhausted", "billing_error", "billing_not_active", "billing_hard_limit_reached"),
+		code("organization_spend_limit_exceeded", "project_spend_limit_exceeded", "organization_usage_limit_exceeded"),
+		code("enforced_spend_limit_reached", "contract_spend_limit_reached", "blocked_api_access", "Arrearage"),
+	), class{Barred, AccountScope, CodeNoCredit, "says that the account has no credit or quota left"}},
+	{allOf(not(serverError), anyOf(
+		code("organization_on_hold", "organization_restricted", "account_deactivated", "access_terminated"),
+		ownWords(`^This organization has been disabled`),
+	)), class{Barred, AccountScope, CodeAuth, "says that the account is suspended"}},
+	{allOf(not(serverError), anyOf(
+		status(401),
+		code("invalid_api_key", "authentication_error", "unsupported_country_region_territory"),
+		ownWords(`(?i)^(API key (not valid|expired)|Please pass a valid API key|(Invalid|Incorrect) (x-)?API[ -]key|Your API key was reported)`),
+	)), class{Barred, AccountScope, CodeAuth, "did not accept Sluice's credentials"}},
+
+	// The provider is busy or broken. Groq answers 498 when its flex tier is full.
+	{allOf(status(429, 498), askedForFlex), class{Throttled, EndpointScope, CodeRateLimited, "has no room on its flex tier"}},
+	{status(429, 498), class{Throttled, AccountScope, CodeRateLimited, "asks for fewer calls"}},
+	{anyOf(serverError, status(408, 409)), class{Faulted, EndpointScope, CodeError, "failed"}},
+}
+
+func classify(r *errorReply) class {
+	for _, rule := range rules {
+		if rule.matches(r) {
+			return rule.class
+		}
+	}
+	return refusedRequest
+}
