@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/subjects/internal/format"
@@ -21,6 +22,26 @@ type Controls struct {
 	// Overrides are by quota, and Health by provider.
 	Overrides map[string]api.Limits
 	Health    map[string]Health
+	// Endpoints has only those whose last call failed or was refused.
+	Endpoints map[Endpoint]Health
+}
+
+// HealthOf returns the health of an account or an endpoint.
+func (c *Controls) HealthOf(endpoint Endpoint) Health {
+	if endpoint.Model == "" {
+		return c.Health[endpoint.Provider]
+	}
+	return c.Endpoints[endpoint]
+}
+
+func (c *Controls) setHealth(name string, health Health) {
+	endpoint, now := parseEndpoint(name), time.Now()
+	if endpoint.Model == "" {
+		c.Health = with(c.Health, endpoint.Provider, health)
+		return
+	}
+	c.Endpoints = with(c.Endpoints, endpoint, health)
+	maps.DeleteFunc(c.Endpoints, func(_ Endpoint, h Health) bool { return h.lapsed(now) })
 }
 
 // ProviderOf returns the provider that a quota belongs to.
@@ -69,7 +90,7 @@ func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(na
 		next := *w.Current()
 		applyAs(key, "pauses", msg, func(_ string, pauses api.Pauses) { next.Pauses, next.PausesRevision = pauses.Data, msg.Seq })
 		applyAs(key, "limits.", msg, func(quota string, limits api.Limits) { next.Overrides = with(next.Overrides, quota, limits) })
-		applyAs(key, "health.", msg, func(provider string, health Health) { next.Health = with(next.Health, provider, health) })
+		applyAs(key, "health.", msg, next.setHealth)
 		w.current.Store(&next)
 		if changed != nil && key != "keeper" {
 			changed()

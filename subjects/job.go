@@ -44,6 +44,8 @@ type Job struct {
 	Query   string            `json:"query,omitempty"`
 	Header  map[string]string `json:"header,omitempty"`
 	Targets []Target          `json:"targets"`
+	// Tier is the service tier that the request asks for, if its refusals are not the standard tier's.
+	Tier string `json:"tier,omitempty"`
 	// InputTokens is an estimate. MaxOutputTokens is zero if the request sets none.
 	InputTokens     int           `json:"input_tokens"`
 	MaxOutputTokens int           `json:"max_output_tokens,omitempty"`
@@ -72,6 +74,8 @@ type Progress struct {
 	Failures int `json:"failures,omitempty"`
 	// QueuedAt is when the job joined this target's queue.
 	QueuedAt time.Time `json:"queued_at,omitzero"`
+	// Branch is the branch of that queue in which the job waits, if any.
+	Branch string `json:"branch,omitempty"`
 }
 
 // Held reports whether the job lives only as long as its caller's connection.
@@ -90,7 +94,13 @@ func (j *Job) HasNext() bool { return j.Target+1 < len(j.Targets) }
 
 // Lane is where the job queues for its current target.
 func (j *Job) Lane() Lane {
-	return Lane{Quota: j.Current().Quota, Priority: j.Priority, Tenant: j.Tenant}
+	return Lane{Quota: j.Current().Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: j.Branch}
+}
+
+// Destination is the endpoint that the job's next call goes to.
+func (j *Job) Destination() Endpoint {
+	target := j.Current()
+	return Endpoint{Provider: target.Provider, Model: target.Model, Tier: j.Tier}
 }
 
 // Moved is the progress of a job that goes on to its next target.

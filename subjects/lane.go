@@ -23,7 +23,12 @@ var (
 const laneIdle = 30 * time.Second
 
 // Consumer is the name of the lane's consumer. It is a hash, since a name stops at 255 bytes.
-func (l Lane) Consumer() string { return DerivedID("lane", l.Quota, l.Priority, l.Tenant) }
+func (l Lane) Consumer() string {
+	if l.Branch != "" {
+		return DerivedID("lane", l.Quota, l.Priority, l.Tenant, l.Branch)
+	}
+	return DerivedID("lane", l.Quota, l.Priority, l.Tenant)
+}
 
 // OpenLane makes the lane's pull consumer, unless it exists.
 func (b *Bus) OpenLane(ctx context.Context, lane Lane) error {

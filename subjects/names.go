@@ -31,7 +31,7 @@ const (
 
 // Stored subjects.
 const (
-	queuePrefix   = "sluice.queue."         // <quota>.<priority>.<tenant>
+	queuePrefix   = "sluice.queue."         // <quota>.<priority>.<tenant>, and .<branch> if it has one
 	placePrefix   = "sluice.queue.waiting." // <tenant>; one token shorter than a lane, so no consumer pulls it
 	donePrefix    = "sluice.done."          // <tenant>.<job>.<status>
 	chunksPrefix  = "sluice.chunks."        // <job>.<call>

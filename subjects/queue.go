@@ -15,21 +15,42 @@ import (
 	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// Lane is one tenant's queue at one quota and priority. As a filter, an empty field matches all.
+// Lane is one tenant's jobs at one priority in one queue. As a filter, an empty field other than Branch matches all.
 type Lane struct {
 	Quota    string `json:"quota"`
 	Priority string `json:"priority"`
 	Tenant   string `json:"tenant"`
+	// Branch is set for a lane beside the main one. A consumer cannot skip a job, so jobs that would hold up
+	// the others move there. A worker of the first release does not see such a lane.
+	Branch string `json:"branch,omitempty"`
+}
+
+// Endpoint returns the endpoint that the lane's jobs are for, or the account if they can be for several.
+func (l Lane) Endpoint() Endpoint {
+	provider, model, _ := strings.Cut(l.Quota, "/")
+	switch {
+	case l.Branch != "":
+		return parseEndpoint(provider + "/" + l.Branch)
+	case model == "*":
+		return Endpoint{Provider: provider}
+	default:
+		return Endpoint{Provider: provider, Model: model}
+	}
 }
 
 func (l Lane) subject() string {
-	return queuePrefix + orAny(l.Quota) + "." + orAny(l.Priority) + "." + orAny(l.Tenant)
+	subject := queuePrefix + orAny(l.Quota) + "." + orAny(l.Priority) + "." + orAny(l.Tenant)
+	if l.Branch != "" {
+		subject += "." + escape(l.Branch)
+	}
+	return subject
 }
 
 func parseLane(tokens string) (Lane, bool) {
 	quota, rest, _ := strings.Cut(tokens, ".")
-	priority, tenant, ok := strings.Cut(rest, ".")
-	lane := Lane{Quota: unescape(quota), Priority: unescape(priority), Tenant: unescape(tenant)}
+	priority, rest, ok := strings.Cut(rest, ".")
+	tenant, branch, _ := strings.Cut(rest, ".")
+	lane := Lane{Quota: unescape(quota), Priority: unescape(priority), Tenant: unescape(tenant), Branch: unescape(branch)}
 	return lane, ok && lane.subject() == queuePrefix+tokens
 }
 

@@ -11,11 +11,16 @@ import (
 // that a caller reaches through a pattern.
 func (c *Config) Quota(provider, model string) (name string, fixed bool) {
 	p := c.Providers[provider]
-	m, listed := p.Models[model]
-	if !m.Limits.anySet() && p.Limits.anySet() {
+	if !p.Models[model].Limits.anySet() && p.Limits.anySet() {
 		return provider, true
 	}
-	return provider + "/" + model, listed || c.isTarget(provider, model)
+	return provider + "/" + model, c.Names(provider, model)
+}
+
+// Names says whether the configuration names a provider's model. Callers can reach others through a pattern.
+func (c *Config) Names(provider, model string) bool {
+	_, listed := c.Providers[provider].Models[model]
+	return listed || c.isTarget(provider, model)
 }
 
 // FixedQuotas returns, sorted, the quotas that the configuration names.

@@ -151,6 +151,7 @@ func (s *Service) setBody(job *subjects.Job, body []byte) (wire.Summary, error) 
 	}
 	job.Payload, job.RequestChars = subjects.Payload{Body: body}, int64(utf8.RuneCount(body))
 	job.Stream, job.InputTokens, job.MaxOutputTokens = summary.Stream, summary.InputTokens, summary.MaxOutputTokens
+	job.Tier = summary.Tier
 	return summary, nil
 }
 
