@@ -99,8 +99,8 @@ func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(na
 	return w, err
 }
 
-func with[V any](shared map[string]V, key string, value V) map[string]V {
-	copied := make(map[string]V, len(shared)+1)
+func with[K comparable, V any](shared map[K]V, key K, value V) map[K]V {
+	copied := make(map[K]V, len(shared)+1)
 	maps.Copy(copied, shared)
 	copied[key] = value
 	return copied

@@ -64,9 +64,10 @@ type Health struct {
 
 	// The rest is only for an endpoint.
 
-	// Tenant is set while all the faults were that tenant's. Its requests may be the cause, so the endpoint is
-	// down only for that tenant.
-	Tenant string `json:"tenant,omitempty"`
+	// Tenant is set while nearly all the faults were that tenant's. Its requests may be the cause, so the endpoint is
+	// down only for that tenant. FaultsOf counts the faults of the first few tenants.
+	Tenant   string         `json:"tenant,omitempty"`
+	FaultsOf map[string]int `json:"faults_of,omitempty"`
 	// CooldownUntil ends the wait after a refusal that concerns this endpoint alone, as on the flex tier.
 	// Throttles counts such waits in a row.
 	CooldownUntil time.Time `json:"cooldown_until,omitzero"`

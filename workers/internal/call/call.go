@@ -229,17 +229,14 @@ func (c *Call) admitted() bool {
 	if c.probe.Load() != nil {
 		return true
 	}
-	probe, admitted := c.runner.health.Admit(c.provider())
+	probe, admitted := c.runner.health.Admit(c.job)
 	c.probe.Store(probe)
 	return admitted
 }
 
 // giveUpTurn lets another job have the permit and the probe, if this call has not used them.
 func (c *Call) giveUpTurn() {
-	probe := c.probe.Swap(nil)
-	if probe != nil {
-		probe.Release()
-	}
+	c.probe.Swap(nil).Release()
 	if c.permit != nil {
 		c.dispatcher.PassOn(c.permit)
 		c.permit = nil

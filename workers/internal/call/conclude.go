@@ -3,26 +3,27 @@ package call
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/subjects"
-	"github.com/sluice-llm/sluice/workers/internal/health"
 )
 
 // conclude turns a call's result into an event in the job's life. What the result shows of the quota and the
 // provider is written before the slot is freed, so that the next call does not meet the same refusal.
 func (c *Call) conclude(result provider.Result) {
-	tracker, name, probe := c.runner.health, c.provider(), c.probe.Swap(nil)
-	permit := c.permit
+	probe, permit := c.probe.Swap(nil), c.permit
 	c.permit = nil
 	finish := func() { permit.Finish(c.job, result.Usage) }
+	lasted := result.Ambiguous && c.runner.health.Refused(c.job.Destination())
+	if lasted {
+		result.Kind, result.Scope, result.Code = provider.Barred, provider.EndpointScope, provider.CodeNoCredit
+	}
 	switch result.Kind {
 	case provider.Answered, provider.Rejected:
-		tracker.Responded(name)
+		c.responded()
 		finish()
 		if result.Kind == provider.Answered {
 			c.follow(lifecycle.Answered{}, &result)
@@ -30,23 +31,14 @@ func (c *Call) conclude(result provider.Result) {
 			c.follow(lifecycle.Rejected{}, &result)
 		}
 	case provider.Throttled:
-		wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
-		tracker.Responded(name)
-		c.node.Metrics.Throttled.WithLabelValues(name).Inc()
-		c.follow(lifecycle.Throttled{For: wait}, &result) // first, so that the job is at the head of its lane again
+		c.follow(c.throttled(result, probe), &result) // first, so that the job is at the head of its lane again
 		finish()
 	case provider.Faulted, provider.Barred, provider.Cut:
-		down := tracker.Failed(name, health.Fault{Job: c.job.ID, Code: result.Code, Fatal: result.Kind == provider.Barred, Probe: probe != nil})
+		event := c.failed(result, probe)
 		finish()
-		if result.Kind == provider.Cut {
-			c.follow(lifecycle.StreamBroke{}, &result)
-		} else {
-			c.follow(lifecycle.Failed{RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(name)}, &result)
-		}
+		c.follow(event, &result)
 	case provider.Aborted:
-		if probe != nil {
-			probe.Release()
-		}
+		probe.Release()
 		finish()
 		c.interrupted(&result)
 	}

@@ -45,7 +45,7 @@ func (s *streamSink) Start(header map[string]string) error {
 	c.limiter.Learn(s.limits, true)
 	probe := c.probe.Swap(nil)
 	if probe != nil {
-		c.runner.health.Responded(c.provider())
+		c.responded()
 	}
 	return c.owner.Start(header)
 }

@@ -73,6 +73,11 @@ func (n *Node) Peers() []subjects.Heartbeat {
 // KnowsPeers reports whether the worker has run long enough to have heard from every live process.
 func (n *Node) KnowsPeers() bool { return time.Since(n.StartedAt) > 2*subjects.HeartbeatInterval }
 
+// BesideRelease reports whether a worker of the first release may be live. It cannot serve a branch of a queue.
+func (n *Node) BesideRelease() bool {
+	return !n.KnowsPeers() || slices.ContainsFunc(n.Peers(), func(h subjects.Heartbeat) bool { return h.Process == "" })
+}
+
 // HasLeft reports whether a worker has stopped or died.
 func (n *Node) HasLeft(worker string) bool {
 	return n.KnowsPeers() && !slices.ContainsFunc(n.roster.Heartbeats(), func(h subjects.Heartbeat) bool { return h.Worker == worker })

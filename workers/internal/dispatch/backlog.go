@@ -17,7 +17,8 @@ const laneMemory = 30 * time.Second
 // assumes that a job is waiting, which costs only an empty pull.
 type backlog struct {
 	quotasServing func(cfg *config.Config, queue string) []string
-	paused        func(subjects.Lane) bool
+	// closed reports whether a lane is to have no turns for now.
+	closed func(subjects.Lane) bool
 
 	mu    sync.Mutex
 	cfg   *config.Config
@@ -32,7 +33,7 @@ type lane struct {
 	// tenants are the lane's entries in the schedules of the quotas that serve it.
 	tenants []*tenant
 	// waiting has the messages that may be ready. offered is how many of them the schedules count: none while
-	// the lane is paused.
+	// the lane is closed.
 	waiting arrivals
 	offered int
 	// unreachable is set from a failed pull until there is news of the lane.
@@ -44,8 +45,8 @@ type lane struct {
 	delayed int
 }
 
-func newBacklog(cfg *config.Config, quotasServing func(*config.Config, string) []string, paused func(subjects.Lane) bool) *backlog {
-	return &backlog{cfg: cfg, quotasServing: quotasServing, paused: paused, lanes: map[subjects.Lane]*lane{}, schedules: map[string]*schedule{}}
+func newBacklog(cfg *config.Config, quotasServing func(*config.Config, string) []string, closed func(subjects.Lane) bool) *backlog {
+	return &backlog{cfg: cfg, quotasServing: quotasServing, closed: closed, lanes: map[subjects.Lane]*lane{}, schedules: map[string]*schedule{}}
 }
 
 func (b *backlog) get(name subjects.Lane) *lane {
@@ -97,7 +98,7 @@ func (b *backlog) setWaiting(l *lane, count int) {
 		l.grewAt = now
 	}
 	l.waiting.resize(count, now)
-	if b.paused(l.Lane) {
+	if b.closed(l.Lane) {
 		count = 0
 	}
 	for _, t := range l.tenants {
@@ -114,8 +115,8 @@ func (b *backlog) add(name subjects.Lane) {
 	b.setWaiting(l, l.waiting.count+1)
 }
 
-// applyPauses takes paused lanes out of the schedules, and puts resumed ones back.
-func (b *backlog) applyPauses() {
+// applyClosures takes closed lanes out of the schedules, and puts those that have opened back.
+func (b *backlog) applyClosures() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, l := range b.lanes {
@@ -140,6 +141,8 @@ func (b *backlog) correct(counts map[subjects.Lane]int, asked time.Time) (quotas
 		// Heartbeats lag, so they may claim messages that are ready again. Only a pull proves such a lane empty.
 		if !outdated && (ready > 0 || !queued || l.waiting.count == 0) {
 			b.setWaiting(l, max(ready, 0))
+		} else if l.waiting.count > l.offered { // nothing announces that a probe is due
+			b.setWaiting(l, l.waiting.count)
 		}
 		if !queued && l.waiting.count+len(l.taken)+l.delayed == 0 && time.Since(l.servedAt) > laneMemory {
 			b.forget(l)
@@ -213,13 +216,20 @@ func (b *backlog) returned(name subjects.Lane) {
 	b.setWaiting(l, l.waiting.count+1)
 }
 
-// queues names the queues of the lanes that are known.
-func (b *backlog) queues() []string {
+// delayed counts the messages of a lane that this worker has handed back with a delay.
+func (b *backlog) delayed(name subjects.Lane) int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	queues := map[string]bool{}
+	return b.get(name).delayed
+}
+
+// queues returns a filter for each queue, and each branch of one, that has a known lane.
+func (b *backlog) queues() []subjects.Lane {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	queues := map[subjects.Lane]bool{}
 	for name := range b.lanes {
-		queues[name.Quota] = true
+		queues[subjects.Lane{Quota: name.Quota, Branch: name.Branch}] = true
 	}
 	return slices.Collect(maps.Keys(queues))
 }

@@ -27,12 +27,13 @@ const (
 
 // dispatcher feeds one quota from one worker.
 type dispatcher struct {
-	group           *Group
-	node            *cluster.Node
-	backlog         *backlog
-	quota, provider string
-	limiter         *limiter.Limiter
-	puller          *subjects.Puller
+	group   *Group
+	node    *cluster.Node
+	backlog *backlog
+	quota   string
+	account subjects.Endpoint
+	limiter *limiter.Limiter
+	puller  *subjects.Puller
 
 	ctx    context.Context
 	retire context.CancelFunc
@@ -47,7 +48,7 @@ type dispatcher struct {
 
 func newDispatcher(g *Group, quota string) *dispatcher {
 	d := &dispatcher{
-		group: g, node: g.node, backlog: g.backlog, quota: quota, provider: subjects.ProviderOf(quota),
+		group: g, node: g.node, backlog: g.backlog, quota: quota, account: subjects.Endpoint{Provider: subjects.ProviderOf(quota)},
 		woken: make(chan struct{}, 1), unused: make(chan *limiter.Permit),
 	}
 	d.limiter = limiter.New(quota, g.node, g.node.Bus, g.Capacity, d.wakeIfBlocked)
@@ -135,12 +136,12 @@ func (d *dispatcher) nextTurn(cost quota.Cost) (turn, time.Duration) {
 
 // acquire takes a permit, for a pull or for an offer. Otherwise it says how long it is pointless to ask again.
 func (d *dispatcher) acquire(want limiter.Request) (*limiter.Permit, time.Duration) {
-	if d.group.router.Current().Client(d.provider) == nil {
-		if !d.group.router.ProviderGone(d.provider) {
+	if d.group.router.Current().Client(d.account.Provider) == nil {
+		if !d.group.router.ProviderGone(d.account.Provider) {
 			return nil, limiter.SlotPatience // its jobs are left to the workers that have it
 		}
 		want.NoCall = true
-	} else if wait := d.group.health.UntilProbe(d.provider); wait > 0 {
+	} else if wait := d.group.health.ClosedFor(d.account, ""); wait > 0 {
 		return nil, wait
 	}
 	permit, wait, err := d.limiter.Acquire(d.ctx, want)
@@ -152,11 +153,11 @@ func (d *dispatcher) acquire(want limiter.Request) (*limiter.Permit, time.Durati
 }
 
 // admit reports whether the provider's health lets a call start, and returns the probe if the call is to be that.
-func (d *dispatcher) admit(permit *limiter.Permit) (*health.Probe, bool) {
+func (d *dispatcher) admit(job *subjects.Job, permit *limiter.Permit) (*health.Probe, bool) {
 	if !permit.AllowsCall() {
 		return nil, true
 	}
-	return d.group.health.Admit(d.provider)
+	return d.group.health.Admit(job)
 }
 
 // serve spends a permit on the job whose turn it is, or returns it.
@@ -198,7 +199,7 @@ func (d *dispatcher) serve(permit *limiter.Permit) {
 
 // hasClosed reports whether a cool-down or an outage has begun since the permit was granted.
 func (d *dispatcher) hasClosed(permit *limiter.Permit) bool {
-	return permit.AllowsCall() && (d.limiter.CoolingFor() > 0 || d.group.health.UntilProbe(d.provider) > 0)
+	return permit.AllowsCall() && (d.limiter.CoolingFor() > 0 || d.group.health.ClosedFor(d.account, "") > 0)
 }
 
 // morePermits adds permits that need no write, so that one pull can take several jobs. It does so only if that
@@ -207,7 +208,7 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	permits := []*limiter.Permit{first}
 	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
 	unmeasured := first.Cost()[quota.Tokens] == 0
-	oneAtATime := unmeasured || limiter.Capped(next.priority) || d.group.health.Of(d.provider).Down()
+	oneAtATime := unmeasured || limiter.Capped(next.priority) || d.isProbing(next.lane)
 	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
 		return permits
 	}
@@ -219,6 +220,10 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 		permits = append(permits, more)
 	}
 	return permits
+}
+
+func (d *dispatcher) isProbing(lane subjects.Lane) bool {
+	return d.group.health.IsDown(d.account, lane.Tenant) || d.group.health.IsDown(lane.Endpoint(), lane.Tenant)
 }
 
 // launch starts the call of a message that was pulled, and reports whether that took the permit.
@@ -235,6 +240,12 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 	}
 	if err == nil {
 		cost, weight := d.limiter.Estimate(job)
+		obstacle := d.group.health.Obstacle(job.Destination(), job.Tenant)
+		if obstacle != nil && permit.AllowsCall() {
+			d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+			d.divert(message, job, obstacle)
+			return false
+		}
 		d.backlog.charge(d.quota, message.Lane, weight)
 		err = permit.Resize(d.ctx, cost)
 	}
@@ -247,7 +258,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		d.HandBack(message, delay)
 		return false
 	}
-	probe, admitted := d.admit(permit)
+	probe, admitted := d.admit(job, permit)
 	if !admitted {
 		d.HandBack(message, 0)
 		return false

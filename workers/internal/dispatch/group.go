@@ -46,9 +46,10 @@ type Group struct {
 // NewGroup returns a Group with no dispatchers. Each is started when its quota first has work.
 func NewGroup(node *cluster.Node, router *routing.Router, health *health.Tracker, calls *call.Runner) *Group {
 	g := &Group{
-		node: node, router: router, health: health, calls: calls, backlog: newBacklog(node.Config(), routing.QuotasServing, node.Paused),
+		node: node, router: router, health: health, calls: calls,
 		recount: make(chan struct{}, 1), dispatchers: map[string]*dispatcher{},
 	}
+	g.backlog = newBacklog(node.Config(), routing.QuotasServing, g.closed)
 	g.Capacity = limiter.NewCapacity(node.Settings, func() {
 		for _, d := range g.all() {
 			d.wakeIfBlocked()
@@ -113,7 +114,7 @@ func (g *Group) Poll() {
 
 // ControlsChanged applies a change of the pauses, the limits set at run time, or a provider's health.
 func (g *Group) ControlsChanged() {
-	g.backlog.applyPauses()
+	g.backlog.applyClosures()
 	for _, d := range g.all() {
 		d.wake()
 	}

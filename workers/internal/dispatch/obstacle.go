@@ -5,28 +5,27 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
-// obstacle says what keeps the quota from running jobs for long, or is nil. While a probe is due there is
-// none, since the probe needs one of the jobs.
-func (d *dispatcher) obstacle() lifecycle.Event {
-	if d.group.health.UntilProbe(d.provider) > 0 {
-		reason := d.group.health.Of(d.provider).Reason
-		return lifecycle.EndpointDown{Why: api.ProviderDown.Refuse("the provider %q is down (%s)", d.provider, reason)}
+// obstacle says what keeps a tenant's jobs for an endpoint from running for long, or is nil. While a probe is due
+// there is none, since the probe needs one of the jobs.
+func (d *dispatcher) obstacle(endpoint subjects.Endpoint, tenant string) lifecycle.Event {
+	if down := d.group.health.Obstacle(d.account, tenant); down != nil {
+		return down
 	}
 	if closed := d.limiter.ClosedFor(); closed > d.node.Config().Retry.FallbackAfter {
 		return lifecycle.Throttled{For: closed}
 	}
-	return nil
+	return d.group.health.Obstacle(endpoint, tenant)
 }
 
-// Obstacle says what keeps a queue's jobs from running for long. It is nil if any of its quotas can run them.
-func (g *Group) Obstacle(queue string) lifecycle.Event {
+// Obstacle says what keeps a lane's jobs from running for long. It is nil if any of its quotas can run them.
+func (g *Group) Obstacle(lane subjects.Lane) lifecycle.Event {
 	var obstacle lifecycle.Event
-	for _, d := range g.serving(queue) {
-		obstacle = d.obstacle()
+	for _, d := range g.serving(lane.Quota) {
+		obstacle = d.obstacle(lane.Endpoint(), lane.Tenant)
 		if obstacle == nil {
 			break
 		}
@@ -34,19 +33,39 @@ func (g *Group) Obstacle(queue string) lifecycle.Event {
 	return obstacle
 }
 
-// Blocked lists the queues with jobs that have an obstacle, or will have one again if a probe fails.
-func (g *Group) Blocked(ctx context.Context) (queues []string, err error) {
+// Blocked returns filters for the lanes that no quota can serve for long, or whose provider is being probed.
+func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error) {
 	for _, queue := range g.backlog.queues() {
-		dispatchers := g.serving(queue)
+		dispatchers, endpoint := g.serving(queue.Quota), queue.Endpoint()
 		for _, d := range dispatchers {
 			err = errors.Join(err, d.limiter.Load(ctx))
 		}
-		isOpen := func(d *dispatcher) bool { return d.obstacle() == nil && !g.health.Of(d.provider).Down() }
-		if !slices.ContainsFunc(dispatchers, isOpen) {
-			queues = append(queues, queue)
+		isBlockedFor := func(tenant string) bool {
+			return !slices.ContainsFunc(dispatchers, func(d *dispatcher) bool {
+				return d.obstacle(endpoint, tenant) == nil && !g.health.IsDown(d.account, tenant) && !g.health.IsDown(endpoint, tenant)
+			})
+		}
+		if isBlockedFor("") {
+			filters = append(filters, queue)
+		} else if tenant := g.health.Of(endpoint).Tenant; isBlockedFor(tenant) {
+			queue.Tenant = tenant
+			filters = append(filters, queue)
 		}
 	}
-	return queues, err
+	return filters, err
+}
+
+// closed reports whether a lane is paused, or is all for an endpoint that takes no calls now. An account that is
+// down closes no lanes: its dispatchers take no permits.
+func (g *Group) closed(lane subjects.Lane) bool {
+	if g.node.Paused(lane) {
+		return true
+	}
+	if len(g.node.Controls.Current().Endpoints) == 0 {
+		return false
+	}
+	endpoint := lane.Endpoint()
+	return endpoint.Model != "" && g.health.ClosedFor(endpoint, lane.Tenant) > 0
 }
 
 // InUse reports whether the last count found any job in a queue.

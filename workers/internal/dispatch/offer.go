@@ -35,7 +35,7 @@ func (g *Group) Offer(job *subjects.Job) {
 func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, *health.Probe) {
 	cost, _ := d.limiter.Estimate(job)
 	priority := d.node.Config().RunsAt(job.Priority)
-	if d.limiter.ShareWait(priority, cost) > 0 {
+	if d.limiter.ShareWait(priority, cost) > 0 || d.group.health.ClosedFor(job.Destination(), job.Tenant) > 0 {
 		return nil, nil
 	}
 	permit, _ := d.acquire(limiter.Request{Cost: cost, Others: others})
@@ -44,7 +44,7 @@ func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, 
 	}
 	assigned, _ := permit.Assign(d.ctx, priority)
 	if assigned {
-		probe, admitted := d.admit(permit)
+		probe, admitted := d.admit(job, permit)
 		if admitted {
 			return permit, probe
 		}
@@ -55,7 +55,7 @@ func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, 
 
 // decline tells the edge to queue the job or, if it would wait there in vain, what blocks it.
 func (d *dispatcher) decline(job *subjects.Job) {
-	obstacle := d.obstacle()
+	obstacle := d.obstacle(job.Destination(), job.Tenant)
 	if d.group.router.Gone(job.Current()) {
 		obstacle, _ = d.group.router.TargetGone(d.ctx, job) // for a held job it reads nothing, and cannot fail
 	}

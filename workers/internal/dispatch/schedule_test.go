@@ -100,7 +100,7 @@ func TestALaneWhosePullFailedGetsBackTheTurnsThatItHadWorkFor(t *testing.T) {
 		want      int
 	}{
 		"nothing else happens":   {func(*backlog) {}, 100},
-		"the pauses change":      {(*backlog).applyPauses, 100},
+		"the pauses change":      {(*backlog).applyClosures, 100},
 		"others took all it had": {func(b *backlog) { b.correct(map[subjects.Lane]int{unlucky: 0, other: 1000}, later) }, 85},
 	} {
 		b := backlogOf(config.Default(), "main")

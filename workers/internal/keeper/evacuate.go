@@ -24,9 +24,9 @@ type evacuation struct {
 
 // evacuate reads on in every blocked queue, for a short time each. Once a lease, and after a reload, it starts
 // again from the head, for the jobs that were running or paused when it passed them.
-func (k *Keeper) evacuate(ctx context.Context, progress map[string]evacuation) error {
+func (k *Keeper) evacuate(ctx context.Context, progress map[subjects.Lane]evacuation) error {
 	blocked, failed := k.queues.Blocked(ctx)
-	maps.DeleteFunc(progress, func(queue string, e evacuation) bool {
+	maps.DeleteFunc(progress, func(queue subjects.Lane, e evacuation) bool {
 		return !slices.Contains(blocked, queue) || e.cfg != k.node.Config()
 	})
 	for _, queue := range blocked {
@@ -43,9 +43,9 @@ func (k *Keeper) evacuate(ctx context.Context, progress map[string]evacuation) e
 	return failed
 }
 
-func (k *Keeper) evacuateQueue(ctx context.Context, queue string, after *uint64) (finished bool, err error) {
+func (k *Keeper) evacuateQueue(ctx context.Context, queue subjects.Lane, after *uint64) (finished bool, err error) {
 	deadline := time.Now().Add(busyGap)
-	for queued, err := range k.node.Bus.ScanQueue(ctx, subjects.Lane{Quota: queue}, *after) {
+	for queued, err := range k.node.Bus.ScanQueue(ctx, queue, *after) {
 		obstacle := k.queues.Obstacle(queue)
 		if err != nil || obstacle == nil || time.Now().After(deadline) {
 			return false, err

@@ -21,9 +21,9 @@ import (
 type Queues interface {
 	// InUse reports whether any job is queued.
 	InUse() bool
-	// Blocked lists the queues that may have an Obstacle, which is the event that their jobs meet, or nil.
-	Blocked(ctx context.Context) ([]string, error)
-	Obstacle(queue string) lifecycle.Event
+	// Blocked returns filters for the lanes that may have an Obstacle, which is the event that their jobs meet, or nil.
+	Blocked(ctx context.Context) ([]subjects.Lane, error)
+	Obstacle(lane subjects.Lane) lifecycle.Event
 }
 
 // Keeper is one worker's keeper.

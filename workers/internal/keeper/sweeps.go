@@ -46,7 +46,7 @@ func (k *Keeper) startSweeps() (stop func()) {
 	}
 	// Something that lasts long need not end on the second, and an idle process should stay idle.
 	tenthOf := func(period, most time.Duration) time.Duration { return min(max(period/10, busyGap), most) }
-	evacuations, expired := map[string]evacuation{}, uint64(0)
+	evacuations, expired := map[subjects.Lane]evacuation{}, uint64(0)
 	whileBusy("move jobs out of blocked queues", func() (bool, error) { return k.queues.InUse(), k.evacuate(ctx, evacuations) })
 	whileBusy("move batches on", func() (bool, error) { return k.batches.Advance(ctx) })
 	every(func(c *config.Config) time.Duration { return tenthOf(c.Jobs.ExpiresIn, 10*time.Second) },

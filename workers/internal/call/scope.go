@@ -1,0 +1,66 @@
+package call
+
+import (
+	"math/rand/v2"
+
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/workers/internal/health"
+)
+
+// A result acts only within its scope: on the request, on its endpoint, or on the whole account.
+
+// responded records that the account and the endpoint dealt with the call.
+func (c *Call) responded() {
+	c.runner.health.Responded(c.job.Destination().Account())
+	c.runner.health.Responded(c.job.Destination())
+}
+
+// throttled starts a cool-down of the endpoint or of the whole quota.
+func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.Event {
+	tracker, endpoint := c.runner.health, c.job.Destination()
+	c.node.Metrics.Throttled.WithLabelValues(endpoint.Provider).Inc()
+	if result.Scope == provider.EndpointScope {
+		tracker.Responded(endpoint.Account())
+		return lifecycle.Throttled{For: tracker.CoolDown(endpoint, result.RetryAfter)}
+	}
+	wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
+	if result.Ambiguous { // the run of such refusals must not be forgotten
+		tracker.Responded(endpoint.Account())
+		probe.Release()
+	} else {
+		c.responded()
+	}
+	return lifecycle.Throttled{For: wait}
+}
+
+// failed records a fault where it belongs.
+func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Event {
+	tracker, atFault := c.runner.health, c.job.Destination()
+	// A model that only a pattern matched, and that the provider does not know, is most likely the caller's mistake.
+	mistyped := result.Code == provider.CodeNoModel && !c.cfg.Names(atFault.Provider, atFault.Model)
+	down := false
+	if result.Scope == provider.RequestScope || mistyped {
+		c.responded()
+	} else {
+		if result.Scope == provider.AccountScope {
+			atFault = atFault.Account()
+		} else {
+			tracker.Responded(atFault.Account())
+		}
+		down = tracker.Failed(atFault, health.Fault{
+			Job: c.job.ID, Tenant: c.job.Tenant, Code: result.Code, Fatal: result.Kind == provider.Barred, Probe: probe.Tests(atFault),
+		})
+		if probe.Tests(c.job.Destination()) && atFault.Model == "" {
+			probe.Release() // the call never reached the endpoint
+		}
+	}
+	switch {
+	case result.Kind == provider.Cut:
+		return lifecycle.StreamBroke{}
+	case mistyped && !c.job.HasNext():
+		return lifecycle.Rejected{}
+	default:
+		return lifecycle.Failed{RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(atFault, c.job.Tenant)}
+	}
+}

@@ -1,0 +1,48 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/call"
+)
+
+const (
+	// A postponed job stays away for at least shortestDelay, and for delayPerJob more for each other job of its lane
+	// that is away. So one lane's jobs come back at most 500 times a second, however many they are.
+	shortestDelay = 50 * time.Millisecond
+	delayPerJob   = 2 * time.Millisecond
+	// divertedPart is how much of its turn a job uses up that is pulled and makes no call.
+	divertedPart = 1.0 / 8
+)
+
+// divert takes a job whose endpoint is closed out of the way of the jobs behind it. It does so before the next pull,
+// so that the jobs keep their order.
+func (d *dispatcher) divert(message *call.Message, job *subjects.Job, obstacle lifecycle.Event) {
+	if d.group.closed(message.Lane) { // its lane has closed during the pull, and the keeper looks after it
+		d.HandBack(message, 0)
+		return
+	}
+	if job.Held() {
+		d.node.ReportBlocked(job, obstacle)
+		d.postpone(message)
+		return
+	}
+	queued := subjects.Queued{Job: job, Seq: message.Seq}
+	left, err := d.group.router.Follow(d.ctx, queued, obstacle)
+	if err == nil && !left && !d.node.BesideRelease() {
+		left, err = d.group.router.Park(d.ctx, queued)
+	}
+	d.node.Warn("move a job whose endpoint is closed", err)
+	if left && err == nil {
+		d.Remove(message)
+	} else {
+		d.postpone(message)
+	}
+}
+
+// postpone hands back a job that cannot start yet, and lets the jobs behind it pass.
+func (d *dispatcher) postpone(message *call.Message) {
+	d.HandBack(message, shortestDelay+time.Duration(d.backlog.delayed(message.Lane))*delayPerJob)
+}
