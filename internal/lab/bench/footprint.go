@@ -15,6 +15,7 @@ var footprintScenes = []scene{
 	{"queued", deepQueue},
 	{"idle", idleAfterTenants},
 	{"batch", largeBatch},
+	{"list", listAmongQueued},
 }
 
 // parkedLongPolls measures a fresh edge. In the process that took the jobs, the waiters would fit

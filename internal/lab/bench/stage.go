@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -68,7 +69,11 @@ func (s *stage) serve(config string, options ...testbed.Option) *gateway {
 		g.profiler = testbed.FreeAddress(s)
 		options = append(options, testbed.Env("SLUICE_PPROF="+g.profiler))
 	}
-	g.Sluice = testbed.Serve(s, config, options...)
+	binary := cmp.Or(s.binary, testbed.Binary(s))
+	if s.memoryCap > 0 {
+		binary = capped(s, binary, s.memoryCap*mib)
+	}
+	g.Sluice = testbed.Serve(s, config, append(options, testbed.Executable(binary))...)
 	return g
 }
 
