@@ -54,6 +54,7 @@ var (
 	NewerFormat       = code("newer_format", http.StatusServiceUnavailable)
 	NoWorkers         = code("no_workers", http.StatusServiceUnavailable)
 	ShuttingDown      = code("shutting_down", http.StatusServiceUnavailable)
+	WaitDisplaced     = code("wait_displaced", http.StatusServiceUnavailable)
 	ProviderDown      = code("provider_down", http.StatusServiceUnavailable)
 	ProviderRemoved   = code("provider_removed", http.StatusBadGateway)
 	LineExpired       = code("batch_expired", http.StatusGatewayTimeout)

@@ -241,7 +241,7 @@ type Jobs struct {
 	MaxQueuedPerTenant int `yaml:"max_queued_per_tenant"`
 	// MaxBody bounds a request and an answer. Default 32MiB.
 	MaxBody ByteSize `yaml:"max_body"`
-	// MaxWaiters caps the long-polls and stream readers on one edge. Default 20,000.
+	// MaxWaiters caps the long-polls, stream readers and idempotent calls on one edge. Default 20,000.
 	MaxWaiters int `yaml:"max_waiters"`
 	// MaxLanes caps the queue's consumers; beyond that, tenants take turns to have one. Default 512.
 	MaxLanes int `yaml:"max_lanes"`

@@ -26,8 +26,8 @@ type Handlers struct {
 	Tracer tracing.Tracer
 	Hub    *held.Hub
 	Models *config.Derived[Listings]
-	// Follow reads the answer of a kept job.
-	Follow func(*web.Ctx, *subjects.Label) (relay.Source, error)
+	// Follow admits a kept job if its caller can wait, and reads its answer.
+	Follow func(c *web.Ctx, tenant string, admit func() (*subjects.Record, error)) (*subjects.Label, relay.Source, error)
 }
 
 // Call serves a route on which the caller waits for the answer.
@@ -61,12 +61,7 @@ func (h *Handlers) readCall(c *web.Ctx, who access.Caller, endpoint wire.Endpoin
 // start makes a kept job of a request with an idempotency key, and a held one of any other.
 func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, relay.Source, error) {
 	if request.IdempotencyKey != "" {
-		record, err := h.Jobs.Admit(h.Stages.Running, request)
-		if err != nil {
-			return nil, nil, err
-		}
-		answer, err := h.Follow(c, &record.Label)
-		return &record.Label, answer, err
+		return h.Follow(c, request.Tenant, func() (*subjects.Record, error) { return h.Jobs.Admit(h.Stages.Running, request) })
 	}
 	record, err := h.Jobs.Prepare(request)
 	if err == nil {

@@ -55,10 +55,12 @@ func (h *Handlers) Feed(c *web.Ctx, who access.Caller) error {
 		}
 	}
 	page := api.Events{Data: []api.Job{}}
-	err = h.Waiters.LongPoll(h.Stages.Accepting, c, waiters.FeedTopic(who.Scope), timeout, func(*waiters.Waiter) (bool, error) {
+	poll := waiters.Poll{Topic: waiters.FeedTopic(who.Scope), Timeout: timeout, Tenant: who.Tenant}
+	poll.Read = func(*waiters.Waiter) (bool, error) {
 		err := h.readFeed(c.Config, who.Scope, limit, &at, &page)
 		return len(page.Data) > 0, err
-	})
+	}
+	err = h.Waiters.LongPoll(h.Stages.Accepting, c, poll)
 	at.issued = time.Now().UnixMilli()
 	page.Next = at.String()
 	return c.JSONOrError(page, err)

@@ -52,16 +52,26 @@ type follower struct {
 	closing []byte
 }
 
-// Follow reads a kept job's answer for a call that came with an idempotency key.
-func (h *Handlers) Follow(c *web.Ctx, job *subjects.Label) (relay.Source, error) {
-	return h.follow(c, job, followOptions{until: h.Stages.Grace})
+// Follow admits a call that came with an idempotency key, and reads its answer. It takes the waiter's place first, so
+// that a call which is refused makes no job.
+func (h *Handlers) Follow(c *web.Ctx, tenant string, admit func() (*subjects.Record, error)) (*subjects.Label, relay.Source, error) {
+	w := h.Waiters.New(c, waiters.Call)
+	if err := w.TakePlace(tenant, c.Config.Jobs.MaxWaiters); err != nil {
+		return nil, nil, err
+	}
+	record, err := admit()
+	if err != nil {
+		w.Remove()
+		return nil, nil, err
+	}
+	job := record.Label // a copy, so that the wait does not hold on to the prompt
+	f, err := h.follow(w, &job, followOptions{until: h.Stages.Grace})
+	return &job, f, err
 }
 
-func (h *Handlers) follow(c *web.Ctx, job *subjects.Label, options followOptions) (*follower, error) {
-	w, err := h.Waiters.Add(c, job.ID)
-	if err != nil {
-		return nil, err
-	}
+// follow takes over a waiter that has a place.
+func (h *Handlers) follow(w *waiters.Waiter, job *subjects.Label, options followOptions) (*follower, error) {
+	w.Listen(job.ID)
 	f := &follower{followOptions: options, h: h, job: job, waiter: w}
 	stopWaking := context.AfterFunc(options.until, w.Wake)
 	f.stops = []func(){w.Remove, func() { stopWaking() }}
@@ -87,6 +97,8 @@ func (f *follower) Close() {
 func (f *follower) Poll() (held.Update, error) {
 	if f.until.Err() != nil {
 		return held.Update{}, web.ErrShuttingDown
+	} else if f.waiter.GaveWay() {
+		return held.Update{}, waiters.ErrGaveWay
 	}
 	if f.committed {
 		update, err := f.readEvents()

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/edge/internal/relay"
+	"github.com/sluice-llm/sluice/edge/internal/waiters"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/subjects"
@@ -45,7 +46,11 @@ func (h *Handlers) StreamJob(c *web.Ctx, who access.Caller) error {
 			return errBadEventID
 		}
 	}
-	f, err := h.follow(c, found.label(), options)
+	w := h.Waiters.New(c, waiters.Stream)
+	if err := w.TakePlace(found.label().Tenant, c.Config.Jobs.MaxWaiters); err != nil {
+		return err
+	}
+	f, err := h.follow(w, found.label(), options)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,8 @@ func (h *Handlers) WaitForJob(c *web.Ctx, who access.Caller) error {
 	}
 	var job *subjects.Label
 	var signal *api.Signal
-	err := h.Waiters.LongPoll(h.Stages.Accepting, c, c.Params("id"), timeout, func(w *waiters.Waiter) (bool, error) {
+	poll := waiters.Poll{Topic: c.Params("id"), Timeout: timeout, Tenant: func() string { return job.Tenant }}
+	poll.Read = func(w *waiters.Waiter) (bool, error) {
 		var found entry
 		var err error
 		switch {
@@ -42,8 +43,8 @@ func (h *Handlers) WaitForJob(c *web.Ctx, who access.Caller) error {
 		}
 		signal = found.signal(topic)
 		return signal != nil, nil
-	})
-	if err != nil {
+	}
+	if err := h.Waiters.LongPoll(h.Stages.Accepting, c, poll); err != nil {
 		return err
 	} else if signal == nil {
 		return c.SendStatus(fiber.StatusNoContent)

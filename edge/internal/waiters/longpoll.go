@@ -7,31 +7,40 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/web"
 )
 
-// LongPoll calls read until that reports success: at once, whenever the topic is signalled, and at the
-// timeout. It returns early when until ends and the waiters are woken, so that the client moves to another edge.
-func (ws *Set) LongPoll(until context.Context, c *web.Ctx, topic string, timeout time.Duration, read func(*Waiter) (bool, error)) error {
-	conn := c.Conn()
-	w, full := ws.add(c, topic, conn)
-	if full != nil { // a request that need not wait is still served
-		found, err := read(new(Waiter))
-		if found || err != nil || timeout == 0 {
-			return err
-		}
-		return full
-	}
-	defer conn.SetReadDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
+// Poll is what a long-poll waits for.
+type Poll struct {
+	Topic   string
+	Timeout time.Duration
+	// Read reports whether the wait is over.
+	Read func(*Waiter) (bool, error)
+	// Tenant says whose place the wait takes. It is called after the first Read, since a job's token names no tenant.
+	Tenant func() string
+}
+
+// LongPoll reads until that succeeds: at once, whenever the topic is signalled, and at the timeout. A request that
+// need not wait takes no place. It returns early, as at the timeout, if it has to give way to another tenant, or if
+// until ends and the waiters are woken, so that the client moves to another edge.
+func (ws *Set) LongPoll(until context.Context, c *web.Ctx, poll Poll) error {
+	w := ws.New(c, longPoll)
+	w.Listen(poll.Topic)
+	defer w.conn.SetReadDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
 	defer w.Remove()
-	deadline := time.Now().Add(timeout)
-	for {
+	deadline := time.Now().Add(poll.Timeout)
+	for first := true; ; first = false {
 		last := !time.Now().Before(deadline)
-		found, err := ws.readers.run(read, w)
+		found, err := ws.readers.run(poll.Read, w)
 		if found || err != nil || last || until.Err() != nil {
 			return err
 		}
-		left := conn.Park(w.woken, deadline)
+		if first {
+			if err := w.TakePlace(poll.Tenant(), c.Config.Jobs.MaxWaiters); err != nil {
+				return err
+			}
+		}
+		left := w.conn.Park(w.woken, deadline)
 		if left {
 			return web.ErrHungUp
-		} else if until.Err() != nil {
+		} else if until.Err() != nil || w.GaveWay() {
 			return nil
 		}
 	}

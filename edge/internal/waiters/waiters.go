@@ -1,8 +1,9 @@
 // Package waiters is where requests wait for kept jobs: long-polls, feed readers and stream readers.
-// It counts them against jobs.max_waiters, and wakes them when a job is ready or has ended.
+// It shares jobs.max_waiters among their tenants, and wakes them when a job is ready or has ended.
 package waiters
 
 import (
+	"container/list"
 	"context"
 	"maps"
 	"slices"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/sluice-llm/sluice/edge/internal/hangup"
 	"github.com/sluice-llm/sluice/edge/internal/web"
-	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -21,23 +21,30 @@ import (
 const recheckEvery = 10 * time.Second
 
 // Set wakes those who wait for a job, or for any of a tenant's, from one subscription.
-// A waiter is added first and reads the state second, so it misses no signal.
+// A waiter listens first and reads the state second, so it misses no signal.
 type Set struct {
 	readers readers
 
 	mu      sync.Mutex
 	count   int
+	shares  map[string]*share
 	byTopic map[string][]*Waiter
 }
 
 // Waiter is one request that waits for a topic: a job's id, or a FeedTopic.
 type Waiter struct {
-	of    *Set
-	topic string
-	woken chan struct{}
-	// parked is the connection of a long-poll.
-	parked  *hangup.Conn
+	of      *Set
+	kind    Kind
+	conn    *hangup.Conn
+	woken   chan struct{}
 	outcome atomic.Pointer[subjects.Outcome]
+	gaveWay atomic.Bool
+
+	// The set's lock guards the rest. share is nil while the waiter has no place.
+	topic  string
+	share  *share
+	place  *list.Element
+	cutOff *time.Timer
 }
 
 // FeedTopic is the topic of all a tenant's jobs, or of everyone's if tenant is empty.
@@ -45,7 +52,7 @@ func FeedTopic(tenant string) string { return "feed " + tenant }
 
 // Watch returns a set that is woken by the cluster's signals until ctx ends.
 func Watch(ctx context.Context, bus *subjects.Bus) (*Set, error) {
-	ws := &Set{readers: newReaders(), byTopic: map[string][]*Waiter{}}
+	ws := &Set{readers: newReaders(), shares: map[string]*share{}, byTopic: map[string][]*Waiter{}}
 	stopOutcomes, err := bus.OnOutcome(ws.ended)
 	if err != nil {
 		return nil, err
@@ -65,26 +72,25 @@ func Watch(ctx context.Context, bus *subjects.Bus) (*Set, error) {
 	return ws, nil
 }
 
-// Count is the number of waiters.
+// Count is the number of places that are taken.
 func (ws *Set) Count() int {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	return ws.count
 }
 
-// Add makes a request a waiter, or refuses it at jobs.max_waiters. The waiter must be removed.
-func (ws *Set) Add(c *web.Ctx, topic string) (*Waiter, error) { return ws.add(c, topic, nil) }
+// New returns a waiter that has no place and no topic yet. It must be removed.
+func (ws *Set) New(c *web.Ctx, kind Kind) *Waiter {
+	return &Waiter{of: ws, kind: kind, conn: c.Conn(), woken: make(chan struct{}, 1)}
+}
 
-func (ws *Set) add(c *web.Ctx, topic string, parked *hangup.Conn) (*Waiter, error) {
+// Listen has the waiter woken by a topic's signals.
+func (w *Waiter) Listen(topic string) {
+	ws := w.of
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	if limit := c.Config.Jobs.MaxWaiters; ws.count >= limit {
-		return nil, api.TooManyWaiters.Refuse("this edge has jobs.max_waiters waiters, %d; try again shortly", limit)
-	}
-	w := &Waiter{of: ws, topic: topic, parked: parked, woken: make(chan struct{}, 1)}
-	ws.count++
+	w.topic = topic
 	ws.byTopic[topic] = append(ws.byTopic[topic], w)
-	return w, nil
 }
 
 // Woken signals that the waiter should read the state again.
@@ -98,12 +104,15 @@ func (w *Waiter) Remove() {
 	ws := w.of
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	w.freePlace()
+	if w.cutOff != nil {
+		w.cutOff.Stop()
+	}
 	all := ws.byTopic[w.topic]
 	i := slices.Index(all, w)
 	if i < 0 {
 		return
 	}
-	ws.count--
 	ws.byTopic[w.topic] = slices.Delete(all, i, i+1)
 	if len(all) == 1 {
 		delete(ws.byTopic, w.topic)
@@ -113,8 +122,8 @@ func (w *Waiter) Remove() {
 // Wake has the waiter read the state again.
 func (w *Waiter) Wake() {
 	async.Notify(w.woken)
-	if w.parked != nil {
-		w.parked.Interrupt()
+	if w.kind == longPoll {
+		w.conn.Interrupt()
 	}
 }
 
