@@ -49,3 +49,6 @@ func (b *Bus) Conclude(ctx context.Context, outcome *Outcome) (*Outcome, error) 
 func (b *Bus) StakeClaim(ctx context.Context, name string, claim Claim) (Claim, error) {
 	return b.CreateClaim(ctx, name, claim)
 }
+
+// Deprecated: Use [Bus.DequeueJob]. After a power cut, a sequence can name another job's message.
+func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.Remove(ctx, seq) }

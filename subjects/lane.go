@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-llm/sluice/subjects/internal/conn"
 	"github.com/sluice-llm/sluice/subjects/internal/consumer"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 var (
@@ -78,8 +79,11 @@ type Delivery struct {
 	// Left counts the messages that the lane had not delivered yet.
 	Left int
 
-	bus *Bus
-	msg *nats.Msg
+	bus      *Bus
+	msg      *nats.Msg
+	storedAt time.Time
+	// reconnects is the connection's count of them when the message was pulled.
+	reconnects uint64
 }
 
 // Job decodes the message.
@@ -92,13 +96,15 @@ func (d *Delivery) Renew() { _ = d.bus.conn.Out.Publish(d.msg.Reply, []byte("+WP
 // is lost, the message comes back when its lease ends.
 func (d *Delivery) Return(delay time.Duration) { consumer.Nak(d.bus.conn, d.msg, delay) }
 
-// Done removes the message from the queue with a confirmed ack or, if the lane's consumer is gone, by
-// deleting it.
+// Done removes the message from the queue with a confirmed ack or, if the lane's consumer is gone, by deleting it.
+// An ack names only a sequence, so none is sent after a reconnect: NATS may have lost power meanwhile.
 func (d *Delivery) Done(ctx context.Context) error {
-	if _, err := d.bus.conn.Out.Request(d.msg.Reply, []byte("+ACK"), conn.TryTimeout); err == nil {
-		return nil
+	if out := d.bus.conn.Out; out.Stats().Reconnects == d.reconnects {
+		if _, err := out.Request(d.msg.Reply, []byte("+ACK"), conn.TryTimeout); err == nil {
+			return nil
+		}
 	}
-	return d.bus.Dequeue(ctx, d.Seq)
+	return d.bus.queue.RemoveIf(ctx, d.Seq, store.StoredAt(d.storedAt))
 }
 
 // Puller takes messages from lanes, one pull at a time. Its cost does not grow with the number of lanes.
@@ -122,8 +128,12 @@ func (p *Puller) Close() { p.puller.Close() }
 // Pull takes up to limit messages that are ready in a lane. It does not wait for more.
 func (p *Puller) Pull(lane Lane, limit int) ([]*Delivery, error) {
 	var taken []*Delivery
+	reconnects := p.bus.conn.Out.Stats().Reconnects
 	err := p.puller.Pull(lane.Consumer(), limit, func(msg *nats.Msg, meta *nats.MsgMetadata) {
-		taken = append(taken, &Delivery{Seq: meta.Sequence.Stream, Again: meta.NumDelivered > 1, Left: int(meta.NumPending), bus: p.bus, msg: msg})
+		taken = append(taken, &Delivery{
+			Seq: meta.Sequence.Stream, Again: meta.NumDelivered > 1, Left: int(meta.NumPending),
+			bus: p.bus, msg: msg, storedAt: meta.Timestamp, reconnects: reconnects,
+		})
 	})
 	if errors.Is(err, consumer.ErrMissing) {
 		err = ErrLaneClosed

@@ -2,6 +2,7 @@ package subjects
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -74,8 +75,24 @@ func (b *Bus) HoldPlace(ctx context.Context, job *Job) (uint64, error) {
 	return b.queue.Publish(ctx, placePrefix+escape(job.Tenant), format.Encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
 }
 
-// Dequeue removes a queue message, if it is still there.
-func (b *Bus) Dequeue(ctx context.Context, seq uint64) error { return b.queue.Remove(ctx, seq) }
+// DequeueJob removes a job's queue message or placeholder, if that sequence still names one.
+func (b *Bus) DequeueJob(ctx context.Context, id string, seq uint64) error {
+	return b.queue.RemoveIf(ctx, seq, func(msg store.Message) bool { return jobOf(msg) == id })
+}
+
+// ReleasePlace removes a job's placeholder, if that sequence still names it.
+func (b *Bus) ReleasePlace(ctx context.Context, id string, seq uint64) error {
+	return b.queue.RemoveIf(ctx, seq, func(msg store.Message) bool {
+		return jobOf(msg) == id && strings.Count(msg.Subject, ".") == strings.Count(placePrefix, ".")
+	})
+}
+
+// jobOf returns the job id in a queue message, or nothing if it cannot be read.
+func jobOf(msg store.Message) string {
+	var label Label
+	_, _ = format.Decode(msg.Data, &label)
+	return label.ID
+}
 
 // Queued is a job as it stands in the queue.
 type Queued struct {
@@ -95,6 +112,19 @@ func (b *Bus) Peek(ctx context.Context, seq uint64) (Queued, error) {
 		return Queued{}, err
 	}
 	return readQueued(msg)
+}
+
+// PeekJob is Peek for a sequence that was stored or remembered. It is ErrNotFound unless the message is that job's.
+func (b *Bus) PeekJob(ctx context.Context, id string, seq uint64) (Queued, error) {
+	msg, err := b.queue.At(ctx, seq)
+	if err != nil {
+		return Queued{}, err
+	}
+	queued, err := readQueued(msg)
+	if errors.Is(err, ErrMalformed) || err == nil && queued.ID != id { // a placeholder is malformed as a job
+		return Queued{}, ErrNotFound
+	}
+	return queued, err
 }
 
 // ScanQueue reads the queue messages after a sequence, in order, without taking them.

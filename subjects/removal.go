@@ -23,9 +23,9 @@ func (b *Bus) Withdraw(ctx context.Context, job *Label) error {
 		return err
 	}
 	if record != nil && record.Seq != state.Seq {
-		err = b.Dequeue(ctx, record.Seq)
+		err = b.DequeueJob(ctx, job.ID, record.Seq)
 	}
-	return errors.Join(err, b.Dequeue(ctx, state.Seq), b.ClearTimers(ctx, job))
+	return errors.Join(err, b.DequeueJob(ctx, job.ID, state.Seq), b.ClearTimers(ctx, job))
 }
 
 // Erase removes an ended job's prompt, inputs, answer and streamed frames. Its outcome stays.

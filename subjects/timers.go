@@ -66,6 +66,6 @@ func (b *Bus) FollowTimers(ctx context.Context, handle func(context.Context, Tim
 		if err := handle(ctx, timer); err != nil {
 			return err
 		}
-		return b.timers.Remove(ctx, msg.Seq)
+		return b.timers.RemoveIf(ctx, msg.Seq, store.StoredAt(msg.Time))
 	})
 }

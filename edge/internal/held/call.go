@@ -100,13 +100,13 @@ func (c *Call) run(e event) (do actions) {
 		h.Metrics.Fallbacks.WithLabelValues(do.fellBackFrom).Inc()
 	}
 	if do.dequeue != 0 {
-		go h.Bus.Dequeue(h.ctx, do.dequeue) //nolint:errcheck // a stale message that stays fails its check
+		go h.Bus.DequeueJob(h.ctx, s.job.ID, do.dequeue) //nolint:errcheck // a stale message that stays fails its check
 	}
 	switch {
 	case do.publish:
 		go c.publish(s.job, s.accepted)
 	case do.peek:
-		go c.peek(s.seq)
+		go c.peek(s.job.ID, s.seq)
 	case do.reroute != nil:
 		go c.reroute(s.job, event{kind: rerouted, leg: s.job.Leg, why: do.reroute})
 	case do.book:
@@ -132,8 +132,8 @@ func (c *Call) publish(job subjects.Job, accepted bool) {
 	c.handle(event{kind: published, leg: job.Leg, seq: seq, err: err})
 }
 
-func (c *Call) peek(seq uint64) {
-	_, err := c.hub.Bus.Peek(c.hub.ctx, seq)
+func (c *Call) peek(id string, seq uint64) {
+	_, err := c.hub.Bus.PeekJob(c.hub.ctx, id, seq)
 	c.handle(event{kind: peeked, seq: seq, err: err})
 }
 

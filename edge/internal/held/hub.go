@@ -106,7 +106,7 @@ func (h *Hub) release(s *state) {
 	}
 	go func() {
 		// After a failure here, the message fails its check and the keeper sweeps the blob.
-		_ = h.Bus.Dequeue(h.ctx, seq)
+		_ = h.Bus.DequeueJob(h.ctx, id, seq)
 		_ = h.Bus.DeleteBlob(h.ctx, blob)
 		h.forget(id)
 	}()

@@ -133,7 +133,25 @@ func Expecting(revision uint64) nats.Header {
 	return nats.Header{jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(revision, 10)}}
 }
 
-// Remove deletes a message. One that is gone already is no error.
+// RemoveIf deletes a message if it is the one that is meant. A stream that loses its last writes in a power cut uses
+// their sequences again, so a sequence that was stored or remembered can name another message by now.
+func (s *Store) RemoveIf(ctx context.Context, seq uint64, meant func(Message) bool) error {
+	if seq == 0 {
+		return nil
+	}
+	msg, err := s.At(ctx, seq)
+	if err != nil || !meant(msg) {
+		return IgnoreNotFound(err)
+	}
+	return s.Remove(ctx, seq)
+}
+
+// StoredAt is the test for RemoveIf that knows a message by its time.
+func StoredAt(at time.Time) func(Message) bool {
+	return func(msg Message) bool { return msg.Time.Equal(at) }
+}
+
+// Remove deletes a message that has just been read. One that is gone already is no error.
 func (s *Store) Remove(ctx context.Context, seq uint64) error {
 	if seq == 0 {
 		return nil
