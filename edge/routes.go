@@ -100,7 +100,7 @@ func (e *Edge) serve(r route) fiber.Handler {
 		c := &web.Ctx{Ctx: request, Config: policy.Config, Stopping: e.stages.Accepting.Err() != nil}
 		who, err := policy.Check(c, r.access)
 		if err == nil {
-			err = r.handle(c, who)
+			err = c.EndWatch(r.handle(c, who))
 		}
 		if err != nil {
 			err = e.errors.Reply(request, err)

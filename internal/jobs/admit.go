@@ -37,7 +37,7 @@ func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record
 	// Storage filled up after the job was queued, so remove the message. If the request is repeatable, keep it for
 	// the repeat to use.
 	if errors.Is(err, subjects.ErrFull) && record.Seq != 0 && !repeatable {
-		_ = s.bus.Dequeue(ctx, record.Seq)
+		_ = s.bus.DequeueJob(ctx, record.ID, record.Seq)
 	}
 	return record, err
 }

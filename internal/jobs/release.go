@@ -24,7 +24,7 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 		return missing, err
 	}
 	if ended {
-		return missing, s.bus.Dequeue(ctx, record.Seq) // an interrupted Release may have left the placeholder
+		return missing, s.bus.ReleasePlace(ctx, record.ID, record.Seq) // an interrupted Release may have left the placeholder
 	}
 	state, err := s.bus.State(ctx, record.ID)
 	if err == nil && state.Seq == 0 && state.Leg == 0 {
@@ -34,7 +34,7 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 		_, err = s.End(ctx, record.Job, why)
 	} else if err == nil {
 		s.bus.AnnounceReady(record.ID)
-		err = s.bus.Dequeue(ctx, record.Seq) // the job is queued, so remove its placeholder
+		err = s.bus.ReleasePlace(ctx, record.ID, record.Seq) // the job is queued, so remove its placeholder
 	}
 	return missing, err
 }

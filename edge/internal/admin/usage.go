@@ -40,7 +40,7 @@ func (h *Handlers) Usage(c *web.Ctx, who access.Caller) error {
 	if q.Err() != nil {
 		return q.Err()
 	}
-	rows, err := h.report(asked)
+	rows, err := h.report(c.WhileConnected(h.Stages.Grace), asked)
 	if err != nil {
 		return err
 	} else if format == "csv" {
@@ -49,14 +49,14 @@ func (h *Handlers) Usage(c *web.Ctx, who access.Caller) error {
 	return c.JSON(api.UsageReport{Data: append([]api.UsageRow{}, rows...)})
 }
 
-func (h *Handlers) report(asked api.UsageQuery) ([]api.UsageRow, error) {
+func (h *Handlers) report(wanted context.Context, asked api.UsageQuery) ([]api.UsageRow, error) {
 	if h.Reports == nil {
 		return nil, api.LedgerUnavailable.Refuse("this edge runs apart from its recorder, and needs database.url for usage reports")
 	}
-	ctx, cancel := context.WithTimeout(h.Stages.Grace, reportTimeout)
+	ctx, cancel := context.WithTimeout(wanted, reportTimeout)
 	defer cancel()
 	rows, err := h.Reports.Report(ctx, asked)
-	if _, refused := errors.AsType[*api.Refusal](err); err != nil && !refused {
+	if _, refused := errors.AsType[*api.Refusal](err); err != nil && !refused && wanted.Err() == nil {
 		h.Log.Warn("a usage report failed", "error", err)
 		err = api.LedgerUnavailable.Refuse("the ledger's database does not answer; usage is still being collected")
 	}

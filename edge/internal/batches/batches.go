@@ -73,7 +73,7 @@ func (h *Handlers) ListBatches(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return web.AsBadAfter(err, errUnknownBatch)
 	}
-	return web.SendPage(c, h.Bus.NewestBatches(h.Stages.Grace, who.Scope, after.Order), limit, func(batch *subjects.Batch) (string, api.Batch, error) {
+	return web.SendPage(c, h.Bus.NewestBatches(c.WhileConnected(h.Stages.Grace), who.Scope, after.Order), limit, func(batch *subjects.Batch) (string, api.Batch, error) {
 		state, err := h.Bus.BatchState(h.Stages.Running, batch.ID)
 		return batch.ID, batchView(batch, state), err
 	})

@@ -87,7 +87,7 @@ func (h *Handlers) ListFiles(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return web.AsBadAfter(err, errUnknownFile)
 	}
-	return web.SendPage(c, scan(h.Stages.Grace, who.Scope, after.Order), limit, func(file *subjects.File) (string, api.File, error) {
+	return web.SendPage(c, scan(c.WhileConnected(h.Stages.Grace), who.Scope, after.Order), limit, func(file *subjects.File) (string, api.File, error) {
 		if purpose != "" && purpose != file.Purpose || time.Now().After(file.ExpiresAt) {
 			return "", api.File{}, nil
 		}

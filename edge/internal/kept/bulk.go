@@ -82,7 +82,7 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 		return api.InvalidRequest.Refuse("filters go in the query, not in a body")
 	}
 	f.status = cmp.Or(f.status, action.usualStatus)
-	group, ctx := errgroup.WithContext(h.Stages.Grace)
+	group, ctx := errgroup.WithContext(c.WhileConnected(h.Stages.Grace))
 	group.SetLimit(32)
 	var matched atomic.Int64
 	for job, err := range h.search(ctx, f, 0) {

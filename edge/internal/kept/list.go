@@ -122,7 +122,7 @@ func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {
 		return err
 	}
 	list := api.JobList{Data: []api.Job{}}
-	for job, err := range h.search(h.Stages.Grace, f, place) {
+	for job, err := range h.search(c.WhileConnected(h.Stages.Grace), f, place) {
 		if err != nil {
 			return err
 		}

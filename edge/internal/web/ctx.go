@@ -4,6 +4,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"iter"
 	"net/url"
@@ -24,10 +25,44 @@ type Ctx struct {
 	Stopping bool
 
 	bodyRead bool
+	// endWatch is set by WhileConnected. It reports whether the client has left.
+	endWatch func() bool
 }
 
 // Conn is the client's connection.
 func (c *Ctx) Conn() *hangup.Conn { return c.Context().Conn().(*hangup.Conn) }
+
+// WhileConnected returns a context that ends when the client leaves, for a scan that nobody else wants. A handler
+// calls it at most once, after it has read the body.
+func (c *Ctx) WhileConnected(parent context.Context) context.Context {
+	ctx, cancel := context.WithCancelCause(parent)
+	gone, stop := c.Conn().Watch()
+	go func() {
+		select {
+		case <-gone:
+			cancel(ErrHungUp)
+		case <-ctx.Done():
+		}
+	}()
+	c.endWatch = func() bool {
+		stop()
+		cancel(nil)
+		return errors.Is(context.Cause(ctx), ErrHungUp)
+	}
+	return ctx
+}
+
+// EndWatch ends what WhileConnected began. It returns the handler's error, or ErrHungUp if that was the cause.
+func (c *Ctx) EndWatch(err error) error {
+	if c.endWatch == nil {
+		return err
+	}
+	left := c.endWatch()
+	if left && err != nil {
+		return ErrHungUp
+	}
+	return err
+}
 
 // Segment is a parameter of the path, unescaped.
 func (c *Ctx) Segment(name string) string {

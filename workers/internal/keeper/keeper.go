@@ -137,7 +137,7 @@ func (k *Keeper) afterMaxWait(ctx context.Context, record *subjects.Record, due 
 	if ends := job.MaxWaitEnds(); state.Worker != "" || seq == 0 || ends.IsZero() || ends.After(due) {
 		return nil
 	}
-	queued, err := k.node.Bus.Peek(ctx, seq)
+	queued, err := k.node.Bus.PeekJob(ctx, record.ID, seq)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err != nil {

@@ -73,5 +73,5 @@ func (r *Router) finishMove(ctx context.Context, queued subjects.Queued, state s
 	if err := r.Requeue(ctx, *queued.Job, state); err != nil {
 		return err
 	}
-	return r.node.Bus.Dequeue(ctx, queued.Seq)
+	return r.node.Bus.DequeueJob(ctx, queued.ID, queued.Seq)
 }
