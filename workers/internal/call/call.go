@@ -25,6 +25,8 @@ const claimLife = 500 * time.Millisecond
 type Message struct {
 	*subjects.Delivery
 	Lane subjects.Lane
+	// Weight is what the job has cost its tenant in the schedule.
+	Weight float64
 }
 
 // Dispatcher takes back what it gave to a call.
@@ -34,6 +36,9 @@ type Dispatcher interface {
 	HandBack(*Message, time.Duration)
 	// PassOn takes a permit that the call has not used.
 	PassOn(*limiter.Permit)
+	// Occupy counts the time for which a call holds its slot. SlotWanted reports whether another tenant needs one.
+	Occupy(*Message) (vacate func())
+	SlotWanted(tenant string) bool
 }
 
 // owner says whether a job may run, and takes its answer. end, putBack and abandon also remove or hand back
@@ -120,7 +125,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 		c.interrupted(nil)
 		return
 	}
-	c.conclude(c.send(body))
+	c.conclude(c.sendInSlot(body))
 }
 
 // waitForPermit returns false if the worker begins to stop first. A call that has not started must not hold up a stop.

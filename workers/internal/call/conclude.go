@@ -51,6 +51,10 @@ func (c *Call) interrupted(result *provider.Result) {
 		c.owner.abandon(result)
 		return
 	}
+	if c.wasUnread() {
+		c.follow(lifecycle.Stopped{Why: errUnread}, result)
+		return
+	}
 	c.follow(lifecycle.WorkerLost{Streamed: c.streamed}, result)
 }
 

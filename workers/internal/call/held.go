@@ -23,6 +23,8 @@ type heldJob struct {
 	// sent counts the answer's bytes, and read those that the caller has taken.
 	sent int64
 	read atomic.Int64
+	// stalled is how long the answer has waited for the caller to read it.
+	stalled time.Duration
 	// readMore and booked are signals from the edge.
 	readMore, booked chan struct{}
 }
@@ -100,10 +102,8 @@ func (h *heldJob) Events(data []byte) error { return h.sendData(h.ctx, data) }
 func (h *heldJob) sendData(ctx context.Context, data []byte) error {
 	for part := range slices.Chunk(data, subjects.FrameBytes) {
 		for h.sent-h.read.Load() >= subjects.FrameWindow {
-			select {
-			case <-h.readMore:
-			case <-ctx.Done():
-				return context.Cause(ctx)
+			if err := h.awaitReader(ctx); err != nil {
+				return err
 			}
 		}
 		frame := h.numbered(subjects.FrameData)

@@ -111,23 +111,32 @@ func (d *dispatcher) sleep(length time.Duration, woken <-chan struct{}) {
 // nextPermit takes a permit for a job of mean cost, if a job is waiting. Otherwise it says how long to sleep.
 func (d *dispatcher) nextPermit() (*limiter.Permit, time.Duration) {
 	cost := d.limiter.MeanCost()
-	if _, wait := d.nextTurn(cost); wait > 0 {
+	next, wait := d.nextTurn(cost, nil)
+	if wait > 0 {
 		return nil, wait
 	}
-	return d.acquire(limiter.Request{Cost: cost, Within: horizon})
+	return d.acquire(limiter.Request{Cost: cost, For: next.user, Within: horizon})
 }
 
-// nextTurn picks a lane among the priorities whose share has room for that cost. If there is none, it says how
-// long it is until a share has room.
-func (d *dispatcher) nextTurn(cost quota.Cost) (turn, time.Duration) {
+// nextTurn picks a lane among the priorities whose max_share has room for that cost, and the tenants who may have
+// one of max_calls. If there is none, it says how long to wait. permit is the one that the lane would get, or nil.
+func (d *dispatcher) nextTurn(cost quota.Cost, permit *limiter.Permit) (turn, time.Duration) {
 	soonest := idle
-	next, found := d.backlog.next(d.quota, func(priority config.Priority) bool {
+	shareHasRoom := func(priority config.Priority) bool {
 		wait := d.limiter.ShareWait(priority, cost)
 		if wait > 0 {
 			soonest = min(soonest, wait)
 		}
 		return wait <= 0
-	})
+	}
+	workerHasRoom := func(user limiter.User) bool {
+		allowed := d.group.Capacity.Allows(user, permit)
+		if !allowed {
+			soonest = min(soonest, limiter.SlotPatience)
+		}
+		return allowed
+	}
+	next, found := d.backlog.next(d.quota, shareHasRoom, workerHasRoom)
 	if !found {
 		return next, soonest
 	}
@@ -163,11 +172,12 @@ func (d *dispatcher) admit(job *subjects.Job, permit *limiter.Permit) (*health.P
 // serve spends a permit on the job whose turn it is, or returns it.
 func (d *dispatcher) serve(permit *limiter.Permit) {
 	for d.ctx.Err() == nil && !d.hasClosed(permit) {
-		next, wait := d.nextTurn(permit.Cost())
+		next, wait := d.nextTurn(permit.Cost(), permit)
 		if wait > 0 {
 			break
 		}
-		assigned, err := permit.Assign(d.ctx, next.priority)
+		permit.GiveTo(next.user)
+		assigned, err := permit.Assign(d.ctx, next.user.Priority)
 		if err != nil {
 			d.node.Warn("take a share", err)
 			break
@@ -208,12 +218,12 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	permits := []*limiter.Permit{first}
 	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
 	unmeasured := first.Cost()[quota.Tokens] == 0
-	oneAtATime := unmeasured || limiter.Capped(next.priority) || d.isProbing(next.lane)
+	oneAtATime := unmeasured || limiter.Capped(next.user.Priority) || d.isProbing(next.lane)
 	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
 		return permits
 	}
 	for len(permits) < min(next.ready, maxPull) {
-		more, _ := d.acquire(limiter.Request{Cost: d.limiter.MeanCost(), NoWrite: true})
+		more, _ := d.acquire(limiter.Request{Cost: d.limiter.MeanCost(), For: next.user, NoWrite: true})
 		if more == nil {
 			break
 		}
@@ -246,6 +256,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 			d.divert(message, job, obstacle)
 			return false
 		}
+		message.Weight = weight
 		d.backlog.charge(d.quota, message.Lane, weight)
 		err = permit.Resize(d.ctx, cost)
 	}

@@ -38,7 +38,7 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 	job := &subjects.Job{Label: subjects.Label{ID: subjects.NewID("job"), Tenant: "acme", Priority: "normal"}}
 	job.Targets = []subjects.Target{{Provider: "main", Quota: "main"}}
 	d.backlog.add(job.Lane())
-	chosen, _ := d.backlog.next("main", anyPriority)
+	chosen, _ := d.backlog.next("main", anyPriority, anyUser)
 
 	_, err := d.node.Bus.UpdatePauses(ctx, func(pauses *api.Pauses) bool {
 		pauses.Data = []api.Pause{{Tenant: "acme"}}
@@ -63,11 +63,11 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 func TestALaneWhosePullFailedIsTriedAgainWithoutACount(t *testing.T) {
 	d, lane := idleDispatcher(t), laneOf("main", "normal", "a")
 	waits := func() bool {
-		_, found := d.backlog.next("main", anyPriority)
+		_, found := d.backlog.next("main", anyPriority, anyUser)
 		return found
 	}
 	d.backlog.add(lane)
-	chosen, _ := d.backlog.next("main", anyPriority)
+	chosen, _ := d.backlog.next("main", anyPriority, anyUser)
 	d.puller.Close()
 	d.pull(chosen, 1)
 	testbed.Eventually(t, "the lane to be back", waits)

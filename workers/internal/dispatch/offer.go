@@ -38,7 +38,7 @@ func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, 
 	if d.limiter.ShareWait(priority, cost) > 0 || d.group.health.ClosedFor(job.Destination(), job.Tenant) > 0 {
 		return nil, nil
 	}
-	permit, _ := d.acquire(limiter.Request{Cost: cost, Others: others})
+	permit, _ := d.acquire(limiter.Request{Cost: cost, For: limiter.User{Priority: priority, Tenant: job.Tenant, Quota: d.quota}, Others: others})
 	if permit == nil {
 		return nil, nil
 	}

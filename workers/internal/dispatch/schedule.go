@@ -3,10 +3,12 @@ package dispatch
 import (
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/fair"
+	"github.com/sluice-llm/sluice/workers/internal/limiter"
 )
 
 // schedule says whose turn it is at one quota, across all the queues that the quota serves. The backlog's lock
@@ -17,6 +19,9 @@ type schedule struct {
 	fair    *fair.Scheduler[*tenant]
 	tenants map[tenantKey]*tenant
 	waiting int
+	// occupants are the calls that hold slots, and chargedAt is when their time was last charged.
+	occupants map[*occupant]struct{}
+	chargedAt time.Time
 }
 
 // tenantKey has the rank of a priority and not its name, since a priority that the configuration has lost runs
@@ -33,6 +38,8 @@ type tenant struct {
 	flow     *fair.Flow[*tenant]
 	lanes    []*lane
 	waiting  int
+	// longCalls counts its latest calls in a row that were not short.
+	longCalls int
 }
 
 func newSchedule(quota string, cfg *config.Config) *schedule {
@@ -41,7 +48,10 @@ func newSchedule(quota string, cfg *config.Config) *schedule {
 		weights = append(weights, priority.Weight)
 	}
 	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
-	return &schedule{quota: quota, cfg: cfg, fair: fair.New[*tenant](weights, cfg.Scheduling == config.Strict, rng), tenants: map[tenantKey]*tenant{}}
+	return &schedule{
+		quota: quota, cfg: cfg, fair: fair.New[*tenant](weights, cfg.Scheduling == config.Strict, rng),
+		tenants: map[tenantKey]*tenant{}, occupants: map[*occupant]struct{}{},
+	}
 }
 
 func (s *schedule) keyOf(name subjects.Lane) tenantKey {
@@ -94,37 +104,51 @@ func (t *tenant) oldestLane() (oldest *lane) {
 
 // turn is the lane that goes next, and how things stood when it was chosen.
 type turn struct {
-	lane     subjects.Lane
-	priority config.Priority
+	lane subjects.Lane
+	user limiter.User
 	// ready is how many messages may be waiting in this lane, and all how many in all the quota's lanes.
 	ready, all int
 }
 
-// next picks a priority among those that are allowed, then a tenant, then that tenant's oldest lane.
-func (b *backlog) next(quota string, allowed func(config.Priority) bool) (turn, bool) {
+func (t *tenant) user() limiter.User {
+	return limiter.User{Priority: t.schedule.cfg.Priorities[t.rank], Tenant: t.name, Quota: t.schedule.quota}
+}
+
+// next picks a priority among those that are allowed, then a tenant among those that are ready, then that tenant's
+// oldest lane.
+func (b *backlog) next(quota string, allowed func(config.Priority) bool, ready func(limiter.User) bool) (turn, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.schedules[quota]
 	if s == nil {
 		return turn{}, false
 	}
-	flow := s.fair.Next(func(rank int) bool { return allowed(s.cfg.Priorities[rank]) })
+	s.chargeOccupants(time.Now())
+	flow := s.fair.NextAmong(func(rank int) bool { return allowed(s.cfg.Priorities[rank]) }, func(t *tenant) bool { return ready(t.user()) })
 	if flow == nil {
 		return turn{}, false
 	}
 	l := flow.Value.oldestLane()
-	return turn{lane: l.Lane, priority: s.cfg.Priorities[flow.Value.rank], ready: l.offered, all: s.waiting}, true
+	return turn{lane: l.Lane, user: flow.Value.user(), ready: l.offered, all: s.waiting}, true
 }
 
 // charge counts a job against its tenant's and its priority's turns at a quota.
 func (b *backlog) charge(quota string, name subjects.Lane, weight float64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, t := range b.get(name).tenants {
+	if t := b.get(name).tenantAt(quota); t != nil {
+		t.schedule.fair.Charge(t.flow, weight)
+	}
+}
+
+// tenantAt returns the lane's entry in a quota's schedule. It is nil if a reload has given the lane to another quota.
+func (l *lane) tenantAt(quota string) *tenant {
+	for _, t := range l.tenants {
 		if t.schedule.quota == quota {
-			t.schedule.fair.Charge(t.flow, weight)
+			return t
 		}
 	}
+	return nil
 }
 
 // overtaken counts the jobs that a new job would overtake by skipping a quota's queues, and reports whether it

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/limiter"
 )
 
 func anyPriority(config.Priority) bool { return true }
@@ -25,7 +26,7 @@ func backlogOf(cfg *config.Config, quotas ...string) *backlog {
 func serve(b *backlog, quota string, jobs int) map[subjects.Lane]int {
 	turns := map[subjects.Lane]int{}
 	for range jobs {
-		next, found := b.next(quota, anyPriority)
+		next, found := b.next(quota, anyPriority, anyUser)
 		if !found {
 			break
 		}
@@ -116,3 +117,5 @@ func TestALaneWhosePullFailedGetsBackTheTurnsThatItHadWorkFor(t *testing.T) {
 		}
 	}
 }
+
+func anyUser(limiter.User) bool { return true }

@@ -146,23 +146,41 @@ func (s *Scheduler[T]) ActiveAbove(class int) bool {
 
 // Next returns the flow whose turn it is, among the classes that are allowed, or nil.
 func (s *Scheduler[T]) Next(allowed func(class int) bool) *Flow[T] {
-	var best *class[T]
+	return s.NextAmong(allowed, func(T) bool { return true })
+}
+
+// NextAmong is Next, and also passes over the flows that are not ready. If strict, it does not pass over a whole class
+// for that reason.
+func (s *Scheduler[T]) NextAmong(allowed func(class int) bool, ready func(T) bool) (next *Flow[T]) {
 	for i := range s.classes {
 		class := &s.classes[i]
-		if len(class.flows) == 0 || !allowed(i) {
+		if len(class.flows) == 0 || !allowed(i) || next != nil && !class.before(s.classes[next.class].tag) {
 			continue
 		}
+		first := class.flows.first(ready)
 		if s.strict {
-			return class.flows[0]
+			return first
 		}
-		if best == nil || class.before(best.tag) {
-			best = class
+		if first != nil {
+			next = first
 		}
 	}
-	if best == nil {
-		return nil
+	return next
+}
+
+// Extend adds to the cost of a job that is being served. It is no new turn, so the virtual time stands still.
+func (s *Scheduler[T]) Extend(flow *Flow[T], cost float64) {
+	class := &s.classes[flow.class]
+	s.extend(&class.tag, cost/class.weight)
+	class.extend(&flow.tag, cost)
+	if flow.index >= 0 {
+		heap.Fix(&class.flows, flow.index)
 	}
-	return best.flows[0]
+}
+
+func (l *level) extend(t *tag, length float64) {
+	t.start += length
+	l.latest = max(l.latest, t.start)
 }
 
 // Charge notes that a flow was served a job of that cost.
@@ -189,6 +207,22 @@ func (t tag) before(other tag) bool {
 }
 
 type flowHeap[T any] []*Flow[T]
+
+// lookahead bounds the search for a flow that is ready. The front of a heap holds its lowest tags, roughly in order.
+const lookahead = 64
+
+func (h flowHeap[T]) first(ready func(T) bool) *Flow[T] {
+	if ready(h[0].Value) {
+		return h[0]
+	}
+	var best *Flow[T]
+	for _, flow := range h[1:min(len(h), lookahead)] {
+		if (best == nil || flow.before(best.tag)) && ready(flow.Value) {
+			best = flow
+		}
+	}
+	return best
+}
 
 func (h flowHeap[T]) Len() int { return len(h) }
 

@@ -22,6 +22,8 @@ const (
 // Request asks for a permit.
 type Request struct {
 	Cost quota.Cost
+	// For is whose part of max_calls the permit takes.
+	For User
 	// Within is how far in the future the permit may start.
 	Within time.Duration
 	// Others is how many more jobs the quota must have room for, beside this one.
@@ -36,18 +38,20 @@ type Request struct {
 // Acquire grants a permit. If it cannot, it returns nil, and how long it is pointless to ask again unless the
 // state changes.
 func (l *Limiter) Acquire(ctx context.Context, want Request) (*Permit, time.Duration, error) {
-	taken := l.capacity.take()
+	taken := l.capacity.take(want.For)
 	if !taken {
 		return nil, SlotPatience, nil
 	}
 	if want.NoCall {
-		return &Permit{limiter: l, void: true}, 0, nil
+		return &Permit{limiter: l, user: want.For, void: true}, 0, nil
 	}
 	p, wait, err := l.takeFromQuota(ctx, want)
 	if p == nil {
-		l.capacity.release()
+		l.capacity.release(want.For)
+		return nil, wait, err
 	}
-	return p, wait, err
+	p.user = want.For
+	return p, 0, nil
 }
 
 func (l *Limiter) takeFromQuota(ctx context.Context, want Request) (*Permit, time.Duration, error) {
@@ -130,6 +134,14 @@ func (l *Limiter) prepay(d *draft) {
 			quota.Take(&d.Meter, d.limits, d.prepaid.left, d.now)
 		}
 	}
+}
+
+// Slots is the limit on concurrency that is in force, or zero.
+func (l *Limiter) Slots() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, inForce := l.view()
+	return inForce.Concurrency
 }
 
 // HasRoom reports whether that many jobs of mean cost could start now. The caller holds a permit for one.

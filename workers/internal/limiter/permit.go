@@ -14,6 +14,7 @@ import (
 // Closing it again does nothing.
 type Permit struct {
 	limiter *Limiter
+	user    User
 	cost    quota.Cost
 	start   time.Time
 	// share names the priority whose max_share it counts against, if any.
@@ -27,6 +28,14 @@ type Permit struct {
 
 // Limiter returns the Limiter that granted the permit.
 func (p *Permit) Limiter() *Limiter { return p.limiter }
+
+// GiveTo counts the permit against another user's part of max_calls.
+func (p *Permit) GiveTo(user User) {
+	if user != p.user {
+		p.limiter.capacity.move(p.user, user)
+		p.user = user
+	}
+}
 
 // Cost is what the permit has taken of the quota's rates.
 func (p *Permit) Cost() quota.Cost { return p.cost }
@@ -121,7 +130,7 @@ func (p *Permit) close(giveBackToQuota func(*Limiter)) {
 	if p.hasSlot {
 		giveBackToQuota(p.limiter)
 	}
-	p.limiter.capacity.release()
+	p.limiter.capacity.release(p.user)
 	p.limiter.freed()
 }
 

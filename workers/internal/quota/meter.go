@@ -214,7 +214,7 @@ func Weight(l api.Limits, cost Cost) float64 {
 			weight = max(weight, cost[i]/rate)
 		}
 	}
-	return cmp.Or(weight, 1.0/60)
+	return cmp.Or(weight, 1.0/60/float64(max(1, l.Concurrency)))
 }
 
 // Share returns a part of the limits. It leaves at least one slot and one request a day.

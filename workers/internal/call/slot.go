@@ -1,0 +1,42 @@
+package call
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/provider"
+)
+
+const (
+	// readerPatience is how long a stream may wait for its caller, in all, before it must give its slot to another tenant.
+	readerPatience = 3 * time.Second
+	readerCheck    = 250 * time.Millisecond
+)
+
+var errUnread = api.StreamInterrupted.Refuse("the stream was not being read, and another tenant was waiting for its slot")
+
+func (c *Call) sendInSlot(body []byte) provider.Result {
+	defer c.dispatcher.Occupy(c.message)()
+	return c.send(body)
+}
+
+// awaitReader waits for the caller to read more, or for a short time.
+func (h *heldJob) awaitReader(ctx context.Context) error {
+	began := time.Now()
+	select {
+	case <-h.readMore:
+	case <-time.After(readerCheck):
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	h.stalled += time.Since(began)
+	if h.streamed && h.stalled > readerPatience && h.dispatcher.SlotWanted(h.job.Tenant) {
+		h.abort(errUnread)
+		return errUnread
+	}
+	return nil
+}
+
+func (c *Call) wasUnread() bool { return errors.Is(context.Cause(c.ctx), errUnread) }

@@ -1,0 +1,104 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/call"
+)
+
+// Under a limit on concurrency, a job costs the time that its call holds a slot, if that is more than its part of
+// the rates. The time is charged as it passes, so a tenant cannot take every slot before its first call has ended.
+
+const (
+	// A stall on Sluice's side would outweigh many calls that are shorter than shortCall. So a call is timed only if
+	// it ends a run of longRun longer ones of its tenant, or once it has lasted for surelyLong.
+	shortCall  = 25 * time.Millisecond
+	longRun    = 3
+	surelyLong = time.Second
+	// chargeGap is the least time between two passes over a quota's running calls.
+	chargeGap = 20 * time.Millisecond
+)
+
+// occupant is a call that holds one of a quota's slots.
+type occupant struct {
+	tenant *tenant
+	since  time.Time
+	slots  float64
+	// charged is what its tenant has paid for it so far.
+	charged float64
+}
+
+// Occupy charges a pulled job's tenant for a slot, until vacate is called.
+func (d *dispatcher) Occupy(message *call.Message) (vacate func()) {
+	slots := d.limiter.Slots()
+	if message == nil || slots == 0 { // a job that was offered kept nobody waiting
+		return func() {}
+	}
+	o := &occupant{since: time.Now(), slots: float64(slots), charged: message.Weight}
+	d.backlog.occupy(d.quota, message.Lane, o)
+	return func() { d.backlog.vacate(o, time.Now()) }
+}
+
+// SlotWanted reports whether the quota has a limited number of slots, and another tenant is waiting for it.
+func (d *dispatcher) SlotWanted(tenant string) bool {
+	return d.limiter.Slots() > 0 && d.backlog.othersWait(d.quota, tenant)
+}
+
+func (b *backlog) occupy(quota string, name subjects.Lane, o *occupant) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	o.tenant = b.get(name).tenantAt(quota)
+	if o.tenant != nil {
+		o.tenant.schedule.occupants[o] = struct{}{}
+	}
+}
+
+func (b *backlog) vacate(o *occupant, now time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	t := o.tenant
+	if t == nil {
+		return
+	}
+	t.longCalls++
+	if now.Sub(o.since) < shortCall {
+		t.longCalls = 0
+	}
+	o.charge(now)
+	delete(t.schedule.occupants, o)
+}
+
+func (s *schedule) chargeOccupants(now time.Time) {
+	if now.Sub(s.chargedAt) < chargeGap {
+		return
+	}
+	s.chargedAt = now
+	for o := range s.occupants {
+		o.charge(now)
+	}
+}
+
+func (o *occupant) charge(now time.Time) {
+	held := now.Sub(o.since)
+	due := held.Seconds()/o.slots - o.charged
+	if due > 0 && (o.tenant.longCalls >= longRun || held > surelyLong) {
+		o.tenant.schedule.fair.Extend(o.tenant.flow, due)
+		o.charged += due
+	}
+}
+
+func (b *backlog) othersWait(quota, name string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	s := b.schedules[quota]
+	if s == nil {
+		return false
+	}
+	for _, t := range s.tenants {
+		if t.name != name && t.waiting > 0 {
+			return true
+		}
+	}
+	return false
+}
