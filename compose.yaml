@@ -71,6 +71,7 @@ configs:
       listen: 0.0.0.0:8080
       nats:
         url: nats://nats:4222
+        monitor_url: http://nats:8222
       database:
         url: $${DATABASE_URL}
       admin_key: $${SLUICE_ADMIN_KEY}
@@ -80,7 +81,10 @@ configs:
           api_key: $${UPSTREAM_KEY}
   nats:
     content: |
+      # Sluice reads the server's storage limit here, and refuses new work before it is reached.
+      http_port: 8222
       jetstream {
+        # The limit is three quarters of the disk that is free as the server starts, unless max_file_store sets one.
         store_dir: /data
         # What a power cut can lose. The server's default is two minutes.
         sync_interval: "1s"

@@ -13,7 +13,7 @@ import (
 
 func TestTheRolesWorkTogetherOnTheRenderedConfiguration(t *testing.T) {
 	provider := testbed.Simulate(t, simulator.Options{Key: "provider-key"})
-	config := render(t, "--set=nats.auth=token,nats.replicas=1",
+	config := render(t, "--set=nats.auth=token,nats.replicas=1,nats.monitorUrl=none",
 		"--set-json", `config.providers.main={"base_url": "`+provider.URL+`/v1", "api_key": "${OPENAI_API_KEY}"}`).config(t)
 
 	// The official NATS chart allows no streams in memory; here a limit of zero would mean the default.

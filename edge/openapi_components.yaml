@@ -256,8 +256,20 @@ components:
         quotas: {type: array, items: {$ref: "#/components/schemas/QuotaStatus"}}
         pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
+        storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
         notes: {type: array, description: Which processes may be missing from the list and why., items: *string}
+    Storage:
+      type: object
+      description: The limit on stored bytes that leaves the least room. Sizes count one replica.
+      required: [state, size_bytes, free_bytes, reserve_bytes]
+      properties:
+        state: {type: string, enum: [ok, low, stuck, unguarded]}
+        limit: {type: string, enum: [disk, server, account]}
+        size_bytes: {type: integer, format: int64}
+        free_bytes: {type: integer, format: int64}
+        reserve_bytes: {type: integer, format: int64, description: Kept free for accepted jobs to finish in.}
+        note: {type: string, description: The cause and the cure of any state but ok.}
     Process:
       type: object
       required: [id, roles]

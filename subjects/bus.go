@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects/internal/blob"
@@ -30,7 +31,7 @@ type Bus struct {
 	jobs, batches, quotas, keys, tenants                    *store.Store
 	blobs                                                   blob.Store
 
-	storageLow atomic.Bool
+	storage atomic.Pointer[api.Storage]
 }
 
 func dial(cfg *config.Config, log *slog.Logger, options []nats.Option) (*Bus, error) {

@@ -16,6 +16,8 @@ var (
 	ErrConflict = conn.ErrConflict
 	// ErrFull means that a stream or the server's storage is at its limit.
 	ErrFull = conn.ErrFull
+	// ErrNoRoom comes with ErrFull or ErrUnavailable if the cause is all of storage, and not one stream's limit.
+	ErrNoRoom = conn.ErrNoRoom
 	// ErrUnavailable means that NATS did not answer in time. A write may still have been stored.
 	ErrUnavailable = conn.ErrUnavailable
 )

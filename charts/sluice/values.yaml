@@ -26,6 +26,9 @@ config:
 nats:
   # One address, or several with commas between. It needs JetStream, and NATS 2.12 or later.
   url: nats://nats:4222
+  # A server's monitoring port, where Sluice reads the storage limit that it must stay below. With the url above,
+  # empty means the official chart's http://nats-headless:8222. Use "none" to go by the account's max_file alone.
+  monitorUrl: ""
   # Copies of each stream. At most the number of NATS servers.
   replicas: 3
   # none, or what the Secret holds: password (keys user and password), token (key token)

@@ -60,6 +60,10 @@ tests:
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
       - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
       - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
+      - {series: 'sluice_storage_full{job="sluice"}', values: 1x30}
+      - {series: 'sluice_storage_unguarded{job="sluice"}', values: 1x30}
+      - {series: 'sluice_storage_free_bytes{job="sluice"}', values: 10x30}
+      - {series: 'sluice_storage_size_bytes{job="sluice"}', values: 100x30}
       - {series: 'sluice_config_reload_failed{job="sluice", pod="a"}', values: 0x30}
       - {series: 'sluice_config_reload_failed{job="sluice", pod="b"}', values: 1x30}
       - {series: 'sluice_config_restart_pending{job="sluice"}', values: 2x30}
@@ -69,6 +73,9 @@ tests:
         exp_samples:
           - {labels: '{alertname="SluiceProviderDown"}', value: 1}
           - {labels: '{alertname="SluiceQueueFull"}', value: 1}
+          - {labels: '{alertname="SluiceStorageFull"}', value: 1}
+          - {labels: '{alertname="SluiceStorageFilling"}', value: 1}
+          - {labels: '{alertname="SluiceStorageUnguarded"}', value: 1}
           - {labels: '{alertname="SluiceServerErrors"}', value: 1}
           - {labels: '{alertname="SluiceUrgentJobsWait"}', value: 1}
           - {labels: '{alertname="SluiceLongCooldown"}', value: 1}

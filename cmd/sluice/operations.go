@@ -60,12 +60,12 @@ func (o *operations) setReady(check func(context.Context) error) { o.check.Store
 func (o *operations) ready(w http.ResponseWriter, _ *http.Request) {
 	ctx, cancel := context.WithTimeout(context.Background(), healthCheckTimeout)
 	defer cancel()
-	switch check := o.check.Load(); {
-	case check == nil || *check == nil:
+	check := o.check.Load()
+	if check == nil || *check == nil {
 		http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
-	case (*check)(ctx) != nil:
-		http.Error(w, "NATS, or the recorder's database, does not answer", http.StatusServiceUnavailable)
-	default:
+	} else if err := (*check)(ctx); err != nil {
+		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+	} else {
 		fmt.Fprintln(w, "ok")
 	}
 }

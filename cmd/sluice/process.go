@@ -13,6 +13,8 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/reload"
+	"github.com/sluice-llm/sluice/persistence"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 // process starts and stops the roles of one `sluice serve`.
@@ -116,12 +118,25 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 			return err
 		}
 	}
-	p.operations.setReady(func(ctx context.Context) error {
-		// A database that is down must not take an edge or a worker out of service.
-		if p.roles == (config.Roles{Recorder: true}) {
-			return errors.Join(bus.Ping(ctx), ledger.Ping(ctx))
-		}
-		return bus.Ping(ctx)
-	})
+	p.operations.setReady(func(ctx context.Context) error { return p.checkReady(ctx, bus, ledger) })
+	return nil
+}
+
+// checkReady returns a reason that /readyz can show without a key. Storage that is only low leaves a process ready,
+// since callers must reach an edge to read their answers and to delete what they have stored.
+func (p *process) checkReady(ctx context.Context, bus *subjects.Bus, ledger *persistence.Ledger) error {
+	cfg := p.settings.Current()
+	switch {
+	case bus.Storage().State == api.StorageStuck:
+		return errors.New("storage is full: the disk of NATS takes no writes")
+	case bus.Ping(ctx) != nil:
+		return errors.New("NATS does not answer")
+	case p.roles != config.Roles{Recorder: true}:
+		return nil // a database that is down must not take an edge or a worker out of service
+	case cfg.Database.URL == "" && diskSpace(cfg.DataDir).Full():
+		return errors.New("storage is full: the disk of the ledger takes no writes")
+	case ledger.Ping(ctx) != nil:
+		return errors.New("the recorder's database does not answer")
+	}
 	return nil
 }

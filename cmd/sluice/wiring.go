@@ -33,14 +33,14 @@ func (p *process) connect(ctx context.Context) (*subjects.Bus, error) {
 		p.onStop(server.Close)
 		p.natsFailed = server.Failed()
 		p.log.Info("embedded NATS", "url", server.URL(), "data_dir", cfg.DataDir)
-		options, disk = append(options, server.Option()), func() subjects.Space { return diskSpace(cfg.DataDir) }
+		options, disk = append(options, server.Option()), func() subjects.Space { return serverSpace(server, cfg.DataDir) }
 	}
 	bus, err := subjects.Connect(ctx, cfg, p.roles, p.log, options...)
 	if err != nil {
 		return nil, err
 	}
 	p.onStop(bus.Close)
-	if p.roles.Edge || p.roles.Worker {
+	if p.roles.Edge || p.roles.Worker || disk != nil {
 		bus.WatchStorage(p.running, disk)
 	}
 	return bus, nil
@@ -87,6 +87,7 @@ func (p *process) newEnv(ctx context.Context, bus *subjects.Bus, processes *subj
 		ProcessID: p.id, Processes: processes, Settings: p.settings, Bus: bus,
 		Log: p.log, Metrics: metrics.New(p.operations.registry, p.settings.Current()), Tracer: tracer,
 	}
+	registerStorageMetrics(env.Metrics, bus)
 	p.settings.OnChange(p.running, func() { env.Metrics.StartSeries(p.settings.Current()) })
 	env.Jobs, err = retryUntilNATSAnswers(ctx, p.log, func() (*jobs.Service, error) {
 		return jobs.NewService(p.running, env.Settings, bus, p.log, env.Metrics)

@@ -12,6 +12,8 @@ type Status struct {
 	Pauses     []Pause       `json:"pauses"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
+	// Storage is left out by an edge of the first release.
+	Storage Storage `json:"storage,omitzero"`
 	// Processes are those that this edge has heard from. Notes say which may be missing, and why.
 	Processes []Process `json:"processes,omitempty"`
 	Notes     []string  `json:"notes,omitempty"`

@@ -111,6 +111,8 @@ func number[N int | int64 | uint64 | float64](n N) string {
 	return humanize.Commaf(math.Round(float64(n)*100) / 100)
 }
 
+func byteSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+
 func dollars(amount float64) string { return fmt.Sprintf("$%.4f", amount) }
 
 func seconds(s float64) string {

@@ -31,6 +31,7 @@ func (p printer) printStatus(status api.Status) {
 	if status.Workers == 0 {
 		p.say("Nothing runs until a process has the worker role.")
 	}
+	p.printStorage(status.Storage)
 	if status.UsageBacklog > 0 {
 		p.say("Usage messages waiting for the database: %s", number(status.UsageBacklog))
 	}
@@ -48,6 +49,15 @@ func (p printer) printStatus(status api.Status) {
 	}
 	for _, note := range status.Notes {
 		p.say("%s", note)
+	}
+}
+
+func (p printer) printStorage(storage api.Storage) {
+	if storage.SizeBytes > 0 {
+		p.say("Storage: %s free of the %s's %s", byteSize(storage.FreeBytes), storage.Limit, byteSize(storage.SizeBytes))
+	}
+	if storage.Note != "" {
+		p.say("%s", storage.Note)
 	}
 }
 

@@ -43,6 +43,9 @@ type Config struct {
 type NATS struct {
 	// URL names an outside server or cluster, comma-separated. Empty embeds one.
 	URL string `yaml:"url"`
+	// MonitorURL is an outside server's monitoring port, where the storage guard reads that server's limit.
+	// Without it the guard knows only the account's.
+	MonitorURL string `yaml:"monitor_url"`
 	// Listen is the embedded server's address, or "off". Left out, it is 127.0.0.1:4222 if that is free.
 	Listen   string `yaml:"listen"`
 	Replicas int    `yaml:"replicas"`

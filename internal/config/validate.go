@@ -81,6 +81,11 @@ func (v *validator) checkNATS() {
 			}
 		}
 	}
+	if _, ok := parseURL(n.MonitorURL, "http", "https"); n.MonitorURL != "" && !ok {
+		v.add(at.to("monitor_url"), "must be like http://host:8222")
+	} else if n.MonitorURL != "" && n.URL == "" {
+		v.add(at.to("monitor_url"), "goes with nats.url; the embedded server's disk is watched without it")
+	}
 	if n.Listen != "" && n.Listen != "off" {
 		local := v.address(at.to("listen"), n.Listen)
 		if !local && n.URL == "" && n.Token == "" && n.Password == "" {

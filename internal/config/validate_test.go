@@ -62,6 +62,8 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		oneProvider + "keys: [{key: a, priority: high, max_priority: low}]":    "above the key's max_priority",
 		oneProvider + "keys: [{key: a, tenant: b, tenant_header: X-User}]":     "is only for a key with",
 		oneProvider + "cors: {origins: ['https://a.example/']}":                "no path or final slash",
+		oneProvider + "nats: {url: a, monitor_url: 'a:8222'}":                  "monitor_url: must be like http://",
+		oneProvider + "nats: {monitor_url: 'http://a:8222'}":                   "monitor_url: goes with nats.url",
 		oneProvider + "default_plan: free":                                     `unknown plan "free"; there are no plans`,
 		oneProvider + "plans: {free: {}}\ntenants: {a: {plan: pro}}":           `3: tenants.a.plan: unknown plan "pro"`,
 		oneProvider + "plans: {free: {budget: {daily_usd: -1}}}":               "daily_usd: must not be negative",

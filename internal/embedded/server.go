@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -38,12 +39,21 @@ const (
 
 // Server is a running NATS server with JetStream on disk.
 type Server struct {
-	server *server.Server
-	lock   *flock.Flock
+	// server is replaced by a restart.
+	server  atomic.Pointer[server.Server]
+	options *server.Options
+	dataDir string
+	log     *slog.Logger
+	lock    *flock.Flock
 
-	stopFlushing context.CancelFunc
-	flushing     sync.WaitGroup
-	failed       chan error
+	writeFailed, restarting atomic.Bool
+	// stopping keeps a restart from undoing a stop.
+	stopping sync.Mutex
+	stopped  bool
+
+	stopChores context.CancelFunc
+	chores     sync.WaitGroup
+	failed     chan error
 }
 
 // Start runs a server on the data directory, which only one process can hold.
@@ -57,20 +67,21 @@ func startWith(cfg config.NATS, dataDir string, log *slog.Logger, syncFile func(
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{lock: lock, stopFlushing: cancel, failed: make(chan error, 1)}
+	s := &Server{dataDir: dataDir, log: log, lock: lock, stopChores: cancel, failed: make(chan error, 1)}
 	if err := s.start(cfg, dataDir, log); err != nil {
 		s.Close()
 		return nil, err
 	}
 	if interval := cfg.Sync.Interval; interval < serverSyncInterval(cfg.Sync) {
 		messages := flusher{storeDir: filepath.Join(dataDir, StoreDir), sync: syncFile}
-		s.flushing.Go(func() {
+		s.chores.Go(func() {
 			if err := messages.run(ctx, interval, log); err != nil {
-				s.server.Shutdown() // it must acknowledge nothing more
+				s.stop() // it must acknowledge nothing more
 				s.failed <- err
 			}
 		})
 	}
+	s.chores.Go(func() { s.restartAfterFailedWrites(ctx) })
 	// This is only a warning: the server must start on a full disk, since it has to run to free space.
 	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
 		log.Warn("sluice backup will not find this process", "error", err)
@@ -118,32 +129,36 @@ func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error 
 	if !options.DontListen && !net.ParseIP(options.Host).IsLoopback() && cfg.Password == "" && cfg.Token == "" {
 		return fmt.Errorf("nats.listen: %s is beyond loopback, which needs nats.user and nats.password, or nats.token", cfg.Listen)
 	}
-	err := s.run(options, log)
+	s.options = options
+	err := s.run()
 	// Another process can take the default port after chooseAddress has found it free.
-	if err != nil && cfg.Listen == "" && !options.DontListen && s.server != nil && s.server.Addr() == nil {
-		s.server.Shutdown()
-		s.server.WaitForShutdown()
+	if err != nil && cfg.Listen == "" && !options.DontListen && s.server.Load() != nil && s.URL() == "" {
+		s.shutDown()
 		disableListening(options, log)
-		err = s.run(options, log)
+		err = s.run()
+	}
+	if err == nil && options.Port == server.RANDOM_PORT { // a restart must keep the address
+		options.Port = s.server.Load().Addr().(*net.TCPAddr).Port
 	}
 	return err
 }
 
-func (s *Server) run(options *server.Options, log *slog.Logger) (err error) {
-	s.server, err = server.NewServer(options.Clone())
+func (s *Server) run() error {
+	started, err := server.NewServer(s.options.Clone())
 	if err != nil {
 		return fmt.Errorf("set up the embedded NATS server: %w", err)
 	}
 	fatal := make(chan error, 1)
-	s.server.SetLogger(logger{log: log, fatal: fatal}, false, false)
-	s.server.Start()
+	started.SetLogger(logger{log: s.log, fatal: fatal, writeFailed: &s.writeFailed}, false, false)
+	started.Start()
+	s.server.Store(started)
 	for deadline := time.Now().Add(startLimit); time.Now().Before(deadline); {
 		select {
 		case err := <-fatal:
 			return fmt.Errorf("start the embedded NATS server: %w", err)
 		default:
 		}
-		if s.server.ReadyForConnections(50 * time.Millisecond) {
+		if started.ReadyForConnections(50 * time.Millisecond) {
 			return nil
 		}
 	}
@@ -180,23 +195,39 @@ func disableListening(options *server.Options, log *slog.Logger) {
 func (s *Server) Failed() <-chan error { return s.failed }
 
 // Option connects a client to the server without a socket.
-func (s *Server) Option() nats.Option { return nats.InProcessServer(s.server) }
+func (s *Server) Option() nats.Option { return nats.InProcessServer(s) }
+
+// InProcessConn implements nats.InProcessConnProvider, so that clients find the server again after a restart.
+func (s *Server) InProcessConn() (net.Conn, error) { return s.server.Load().InProcessConn() }
 
 // URL is where other processes reach the server, or empty if they cannot.
 func (s *Server) URL() string {
-	if s.server.Addr() == nil {
+	running := s.server.Load()
+	if running.Addr() == nil {
 		return ""
 	}
-	return s.server.ClientURL()
+	return running.ClientURL()
 }
 
 // Close stops the server once its data is on disk, and lets go of the data directory.
 func (s *Server) Close() {
-	if s.server != nil {
-		s.server.Shutdown()
-		s.server.WaitForShutdown()
-	}
-	s.stopFlushing()
-	s.flushing.Wait()
+	s.stop()
+	s.stopChores()
+	s.chores.Wait()
 	_ = s.lock.Unlock()
+}
+
+// stop shuts the server down for good.
+func (s *Server) stop() {
+	s.stopping.Lock()
+	defer s.stopping.Unlock()
+	s.stopped = true
+	s.shutDown()
+}
+
+func (s *Server) shutDown() {
+	if running := s.server.Load(); running != nil {
+		running.Shutdown()
+		running.WaitForShutdown()
+	}
 }

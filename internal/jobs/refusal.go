@@ -15,7 +15,7 @@ func Explain(err error) *api.Refusal {
 		return refusal
 	}
 	switch {
-	case errors.Is(err, subjects.ErrFull):
+	case errors.Is(err, subjects.ErrFull), errors.Is(err, subjects.ErrNoRoom):
 		return api.StorageFull.Refuse("Sluice's storage is full, so it takes no new work; accepted work is safe")
 	case errors.Is(err, subjects.ErrNewerFormat):
 		return api.NewerFormat.Refuse("this was stored by a newer release of Sluice than the one that answered")

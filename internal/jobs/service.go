@@ -39,10 +39,10 @@ func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, l
 }
 
 // Book sends usage events to the recorder. If their stream is full they are dropped, since the
-// database must never hold up a call.
+// database must never hold up a call. If all of storage is full they are not, and the caller tries again.
 func (s *Service) Book(ctx context.Context, events ...subjects.UsageEvent) error {
 	for some := range slices.Chunk(events, subjects.EventsPerMessage) {
-		if err := s.bus.Book(ctx, some...); errors.Is(err, subjects.ErrFull) {
+		if err := s.bus.Book(ctx, some...); errors.Is(err, subjects.ErrFull) && !errors.Is(err, subjects.ErrNoRoom) {
 			s.metrics.UsageDropped.Add(float64(len(some)))
 			s.dropWarning.Do(func() {
 				s.log.Warn("the usage stream is full, so usage events are being dropped; check the recorder and its database")

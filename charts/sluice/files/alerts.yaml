@@ -35,6 +35,32 @@ groups:
           summary: Sluice refuses new jobs because its queue is full.
           description: Cancel the backlog with `sluice jobs cancel`, raise the quota, or raise jobs.max_queued.
 
+      - alert: SluiceStorageFull
+        expr: max by (namespace) (sluice_storage_full{job="sluice"}) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Sluice refuses new work because its storage is full.
+          description: "`sluice status` names the limit and the cure. Give NATS more room, delete files, or lower jobs.retention."
+
+      - alert: SluiceStorageFilling
+        expr: >-
+          min by (namespace) (sluice_storage_free_bytes{job="sluice"})
+          / max by (namespace) (sluice_storage_size_bytes{job="sluice"}) < 0.15
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Only {{ $value | humanizePercentage }} of Sluice's storage is free.
+          description: Give NATS more room, delete files, or lower jobs.retention.
+
+      - alert: SluiceStorageUnguarded
+        expr: max by (namespace) (sluice_storage_unguarded{job="sluice"}) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Sluice knows no limit on its storage, so it keeps no room for accepted jobs to finish in.
+          description: Set nats.monitor_url, or the NATS account's max_file.
+
       - alert: SluiceServerErrors
         expr: >-
           sum by (namespace) (rate(sluice_http_requests_total{job="sluice", status=~"5.."}[5m]))

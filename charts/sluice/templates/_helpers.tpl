@@ -46,6 +46,10 @@ job="{{ include "sluice.name" . }}-metrics", namespace="{{ .Release.Namespace }}
 {{/* One file serves all roles, because a role expands only the variables that it uses. */}}
 {{- define "sluice.config" -}}
 {{- $nats := dict "url" .Values.nats.url "replicas" .Values.nats.replicas -}}
+{{- $monitor := .Values.nats.monitorUrl | default (ternary "http://nats-headless:8222" "none" (eq .Values.nats.url "nats://nats:4222")) -}}
+{{- if ne $monitor "none" -}}
+{{- $nats = set $nats "monitor_url" $monitor -}}
+{{- end -}}
 {{- if eq .Values.nats.auth "password" -}}
 {{- $nats = merge $nats (dict "user" "${NATS_USER}" "password" "${NATS_PASSWORD}") -}}
 {{- else if eq .Values.nats.auth "token" -}}

@@ -21,6 +21,7 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 		return api.Status{}, err
 	}
 	status := api.Status{At: s.now, Workers: len(s.workers), Pauses: append([]api.Pause{}, s.controls.Pauses...), Quotas: []api.QuotaStatus{}}
+	status.Storage = v.Bus.Storage()
 	status.Processes, status.Notes = listProcesses(v.Processes.Live(), s.workers)
 	for _, priority := range cfg.Priorities {
 		status.Priorities = append(status.Priorities, priority.Name)

@@ -39,7 +39,7 @@ func (s *Store) Put(ctx context.Context, name, description string, content io.Re
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return 0, fmt.Errorf("store blob %s: %w", name, (&conn.APIError{Error: refusal}).Err())
 	} else if err != nil {
-		return 0, fmt.Errorf("store blob %s: %w: %w", name, conn.ErrUnavailable, err)
+		return 0, fmt.Errorf("store blob %s: %w", name, s.Stream.Conn.Unavailable(err))
 	}
 	return int64(info.Size), nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,6 +24,10 @@ type Conn struct {
 	Out, In     *nats.Conn
 	JSOut, JSIn jetstream.JetStream
 	Log         *slog.Logger
+
+	// Unanswered is set when a request gets no reply. The storage guard clears it, looks for the cause,
+	// and keeps NoRoom set while the server's disk takes no writes.
+	Unanswered, NoRoom atomic.Bool
 
 	mu          sync.Mutex
 	onReconnect []func()

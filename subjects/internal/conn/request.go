@@ -19,6 +19,7 @@ var (
 	ErrNotFound    = errors.New("not found")
 	ErrConflict    = errors.New("another writer came first")
 	ErrFull        = errors.New("storage is full")
+	ErrNoRoom      = errors.New("the server has no room")
 	ErrUnavailable = errors.New("NATS is unavailable")
 )
 
@@ -55,6 +56,9 @@ func (r *APIError) Err() error {
 	if r.Error == nil {
 		return nil
 	}
+	if strings.Contains(r.Error.Description, "no space left") || strings.Contains(r.Error.Description, "quota exceeded") {
+		return fmt.Errorf("%w: %w: %s", ErrFull, ErrNoRoom, r.Error.Description)
+	}
 	switch r.Error.ErrorCode {
 	case jetstream.JSErrCodeStreamWrongLastSequence, jetstream.JSErrCodeStreamWrongLastSequenceConstant:
 		return ErrConflict
@@ -65,7 +69,9 @@ func (r *APIError) Err() error {
 			strings.Contains(r.Error.Description, "EOF") {
 			return ErrNotFound
 		}
-	case codeAccountResourcesExceeded, codeInsufficientResources, CodeStorageExceeded, codeStoreFailed:
+	case codeAccountResourcesExceeded, codeInsufficientResources, CodeStorageExceeded:
+		return fmt.Errorf("%w: %w: %s", ErrFull, ErrNoRoom, r.Error.Description)
+	case codeStoreFailed:
 		return fmt.Errorf("%w: %s", ErrFull, r.Error.Description)
 	case codeClusterUnavailable, codeStreamOffline, codeDuplicateInProcess, codeTooManyRequests:
 		return fmt.Errorf("%w: %s", ErrUnavailable, r.Error.Description)
@@ -90,14 +96,24 @@ func (c *Conn) Request(ctx context.Context, msg *nats.Msg, read func(*nats.Msg) 
 		if errors.Is(err, nats.ErrMaxPayload) {
 			return err
 		}
+		c.Unanswered.Store(true)
 		timeout := ElectionTimeout
 		if !c.Out.IsConnected() {
 			timeout = reconnectTimeout
 		}
-		if time.Since(start) > timeout || c.Out.IsClosed() || !async.Sleep(ctx, wait) {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		if time.Since(start) > timeout || c.Out.IsClosed() || c.NoRoom.Load() || !async.Sleep(ctx, wait) {
+			return c.Unavailable(err)
 		}
 	}
+}
+
+// Unavailable is the error of a request that got no reply. It names a full disk if that is the cause.
+func (c *Conn) Unavailable(err error) error {
+	c.Unanswered.Store(true)
+	if c.NoRoom.Load() {
+		return fmt.Errorf("%w: %w: %w", ErrUnavailable, ErrNoRoom, err)
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
 // CallAPI sends a request to the JetStream API and decodes the reply.

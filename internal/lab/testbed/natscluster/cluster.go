@@ -117,3 +117,6 @@ func (c *Cluster) URL() string {
 
 // URL is that of this server alone.
 func (n *Node) URL() string { return "nats://" + n.Address }
+
+// MonitorURL is this server's monitoring port.
+func (n *Node) MonitorURL() string { return "http://" + n.monitor }
