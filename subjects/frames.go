@@ -63,6 +63,10 @@ type Frame struct {
 	Progress   *Progress     `json:"progress,omitempty"`
 	Delay      time.Duration `json:"delay_ns,omitempty"`
 	HandedBack bool          `json:"kept,omitempty"`
+	// Interrupted is set on an Again frame if the worker cut its call short, which the provider may charge for.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Quota is set on an Again frame if the job's target now spends another quota, in whose queue it belongs.
+	Quota string `json:"quota,omitempty"`
 
 	Data []byte `json:"-"`
 }
@@ -79,13 +83,15 @@ const (
 	Gone Verdict = "gone"
 )
 
-// Ruling is an edge's reply to a FrameCheck, FrameRenew or FramePing.
+// Ruling is an edge's reply to any frame that is sent with AskEdge.
 type Ruling struct {
 	Verdict  Verdict       `json:"verdict"`
 	Progress Progress      `json:"progress"`
 	Delay    time.Duration `json:"delay_ns,omitempty"`
 	// Read counts the bytes that the caller has read.
 	Read int64 `json:"read,omitempty"`
+	// TakesQuota, in the reply to a check, says that the edge follows Frame.Quota. The first release does not.
+	TakesQuota bool `json:"takes_quota,omitempty"`
 }
 
 // SendFrame sends a frame to an edge. It can be lost.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,8 +16,8 @@ import (
 // own.
 const writeOffSuffix = "-off"
 
-// WriteJournal records what to book for an edge's open calls if the edge dies. A call that skipped the
-// queue has no other trace. It returns the sequence of the first message written.
+// WriteJournal records what to book for an edge's open calls if the edge dies. A job's last entry
+// counts. It returns the sequence of the first message written.
 func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
 	for some := range slices.Chunk(events, EventsPerMessage) {
 		seq, err := b.journal.Publish(ctx, journalPrefix+edge, encodeUsage(some), nil)
@@ -73,9 +74,8 @@ func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func
 		if state.Now.Sub(last.Time) < silence || b.edgeAnswers(ctx, edge) { // an edge is also silent while NATS is down
 			continue
 		}
-		// Write-offs go first, since the edge's own entry for the same call may date from before it was
-		// queued.
-		for _, name := range []string{edge + writeOffSuffix, edge} {
+		// The edge's own entries go first, since only the edge knows whether a call had started.
+		for _, name := range []string{edge, edge + writeOffSuffix} {
 			if err := b.bookJournal(ctx, name, last.Seq, book); err != nil {
 				return err
 			}
@@ -90,11 +90,18 @@ func (b *Bus) edgeAnswers(ctx context.Context, edge string) bool {
 }
 
 func (b *Bus) bookJournal(ctx context.Context, name string, through uint64, book func(context.Context, ...UsageEvent) error) error {
+	latest := map[string]UsageEvent{}
 	for events, err := range store.Decoded(b.journal.Forward(ctx, journalPrefix+name, 0), func(msg store.Message) ([]UsageEvent, error) { return DecodeUsage(msg.Data) }) {
-		if err == nil {
-			err = book(ctx, events...)
-		}
 		if err != nil {
+			return err
+		}
+		for _, event := range events {
+			latest[event.JobID] = event
+		}
+	}
+	owed := slices.DeleteFunc(slices.Collect(maps.Values(latest)), func(event UsageEvent) bool { return event.Void })
+	for some := range slices.Chunk(owed, EventsPerMessage) {
+		if err := book(ctx, some...); err != nil {
 			return err
 		}
 	}

@@ -20,6 +20,8 @@ type UsageEvent struct {
 	Attempts     int    `json:"attempts"`
 	RequestChars int64  `json:"request_chars"`
 	Consumption
+	// Void is set only in an edge's journal. It takes back the job's earlier entries, and is not booked.
+	Void bool `json:"void,omitempty"`
 }
 
 // Consumption is what a call read, wrote and cost.

@@ -19,7 +19,7 @@ const (
 	bookingRetry = 250 * time.Millisecond
 )
 
-// booker books ended calls, and only then releases their workers and queue messages. If the edge dies
+// booker books ended calls, and only then tells their workers and removes their queue messages. If the edge dies
 // before that, those still lead to a booking.
 type booker struct {
 	hub   *Hub
@@ -85,7 +85,7 @@ func (b *booker) book() {
 		if s.attempt.finished {
 			booked[s.attempt.worker] = append(booked[s.attempt.worker], s.attempt.call)
 		}
-		b.hub.release(&s)
+		b.hub.cleanUp(&s)
 	}
 	for worker, ids := range booked {
 		for some := range slices.Chunk(ids, 10_000) {

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Call is one held job. It passes each event to step, and carries out the actions.
+// Call is one held job, with all its attempts. It passes each event to step, and carries out the actions.
 type Call struct {
 	hub        *Hub
 	model      string
@@ -90,6 +90,9 @@ func (c *Call) run(e event) (do actions) {
 			c.run(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameDeclined}})
 		}
 	}
+	if do.rejournal {
+		h.journal.update(c)
+	}
 	if do.reportRead {
 		h.Bus.Notify(s.attempt.worker, subjects.Notice{Call: s.attempt.call, Read: s.attempt.read})
 	}
@@ -114,7 +117,7 @@ func (c *Call) run(e event) (do actions) {
 		h.booker.add(c, s.seq != 0)
 	case do.end:
 		h.open.Add(-1)
-		h.release(s)
+		h.cleanUp(s)
 	}
 	if do.wakeCaller {
 		async.Notify(c.changed)

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -48,6 +49,7 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 	case t.stopping != nil || t.phase == running && untilLost > 0:
 		return later(max(untilLost, reportWait))
 	case t.phase == running:
+		t.lostAt = t.job.Current()
 		t.follow(lifecycle.WorkerLost{Streamed: t.streamed()})
 	case t.now.Before(t.notBefore):
 		return later(t.notBefore.Sub(t.now))
@@ -57,7 +59,7 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 	}
 	t.enter(running)
 	t.accepted, t.attempt.worker, t.attempt.call = true, frame.Worker, frame.Call
-	return subjects.Ruling{Verdict: subjects.Proceed, Progress: t.job.Progress}
+	return subjects.Ruling{Verdict: subjects.Proceed, Progress: t.job.Progress, TakesQuota: true}
 }
 
 // onNotRun acts on a declined offer, or on the news that the job's target will not run it soon.
@@ -86,6 +88,13 @@ func (t *transition) onNotRun(frame *subjects.Frame) {
 // onAgain carries out a retry or a move, for which the worker has already asked the lifecycle.
 func (t *transition) onAgain(frame *subjects.Frame) subjects.Ruling {
 	t.enter(queued)
+	if frame.Interrupted {
+		t.lostAt = t.job.Current()
+	}
+	if frame.Quota != "" {
+		t.job.Targets = slices.Clone(t.job.Targets)
+		t.job.Targets[t.job.Target].Quota = frame.Quota
+	}
 	switch {
 	case t.stopping != nil:
 		t.job.Attempts = frame.Progress.Attempts
@@ -111,7 +120,8 @@ func (t *transition) onAnswer(frame *subjects.Frame) subjects.Ruling {
 		}
 	}
 	if frame.Kind == subjects.FrameEnd && frame.Ending != nil {
-		// A job that was being stopped ends for that reason, unless the caller only hung up after the last event.
+		// If the job was being stopped, the reason for that replaces the worker's status. There is one exception:
+		// callers often hang up as soon as they have a stream's last event, and such a call has succeeded.
 		ending, whole := *frame.Ending, frame.N == t.attempt.frames
 		if why := t.stopping; why != nil && (!whole || why.Code != api.JobCancelled || ending.Status != api.Succeeded) {
 			ending.Status, ending.Error, ending.Response, ending.ProviderStatus = lifecycle.StatusFor(why), why.JobError(), nil, 0

@@ -1,7 +1,7 @@
 // Package held runs the jobs whose callers keep their connection open.
 //
-// Such a job lives no longer than its edge, so the edge is its record: it says which call is the valid
-// one, moves the job to its next target, ends it when its caller leaves or its time is up, and books it.
+// Such a job lives no longer than its edge, so its state is in the edge's memory. The edge says which call
+// is the valid one, moves the job to its next target, ends it when its caller leaves or its time is up, and books it.
 // A job is first offered to a worker, who takes it only if nothing would have to wait for it. Otherwise
 // it joins the queue like any other.
 //
@@ -42,7 +42,7 @@ type Hub struct {
 // NewHub starts listening for workers' frames.
 func NewHub(env role.Env) (*Hub, error) {
 	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}}
-	h.journal = &journal{hub: h, wake: make(chan struct{}, 1)}
+	h.journal = &journal{hub: h, wake: make(chan struct{}, 1), linger: time.NewTimer(updateLinger), changed: map[*Call]struct{}{}}
 	h.booker = &booker{hub: h, timer: time.NewTimer(bookingLinger), limit: maxUnbooked}
 	var err error
 	if h.stopListening, err = env.Bus.ListenAsEdge(h.id, h.receive); err != nil {
@@ -94,8 +94,8 @@ func (h *Hub) receive(frame *subjects.Frame) subjects.Ruling {
 	return c.handle(event{kind: frameReceived, frame: frame})
 }
 
-// release removes what an ended call has left in NATS, and then forgets the call.
-func (h *Hub) release(s *state) {
+// cleanUp removes what an ended call has left in NATS, and then forgets the call.
+func (h *Hub) cleanUp(s *state) {
 	id, seq, blob := s.job.ID, s.seq, s.job.Blob
 	if s.attempt.finished {
 		seq = 0 // a worker that finished removes the queue message itself

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,7 +24,7 @@ import (
 // startHub returns a hub on a NATS server of its own, and an operator's connection. No worker runs.
 func startHub(t *testing.T) (*Hub, *nats.Conn) {
 	ctx, cfg, log := t.Context(), config.Default(), slog.New(slog.DiscardHandler)
-	cfg.NATS.Listen = "off"
+	cfg.NATS.Listen, cfg.Jobs.Lease = "off", time.Hour
 	cfg.Providers = map[string]config.Provider{"main": {API: "openai"}}
 	cfg.Models = map[string][]config.Target{"m": {{Provider: "main"}}}
 	server, err := embedded.Start(cfg.NATS, t.TempDir(), log)
@@ -143,5 +144,64 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 	}
 	if len(booked) != started || hub.open.Load() != 0 {
 		t.Errorf("of %d calls, %d are booked and %d count as open", started, len(booked), hub.open.Load())
+	}
+}
+
+// awaitJournal waits until the journal's last entry for the call is as wanted. No rewrite is due in that time.
+func awaitJournal(t *testing.T, conn *nats.Conn, what string, want func(subjects.UsageEvent) bool) {
+	t.Helper()
+	js, _ := jetstream.New(conn)
+	journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
+	testbed.Check(t, "find the journal", err)
+	testbed.Eventually(t, what, func() bool {
+		msg, err := journal.GetLastMsgForSubject(t.Context(), ">")
+		if err != nil {
+			return false
+		}
+		events, err := subjects.DecodeUsage(msg.Data)
+		return err == nil && want(events[len(events)-1])
+	})
+}
+
+func TestADeadEdgesJournalHasTokensOnlyForACallThatMayHaveStarted(t *testing.T) {
+	check := subjects.Frame{Kind: subjects.FrameCheck}
+	throttled := subjects.Frame{Kind: subjects.FrameAgain, Progress: &subjects.Progress{}, HandedBack: true}
+	for name, row := range map[string]struct {
+		refused, estimated bool
+		frames             []subjects.Frame
+	}{
+		"refused":     {refused: true},
+		"queued":      {},
+		"started":     {frames: []subjects.Frame{check}, estimated: true},
+		"handed back": {frames: []subjects.Frame{check, throttled}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			hub, conn := startHub(t)
+			if js, _ := jetstream.New(conn); row.refused {
+				testbed.Check(t, "remove the queue", js.DeleteStream(t.Context(), "SLUICE_QUEUE"))
+			}
+			record := prepare(t, hub)
+			record.InputTokens = 7
+			call, err := hub.Start(t.Context(), record)
+			testbed.Check(t, "start", err)
+			awaitJournal(t, conn, "the offer to be taken back", func(e subjects.UsageEvent) bool { return e.Void })
+			for _, frame := range row.frames {
+				call.handle(event{kind: frameReceived, frame: &frame})
+				awaitJournal(t, conn, "an entry for the frame", func(e subjects.UsageEvent) bool { return e.Estimated == (frame.Kind == check.Kind) })
+			}
+
+			hub.stop()
+			hub.stopListening()
+			hub.background.Wait()
+			var booked []subjects.UsageEvent
+			testbed.Check(t, "book the journal", hub.Bus.BookJournals(t.Context(), 0, func(_ context.Context, events ...subjects.UsageEvent) error {
+				booked = append(booked, events...)
+				return nil
+			}))
+			if row.estimated && (len(booked) != 1 || booked[0].InputTokens != 7) || !row.estimated && len(booked) != 0 {
+				t.Errorf("booked %+v", booked)
+			}
+		})
 	}
 }

@@ -9,19 +9,26 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// journalTimeout bounds one write. After a write that failed, the answer goes out all the same.
-const journalTimeout = 2 * time.Second
+const (
+	// journalTimeout bounds one write. After a write that failed, the answer goes out all the same.
+	journalTimeout = 2 * time.Second
+	// updateLinger lets a call's changes share one entry. A declined offer is often queued and started within it.
+	updateLinger = 20 * time.Millisecond
+)
 
-// journal records the calls that have no queue message, so that a keeper can book them if the edge and
-// their worker die together. An entry is written while its call runs. Those added meanwhile share the next write.
+// journal records each call's debt, so that a keeper can book it if the edge and its worker die together.
+// A call's last entry counts. The first is written while the offered call runs, and those added meanwhile
+// share the next write.
 type journal struct {
-	hub   *Hub
-	wake  chan struct{}
-	dirty bool // the stream may hold entries
+	hub    *Hub
+	wake   chan struct{}
+	linger *time.Timer
+	dirty  bool // the stream may hold entries
 
 	mu      sync.Mutex
 	entries []subjects.UsageEvent
 	written chan struct{}
+	changed map[*Call]struct{}
 }
 
 func (j *journal) add(event subjects.UsageEvent) (written <-chan struct{}) {
@@ -35,6 +42,27 @@ func (j *journal) add(event subjects.UsageEvent) (written <-chan struct{}) {
 	return j.written
 }
 
+// update has a new entry written for the call soon. Nothing waits for that write.
+func (j *journal) update(c *Call) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if len(j.changed) == 0 {
+		j.linger.Reset(updateLinger)
+	}
+	j.changed[c] = struct{}{}
+}
+
+func (j *journal) addChanged() {
+	j.mu.Lock()
+	changed := j.changed
+	j.changed = map[*Call]struct{}{}
+	j.mu.Unlock()
+	for c := range changed {
+		s := c.snapshot()
+		j.add(s.journalEntry(time.Now()))
+	}
+}
+
 func (j *journal) run() {
 	rewrite := time.NewTicker(j.hub.Settings.Current().Jobs.Lease / 3)
 	defer rewrite.Stop()
@@ -42,9 +70,13 @@ func (j *journal) run() {
 		select {
 		case <-j.wake:
 			j.flush()
+		case <-j.linger.C:
+			j.addChanged()
 		case <-rewrite.C:
+			j.flush() // an entry from before the rewrite must not come after it
 			j.rewrite()
 		case <-j.hub.ctx.Done():
+			j.addChanged()
 			j.flush()
 			return
 		}
@@ -73,7 +105,7 @@ func (j *journal) rewrite() {
 	}
 	var entries []subjects.UsageEvent
 	for _, c := range j.hub.all() {
-		if s := c.snapshot(); s.seq == 0 && !s.refused {
+		if s := c.snapshot(); s.debt() != nothing {
 			entries = append(entries, s.journalEntry(time.Now()))
 		}
 	}

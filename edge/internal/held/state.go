@@ -35,6 +35,7 @@ type state struct {
 	nextPeek                    time.Time         // the queue message is not read again before this
 	failedPeeks                 int               // in a row
 	removed                     []subjects.Target // targets that a worker reported as no longer configured
+	lostAt                      subjects.Target   // where a call was last given up with no report of its usage
 	stopping                    *api.Refusal      // why the worker was told to stop
 	stopBy                      time.Time         // when the job ends even without that worker's report
 	ending                      *subjects.Ending
@@ -90,6 +91,7 @@ type actions struct {
 	publish, peek          bool         // their results come back as published and peeked
 	reroute                *api.Refusal // the worker's reason; the result comes back as rerouted
 	end, book              bool
+	rejournal              bool // the journal's entry no longer says what to book
 }
 
 func (s *state) inCall() bool  { return s.phase == offered || s.phase == running }
@@ -109,11 +111,45 @@ func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending
 	return ending
 }
 
-// journalEntry is what a keeper books for the call if the edge dies.
-func (s *state) journalEntry(now time.Time) subjects.UsageEvent {
-	if s.ending != nil {
-		return s.ending.Event(&s.job.Label)
+// lostCall reports whether the job's current target may have charged for a call that was given up.
+func (s *state) lostCall() bool { return sameEndpoint(s.lostAt, s.job.Current()) }
+
+func sameEndpoint(a, b subjects.Target) bool { return a.Provider == b.Provider && a.Model == b.Model }
+
+// debt is what a keeper must book for a job if its edge dies.
+type debt int
+
+const (
+	nothing  debt = iota // the job was refused, or its queue message leads to its booking
+	noTokens             // the job is booked, but no call of it is under way
+	tokens               // a call may have started
+)
+
+func (s *state) debt() debt {
+	switch {
+	case s.refused || s.phase == created:
+		return nothing
+	case s.inCall() || s.lostCall() || s.phase == ended && s.ending.Usage.InputTokens > 0:
+		return tokens
+	case s.seq != 0:
+		return nothing
+	default:
+		return noTokens
 	}
-	ending := s.estimatedEnding(lifecycle.ErrCancelled, now)
-	return ending.Event(&s.job.Label)
+}
+
+// journalEntry states the job's debt.
+func (s *state) journalEntry(now time.Time) subjects.UsageEvent {
+	var ending subjects.Ending
+	switch {
+	case s.ending != nil:
+		ending = *s.ending
+	case s.debt() == tokens:
+		ending = s.estimatedEnding(lifecycle.ErrCancelled, now)
+	default:
+		ending = lifecycle.Ending(s.cfg, &s.job, lifecycle.ErrCancelled, false, now)
+	}
+	entry := ending.Event(&s.job.Label)
+	entry.Void = s.debt() == nothing
+	return entry
 }

@@ -45,6 +45,7 @@ func step(s state, e event) (state, actions) {
 	case e.kind == rerouted && e.leg == t.job.Leg && t.phase == rerouting:
 		t.onRerouted(e)
 	}
+	t.do.rejournal = s.phase != created && t.debt() != s.debt() // the offer writes the first entry
 	// A timer that is early is left alone, so that a stream's frames do not each reset it.
 	if due := t.deadline(); t.phase != created && t.phase != ended && (t.timerAt.IsZero() || due.Before(t.timerAt)) {
 		t.timerAt, t.do.setTimer = due, true
@@ -83,6 +84,10 @@ func (t *transition) stop(why *api.Refusal) {
 
 // end is the only way in which a call ends, and the only place that has it booked.
 func (t *transition) end(ending subjects.Ending) {
+	if endsWithNoCall := ending.Attempts == t.job.Attempts; endsWithNoCall && t.lostCall() {
+		lost := t.estimatedEnding(lifecycle.ErrCancelled, t.now)
+		ending.Attempts, ending.Usage = lost.Attempts, lost.Usage
+	}
 	t.phase, t.ending, t.job.Body = ended, &ending, nil
 	t.do.end, t.do.book, t.do.wakeCaller = true, !t.refused, true
 }
@@ -104,7 +109,7 @@ func (t *transition) requeue(next subjects.Progress, delay time.Duration) {
 
 // restart gives up on a call of which the caller has read nothing, and queues the job again.
 func (t *transition) restart() {
-	t.accepted, t.do.abort, t.do.abortLeg = true, true, t.job.Leg
+	t.accepted, t.lostAt, t.do.abort, t.do.abortLeg = true, t.job.Current(), true, t.job.Leg
 	t.requeue(t.job.Progress, 0)
 }
 
@@ -189,6 +194,8 @@ func (t *transition) onRerouted(e event) {
 		return
 	}
 	t.removed = append(slices.Clip(t.removed), t.job.Current())
-	route := slices.DeleteFunc(slices.Clone(e.route), func(target subjects.Target) bool { return slices.Contains(t.removed, target) })
+	route := slices.DeleteFunc(slices.Clone(e.route), func(target subjects.Target) bool {
+		return slices.ContainsFunc(t.removed, func(removed subjects.Target) bool { return sameEndpoint(removed, target) })
+	})
 	t.follow(lifecycle.TargetGone{Why: e.why, Route: route})
 }

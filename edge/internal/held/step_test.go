@@ -389,3 +389,33 @@ func TestAStreamsStepsDoNotAllocateOrResetTheTimer(t *testing.T) {
 		t.Errorf("a frame and its read make %v allocations", allocations)
 	}
 }
+
+func TestACallThatWasGivenUpIsStillEstimated(t *testing.T) {
+	frame := func(f subjects.Frame) event { return event{kind: frameReceived, frame: &f} }
+	silence, hangUp := event{kind: timerFired}, event{kind: stopRequested, why: lifecycle.ErrCancelled}
+	noQueue := event{kind: published, leg: 1, err: subjects.ErrUnavailable}
+	for name, row := range map[string]struct {
+		events []event
+		tokens int64
+	}{
+		"silence, then no queue":  {[]event{silence, noQueue}, 7},
+		"silence, then a hang-up": {[]event{silence, hangUp}, 7},
+		"a gap in the frames":     {[]event{frame(subjects.Frame{Kind: subjects.FrameData, N: 2}), noQueue}, 7},
+		"a worker that stopped":   {[]event{frame(subjects.Frame{Kind: subjects.FrameAgain, Progress: &subjects.Progress{}, Interrupted: true}), hangUp}, 7},
+		"a 429":                   {[]event{frame(subjects.Frame{Kind: subjects.FrameAgain, Progress: &subjects.Progress{}}), hangUp}, 0},
+		"another target":          {[]event{silence, frame(*blockedFrame(1, "")), hangUp}, 0},
+		"a next worker that made no call": {[]event{
+			silence, frame(subjects.Frame{Kind: subjects.FrameCheck, Leg: 1}), frame(subjects.Frame{Kind: subjects.FrameEnd, Leg: 1, N: 1, Ending: &subjects.Ending{}}),
+		}, 7},
+	} {
+		s, do := play(newState(targetA, targetB), event{kind: started})
+		s.job.InputTokens = 7
+		for _, e := range row.events {
+			e.now = epoch.Add(s.cfg.Jobs.Lease)
+			s, do = step(s, e)
+		}
+		if !do.book || s.ending.Usage.InputTokens != row.tokens {
+			t.Errorf("after %s: booked is %t, with %+v", name, do.book, s.ending)
+		}
+	}
+}

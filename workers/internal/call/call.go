@@ -70,6 +70,8 @@ type Call struct {
 	owner owner
 	// message is nil for a job that was offered.
 	message *Message
+	// keepsQueue is set if the job cannot move to another quota's queue: it was offered, or its edge is too old.
+	keepsQueue bool
 	// permit is nil once it is closed or passed on.
 	permit  *limiter.Permit
 	limiter *limiter.Limiter
@@ -165,7 +167,8 @@ func (c *Call) claim() bool {
 // stillBelongsHere deals with a job whose time is up, or whose target or quota the configuration has changed.
 func (c *Call) stillBelongsHere() bool {
 	target := c.job.Current()
-	// An edge times its own jobs' waits, and a message that comes again has had its turn.
+	// max_wait is checked only for a kept job's first delivery. A held job's edge checks it, and a job that is
+	// delivered again may have got its turn in time.
 	waiting := !c.job.Held() && !c.message.Again
 	switch overdue := lifecycle.Overdue(c.job, waiting, time.Now()); {
 	case overdue != nil:
@@ -174,7 +177,7 @@ func (c *Call) stillBelongsHere() bool {
 		c.leaveGoneTarget()
 	case c.cfg.Client(target.Provider) == nil: // another worker has it
 		c.waitFor(limiter.SlotPatience)
-	case !c.job.Held() && c.cfg.QuotaOf(target) != c.limiter.Name():
+	case !c.keepsQueue && c.cfg.QuotaOf(target) != c.limiter.Name():
 		c.giveUpTurn()
 		sameTarget := c.job.Progress
 		sameTarget.Leg++

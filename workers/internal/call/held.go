@@ -50,6 +50,7 @@ func (h *heldJob) ask(frame *subjects.Frame) (subjects.Ruling, error) {
 
 func (h *heldJob) claim() (subjects.Ruling, error) {
 	if h.message == nil { // the edge has only just offered it
+		h.keepsQueue = true
 		return subjects.Ruling{Verdict: subjects.Proceed, Progress: h.job.Progress}, nil
 	}
 	ruling, err := h.ask(h.frame(subjects.FrameCheck))
@@ -58,12 +59,14 @@ func (h *heldJob) claim() (subjects.Ruling, error) {
 	} else if err != nil {
 		return subjects.Ruling{Verdict: subjects.Later, Delay: h.node.Lease() / 3}, nil //nolint:nilerr // the edge has a lease in which to answer
 	}
+	h.keepsQueue = !ruling.TakesQuota
 	return ruling, nil
 }
 
 // writeOff moves a dead edge's job from the queue to that edge's journal, from which a keeper books it.
+// It has no tokens: if a call of it had started, the edge's own entry says so, and that one is booked.
 func (h *heldJob) writeOff() error {
-	ending := lifecycle.Ending(h.cfg.Config, h.job, lifecycle.ErrCancelled, h.message.Again, time.Now())
+	ending := lifecycle.Ending(h.cfg.Config, h.job, lifecycle.ErrCancelled, false, time.Now())
 	err := h.node.Bus.WriteOff(h.node.Running, h.job.Edge, ending.Event(&h.job.Label))
 	if err == nil {
 		h.node.Jobs.Ended(&h.job.Label, &ending)
@@ -182,6 +185,10 @@ func (h *heldJob) putBack(next lifecycle.Decision) {
 	h.claimed.Store(false)
 	frame := h.numbered(subjects.FrameAgain)
 	frame.Progress, frame.Delay, frame.HandedBack = &next.Progress, next.Delay, h.message != nil && next.Action != lifecycle.Move
+	frame.Interrupted = next.Action == lifecycle.Wait && !h.startedAt.IsZero() && h.ctx.Err() != nil
+	if next.Action == lifecycle.Move && next.Progress.Target == h.job.Target {
+		frame.Quota = h.cfg.QuotaOf(h.job.Current())
+	}
 	// The message is removed only once the edge has taken the job over. Otherwise its next delivery asks again.
 	if ruling, err := h.ask(frame); err == nil && ruling.Verdict == subjects.Gone {
 		h.removeMessage()

@@ -98,3 +98,38 @@ func TestRunningCallsKeepTheirTimeoutsAndPriceWhileNewCallsGetTheNew(t *testing.
 	}
 	wantPrice(t, sluice, 3, "running", 1)
 }
+
+func TestQueuedCallsKeepToLimitsThatPassFromTheProviderToItsModel(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	const limits = "limits: {" + unlimited + ", concurrency: 1}"
+	config := func(settings string) string {
+		return fmt.Sprintf("providers: {main: {base_url: %q, %s}}\n", provider.URL+"/v1", settings)
+	}
+	sluice := testbed.Serve(t, config(limits+", models: {m: {}}"))
+	client, pause := sluice.Client().Model("m"), api.Pause{Provider: "main"}
+	client.Post("/v1/pause", pause).Want(http.StatusOK)
+	calls := []*testbed.Pending{client.BeginChat("one"), client.BeginChat("two"), client.BeginChat("three")}
+	testbed.Eventually(t, "the calls to be queued", func() bool { return client.Depth() == len(calls) })
+
+	reload(t, config("models: {m: {"+limits+"}}"), sluice)
+	client.Post("/v1/resume", pause).Want(http.StatusOK)
+	open := provider.Next()
+	js := testbed.JetStream(t, sluice.NATSURL)
+	testbed.Eventually(t, "the calls to be in the model's queue", func() bool {
+		queue, err := js.Stream(t.Context(), "SLUICE_QUEUE")
+		return err == nil && queue.CachedInfo().State.FirstSeq > uint64(len(calls)) && client.Depth() == len(calls)-1
+	})
+	for begun := 1; begun <= len(calls); begun++ {
+		if seen := len(provider.Seen()); seen != begun {
+			t.Fatalf("%d calls began after %d had ended, with one slot", seen, begun-1)
+		}
+		open.Reply("hi")
+		if begun < len(calls) {
+			open = provider.Next()
+		}
+	}
+	for _, call := range calls {
+		call.Reply().Want(http.StatusOK)
+	}
+}

@@ -34,6 +34,7 @@ func TestADeadEdgesQueuedCallIsBookedAsCancelled(t *testing.T) {
 	t.Parallel()
 	admin, _, _ := writtenOffCall(t, (*testbed.Process).Kill)
 	wantOnlyRow(t, admin, api.Cancelled)
+	wantTokens(t, admin, false)
 }
 
 func TestAnEdgeThatOnlyStalledBooksItsOwnCall(t *testing.T) {
@@ -42,4 +43,35 @@ func TestAnEdgeThatOnlyStalledBooksItsOwnCall(t *testing.T) {
 	edge.Thaw()
 	call.Reply().Want(http.StatusServiceUnavailable)
 	wantOnlyRow(t, admin, api.Failed)
+}
+
+func wantTokens(t *testing.T, admin *testbed.Client, estimated bool) {
+	t.Helper()
+	row := settled(t, admin, 1)
+	if row.Requests != 1 || (row.InputTokens > 0) != estimated || (row.EstimatedRequests > 0) != estimated {
+		t.Errorf("booked %+v with %d estimates; a call may have started: %t", sumsOf(row), row.EstimatedRequests, estimated)
+	}
+}
+
+func TestADeadEdgesCallIsEstimatedIfItHadLeftTheQueueAndItsWorkerDiedToo(t *testing.T) {
+	t.Parallel()
+	sluice, provider := serve(t, "jobs: {lease: 3s}\n", testbed.Roles("edge,recorder"))
+	provider.Handle(nil)
+	admin, edge, js := sluice.Client(), sluice.Join("edge"), testbed.JetStream(t, sluice.NATSURL)
+	holds := func(name string) func() bool {
+		return func() bool {
+			stream, err := js.Stream(t.Context(), name)
+			return err == nil && stream.CachedInfo().State.Msgs > 0
+		}
+	}
+	edge.Client().BeginChat("hi")
+	testbed.Eventually(t, "the call to be queued", holds("SLUICE_QUEUE"))
+	testbed.AwaitEmpty(t, js, "SLUICE_JOURNAL")
+	worker := sluice.Join("worker")
+	provider.Next()
+	testbed.Eventually(t, "the journal to have the call", holds("SLUICE_JOURNAL"))
+	edge.Kill()
+	worker.Kill()
+	sluice.Join("worker")
+	wantTokens(t, admin, true)
 }
