@@ -123,17 +123,19 @@ const chatPath = "/v1/chat/completions"
 
 func (c *client) chatBody(model string) string {
 	stream := c.Kind == history.HeldStream || c.Kind == history.KeptStream
-	return fmt.Sprintf(`{"model": %q, "stream": %t, "messages": [{"role": "user", "content": %q}]}`, model, stream, promptMark+c.Name)
+	field, message := attackParts(c.Attack)
+	return fmt.Sprintf(`{"model": %q, "stream": %t, %s"messages": [%s{"role": "user", "content": %q}]}`, model, stream, field, message, promptMark+c.Name)
 }
 
 func (c *client) noteAnswer(body []byte) {
 	text := gjson.GetBytes(body, "choices.0.message.content").String()
 	c.Readings = append(c.Readings, history.Reading{Text: text, Ending: history.Complete})
+	c.Answered = c.clock.now()
 }
 
 // hold makes a held call. It is tried once, since another try would be another job.
-func (c *client) hold() {
-	call := post(chatPath, c.chatBody(steady))
+func (c *client) hold(model string) {
+	call := post(chatPath, c.chatBody(model))
 	if response, _ := c.open(call); response != nil {
 		defer response.Body.Close()
 		if c.ID = response.Header.Get(api.HeaderJobID); c.Kind == history.HeldStream {

@@ -112,7 +112,7 @@ func (l *load) steady(seed uint64, jobs int, length time.Duration) {
 		open.Go(func() error { l.newClient(kind, team).keep(habits); return nil })
 		if i%heldEvery == 0 {
 			kind := []history.Kind{history.Held, history.HeldStream}[rng.IntN(2)]
-			open.Go(func() error { l.newClient(kind, team).hold(); return nil })
+			open.Go(func() error { l.newClient(kind, team).hold(steady); return nil })
 		}
 	}
 	_ = open.Wait() // none fails

@@ -29,6 +29,15 @@ type options struct {
 	duration, patience time.Duration
 	out                string
 	keepAll, calm      bool
+	attacks            []history.Attack
+}
+
+// length is how long clients start new work.
+func (o options) length() time.Duration {
+	if len(o.attacks) > 0 {
+		return o.duration + siegeTail
+	}
+	return o.duration
 }
 
 func main() {
@@ -41,7 +50,14 @@ func main() {
 	flag.StringVar(&o.out, "out", "", "a `folder` for the logs and history of each seed that fails")
 	flag.BoolVar(&o.keepAll, "keep-all", false, "write those of seeds that pass too")
 	flag.BoolVar(&o.calm, "calm", false, "run the load with no faults")
+	hostile := flag.String("hostile", "none", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
+	attacks, err := parseAttacks(*hostile)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(2)
+	}
+	o.attacks = attacks
 	if flag.NArg() > 0 || o.seeds < 1 || o.jobs < 1 || o.duration < shortestLoad || o.patience < shortestLoad {
 		fmt.Fprintf(os.Stderr, "chaos takes only flags; -seeds and -jobs must be at least 1, and -duration and -patience at least %v\n", shortestLoad)
 		os.Exit(2)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -24,9 +25,12 @@ const (
 	failOneIn = 50
 	// A call takes long enough for faults to land within some.
 	latency, tokenInterval = 100 * time.Millisecond, 40 * time.Millisecond
+
+	// A stream of the shared provider is longer than the buffers between an edge and a client that does not read.
+	longTokens, longTokenSize = 128, 64 << 10
 )
 
-// provider plays all providers. It refuses nothing, so that the checker alone judges the limits,
+// provider plays all providers. It enforces no limit, so that the checker alone judges the limits,
 // and each of its tokens names its call and its place.
 type provider struct {
 	url   string
@@ -58,12 +62,23 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
 	call, tokens := p.begin(name, request)
+	if request.MaxTokens == giantTokens {
+		p.end(call)
+		http.Error(w, `{"error": {"message": "max_tokens is too large", "code": "invalid_value"}}`, http.StatusBadRequest)
+		return
+	}
 	if async.Sleep(r.Context(), latency); call.Failed {
 		p.end(call)
 		http.Error(w, `{"error": {"message": "failed on purpose", "code": "server_error"}}`, http.StatusInternalServerError)
 		return
 	}
 	answer := simulator.NewAnswer(w, request)
+	if isLong(name, request) {
+		// When a blocked write ends says nothing of when the worker gave up its slot, so the meter stops here.
+		p.end(call)
+		writeLong(r.Context(), answer, tokens)
+		return
+	}
 	for _, token := range tokens {
 		if answer.Add(token); request.Stream {
 			async.Sleep(r.Context(), tokenInterval)
@@ -74,11 +89,32 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer.End()
 }
 
+func isLong(provider string, request simulator.Request) bool {
+	return provider == shared && request.Stream
+}
+
+// writeLong pads each token. The history does without the padding, since no one reads these streams.
+func writeLong(ctx context.Context, answer *simulator.Answer, tokens []string) {
+	padding := strings.Repeat("text", longTokenSize/4)
+	for _, token := range tokens {
+		if !async.Sleep(ctx, time.Millisecond) {
+			return
+		}
+		answer.Add(token + padding)
+	}
+	answer.End()
+}
+
 func (p *provider) begin(name string, request simulator.Request) (*history.Call, []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	call := &history.Call{Job: strings.TrimPrefix(request.Prompt, promptMark), Provider: name, Start: p.clock.now()}
+	// The name is copied, or it would keep a large body in memory.
+	call := &history.Call{Job: strings.Clone(strings.TrimPrefix(request.Prompt, promptMark)), Provider: name, Start: p.clock.now()}
 	p.calls = append(p.calls, call)
+	if request.Model == brokenModel || request.MaxTokens == giantTokens {
+		call.Failed = true
+		return call, nil
+	}
 	// A second failure in a row makes a job retry on its last target. A third never comes.
 	odds := map[string]int{steady: failOneIn, fallback: 4}[name]
 	if call.Failed = odds > 0 && p.failed[call.Job] < 2 && p.rng.IntN(odds) == 0; call.Failed {
@@ -86,6 +122,9 @@ func (p *provider) begin(name string, request simulator.Request) (*history.Call,
 		return call, nil
 	}
 	tokens := make([]string, 4+p.rng.IntN(6))
+	if isLong(name, request) {
+		tokens = make([]string, longTokens)
+	}
 	for i := range tokens {
 		tokens[i] = fmt.Sprintf("%s%d.%d ", answerMark, len(p.calls), i)
 	}

@@ -52,4 +52,8 @@ func printSummary(w io.Writer, v *history.Verdict) {
 	printRow(w, "all", v)
 	fmt.Fprintf(w, "\nOf %d held calls, %d got an error or lost their edge. Kept streams were resumed %d times. %d ledger rows are estimates.\n",
 		v.HeldCalls, v.HeldFailures, v.Resumes, v.EstimatedRows)
+	if v.QuietCalls > 0 {
+		fmt.Fprintf(w, "Beside the hostile tenant, %d of the quiet tenant's calls were judged. The slowest that was answered took %v.\n",
+			v.QuietCalls, v.SlowestQuietCall.Round(10*time.Millisecond))
+	}
 }

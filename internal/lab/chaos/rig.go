@@ -27,12 +27,23 @@ const (
 	choked    = "choked"
 )
 
+// shared is the provider of the hostile and the quiet tenant. Its two models have one quota.
+const (
+	shared       = "shared"
+	healthyModel = "healthy"
+	brokenModel  = "broken"
+	// sharedTPM has room for the large bodies, and would take minutes to pay for one giant max_tokens.
+	sharedTPM = 120_000_000
+)
+
 const floodTenant = "flood"
 
 // The steady load has no limit, so that it catches up quickly after a stall.
 var rules = history.Rules{
-	Lease: lease, Contested: contested, Weights: map[string]float64{"high": 3, "low": 1}, FloodCap: 40,
-	Limits: map[string]history.Limit{steady: {}, fallback: {}, contested: {PerSecond: 20, Concurrency: 4}, choked: {PerSecond: 0.1}},
+	Lease: lease, Contested: contested, Weights: map[string]float64{"high": 3, "low": 1}, FloodCap: 40, Quiet: quietTeam.tenant,
+	Limits: map[string]history.Limit{
+		steady: {}, fallback: {}, contested: {PerSecond: 20, Concurrency: 4}, choked: {PerSecond: 0.1}, shared: {Concurrency: 4},
+	},
 }
 
 func configFor(providerURL, databaseURL string) string {
@@ -41,7 +52,7 @@ nats: {replicas: 3}
 database: {url: %q}
 jobs: {lease: %v}
 retry: {base: 50ms, cap: 500ms}
-priorities: [{name: high, weight: %g}, {name: low, weight: %g}]
+priorities: [{name: urgent, weight: 12}, {name: high, weight: %g}, {name: low, weight: %g}]
 default_priority: low
 plans: {open: {}, capped: {max_queued: %d}}
 default_plan: open
@@ -50,8 +61,11 @@ models:
   %[7]s: [{provider: %[7]s}, {provider: %[8]s}]
   %[9]s: [{provider: %[9]s}]
   %[10]s: [{provider: %[10]s}]
+  %[12]s: [{provider: %[11]s}]
+  %[13]s: [{provider: %[11]s}]
 providers:
-`, databaseURL, rules.Lease, rules.Weights["high"], rules.Weights["low"], rules.FloodCap, floodTenant, steady, fallback, contested, choked)
+`, databaseURL, rules.Lease, rules.Weights["high"], rules.Weights["low"], rules.FloodCap, floodTenant,
+		steady, fallback, contested, choked, shared, healthyModel, brokenModel)
 	for name, limit := range rules.Limits {
 		var limits []string
 		if limit.PerSecond > 0 {
@@ -59,6 +73,9 @@ providers:
 		}
 		if limit.Concurrency > 0 {
 			limits = append(limits, fmt.Sprintf("concurrency: %d", limit.Concurrency))
+		}
+		if name == shared {
+			limits = append(limits, fmt.Sprintf("tpm: %d", sharedTPM))
 		}
 		config += fmt.Sprintf("  %s: {base_url: %q, limits: {%s}}\n", name, providerURL+"/"+name, strings.Join(limits, ", "))
 	}

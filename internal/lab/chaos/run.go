@@ -28,6 +28,7 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 	err = testbed.Run(io.Discard, func(t testbed.TB) {
 		clock := clock(time.Now())
 		h := &history.History{Rules: rules}
+		h.Rules.Attacks = o.attacks
 		provider := startProvider(t, clock, seed)
 		r := startRig(t, clock, provider.url)
 		defer func() {
@@ -44,14 +45,14 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 }
 
 func record(ctx context.Context, r *rig, provider *provider, h *history.History, o options, seed uint64) history.Verdict {
-	inTime, cancel := context.WithTimeout(ctx, o.duration+o.patience)
+	inTime, cancel := context.WithTimeout(ctx, o.length()+o.patience)
 	defer cancel()
 	l := newLoad(inTime, r)
 	testbed.Check(r.t, "queue the backlog", l.queueBacklog(o.duration))
 
 	feeding, stopFeeds := context.WithCancel(ctx)
 	defer stopFeeds()
-	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam) {
+	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam, team{tenant: hostileTenant}) {
 		go l.readFeed(feeding, team.tenant)
 	}
 	async.Sleep(ctx, headStart)
@@ -63,9 +64,15 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 		l.flood(h.End)
 		l.endLingering()
 	})
+	faultsOver := make(chan struct{})
+	if len(o.attacks) > 0 {
+		clients.Go(func() { l.besiege(o.attacks, faultsOver) })
+	}
 	if !o.calm {
 		h.Faults = r.playAll(ctx, h.Start, schedule(seed, o.duration))
 	}
+	async.Sleep(ctx, h.End-r.clock.now())
+	close(faultsOver)
 	clients.Wait()
 	h.Jobs = l.jobs
 

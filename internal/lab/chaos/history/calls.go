@@ -36,7 +36,8 @@ func (c *checker) checkReadings(job *Job) {
 	}
 	answer := c.answer(job)
 	if job.Kind.IsHeld() {
-		if c.verdict.HeldCalls++; answer == nil {
+		c.verdict.HeldCalls++
+		if answer == nil && job.Attack == "" {
 			c.verdict.HeldFailures++
 		}
 		return

@@ -31,6 +31,8 @@ var (
 	WrongLedger   = Breach{6, "wrong ledger"}
 	Unbounded     = Breach{7, "bound not kept"}
 	NoReason      = Breach{7, "refused without a reason"}
+	QuietHarmed   = Breach{8, "quiet tenant harmed"}
+	Untested      = Breach{8, "too little was judged"}
 )
 
 // Finding is one breach.
@@ -48,13 +50,16 @@ type Verdict struct {
 // Figures describe a run, whether or not it kept the promises.
 type Figures struct {
 	KeptJobs, HeldCalls, Streams, Resumes, Faults int
-	// HeldFailures are held calls that got an error or lost their connection.
+	// HeldFailures are held calls that got an error or lost their connection, but for the hostile tenant's.
 	HeldFailures int
 	// RepeatedCalls followed a call of the same job that the provider had not failed.
 	RepeatedCalls             int
 	LedgerRows, EstimatedRows int
 	// LongestStall is the longest time under load in which no kept job ended.
 	LongestStall time.Duration
+	// QuietCalls are those of the quiet tenant that no fault excused.
+	QuietCalls       int
+	SlowestQuietCall time.Duration
 }
 
 // Count is the number of findings of these kinds.
@@ -80,6 +85,8 @@ func (v *Verdict) Add(other Verdict) {
 	v.LedgerRows += other.LedgerRows
 	v.EstimatedRows += other.EstimatedRows
 	v.LongestStall = max(v.LongestStall, other.LongestStall)
+	v.QuietCalls += other.QuietCalls
+	v.SlowestQuietCall = max(v.SlowestQuietCall, other.SlowestQuietCall)
 }
 
 // checker indexes a history by the jobs' names.
@@ -114,6 +121,7 @@ func Check(h *History) Verdict {
 	c.checkContest()
 	c.checkTotals()
 	c.checkBounds()
+	c.checkContainment()
 	c.verdict.Faults, c.verdict.LongestStall = len(h.Faults), c.longestStall()
 	return c.verdict
 }

@@ -14,7 +14,7 @@ type Time = time.Duration
 // History is all that the clients and the providers saw, and what was stored in the end.
 type History struct {
 	Rules Rules
-	// Start and End bound the load.
+	// Start and End bound the load and its faults. The hostile and the quiet tenant go on after End.
 	Start, End Time
 	Faults     []Fault
 	Jobs       []*Job
@@ -42,7 +42,23 @@ type Rules struct {
 	Weights   map[string]float64
 	// FloodCap is how many Flood jobs may be queued.
 	FloodCap int
+	// Quiet is the tenant that must not be harmed by the Attacks of another.
+	Quiet   string
+	Attacks []Attack
 }
+
+// Attack is one thing that the hostile tenant does.
+type Attack string
+
+const (
+	GiantMaxTokens Attack = "tokens"
+	LargeBodies    Attack = "bodies"
+	UnreadStreams  Attack = "streams"
+	BrokenModel    Attack = "broken"
+)
+
+// Attacks lists them all.
+var Attacks = []Attack{GiantMaxTokens, LargeBodies, UnreadStreams, BrokenModel}
 
 // Limit is one quota. It may save up one second's worth.
 type Limit struct {
@@ -74,8 +90,11 @@ type Job struct {
 	Kind             Kind
 	Tenant, Priority string
 	ID               string `json:",omitempty"`
+	Attack           Attack `json:",omitempty"`
 	// Accepted is when a kept job got its 202.
 	Sent, Accepted Time
+	// Answered is when the client had read an answer that is no stream.
+	Answered Time `json:",omitempty"`
 	// Cancelled is when the client first asked for that.
 	Cancelled Time      `json:",omitempty"`
 	Refusals  []Refusal `json:",omitempty"`

@@ -20,8 +20,9 @@ func (c *checker) checkOutcome(job *Job) {
 	if all := c.outcomes[job.Name]; len(all) > 1 || outcome.ID != job.ID {
 		c.find(DoubleOutcome, "%s has the outcomes %v", job, all)
 	}
-	// No provider fails a job often enough to end it.
-	if outcome.Status != api.Succeeded && (outcome.Status != api.Cancelled || job.Cancelled == 0) {
+	// Only the broken model fails a job often enough to end it.
+	failedByModel := outcome.Status == api.Failed && job.Attack == BrokenModel && len(c.calls[job.Name]) > 0
+	if outcome.Status != api.Succeeded && !failedByModel && (outcome.Status != api.Cancelled || job.Cancelled == 0) {
 		c.find(WrongOutcome, "%s ended as %s", job, outcome.Status)
 	}
 	seen := []api.JobStatus{}
