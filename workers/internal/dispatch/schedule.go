@@ -38,8 +38,9 @@ type tenant struct {
 	flow     *fair.Flow[*tenant]
 	lanes    []*lane
 	waiting  int
-	// longCalls counts its latest calls in a row that were not short.
-	longCalls int
+	// run is the time of its calls since the last short one, and unpaid what they have not been charged yet.
+	run    time.Duration
+	unpaid float64
 }
 
 func newSchedule(quota string, cfg *config.Config) *schedule {

@@ -11,11 +11,10 @@ import (
 // the rates. The time is charged as it passes, so a tenant cannot take every slot before its first call has ended.
 
 const (
-	// A stall on Sluice's side would outweigh many calls that are shorter than shortCall. So a call is timed only if
-	// it ends a run of longRun longer ones of its tenant, or once it has lasted for surelyLong.
-	shortCall  = 25 * time.Millisecond
-	longRun    = 3
-	surelyLong = time.Second
+	// A stall on Sluice's side would outweigh many calls that are shorter than shortCall. So a tenant's calls are
+	// timed only once they have lasted for longRun in all, with no short one among them.
+	shortCall = 25 * time.Millisecond
+	longRun   = time.Second
 	// chargeGap is the least time between two passes over a quota's running calls.
 	chargeGap = 20 * time.Millisecond
 )
@@ -61,11 +60,12 @@ func (b *backlog) vacate(o *occupant, now time.Time) {
 	if t == nil {
 		return
 	}
-	t.longCalls++
-	if now.Sub(o.since) < shortCall {
-		t.longCalls = 0
-	}
 	o.charge(now)
+	if held := now.Sub(o.since); held < shortCall {
+		t.run, t.unpaid = 0, 0
+	} else {
+		t.run, t.unpaid = t.run+held, t.unpaid+o.due(now)
+	}
 	delete(t.schedule.occupants, o)
 }
 
@@ -79,12 +79,15 @@ func (s *schedule) chargeOccupants(now time.Time) {
 	}
 }
 
+func (o *occupant) due(now time.Time) float64 {
+	return max(0, now.Sub(o.since).Seconds()/o.slots-o.charged)
+}
+
 func (o *occupant) charge(now time.Time) {
-	held := now.Sub(o.since)
-	due := held.Seconds()/o.slots - o.charged
-	if due > 0 && (o.tenant.longCalls >= longRun || held > surelyLong) {
-		o.tenant.schedule.fair.Extend(o.tenant.flow, due)
-		o.charged += due
+	t, due := o.tenant, o.due(now)
+	if due > 0 && t.run+now.Sub(o.since) > longRun {
+		t.schedule.fair.Extend(t.flow, due+t.unpaid)
+		o.charged, t.unpaid = o.charged+due, 0
 	}
 }
 
