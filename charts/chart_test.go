@@ -182,6 +182,7 @@ func TestMistakesInValuesAreNamed(t *testing.T) {
 		"config.providers.main.api_key=sk-written-out":         "api_key",
 		"config.keys[0].key=written-out":                       "keys",
 		"worker.secretName=sluice-database":                    "a Secret of its own",
+		"config.memory.max_bodies=600MiB":                      "twice config.memory.max_bodies",
 		"ingress.enabled=true":                                 "ingress.host",
 		"prometheusRule.enabled=true":                          "serviceMonitor.enabled",
 		"autoscaling.enabled=true,serviceMonitor.enabled=true": "prometheusURL",
@@ -189,6 +190,13 @@ func TestMistakesInValuesAreNamed(t *testing.T) {
 		if _, err := helm(t, "template", "./sluice", "--set="+values); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error that names %s", values, err, want)
 		}
+	}
+}
+
+func TestAMemoryBoundOfHalfTheLimitIsAccepted(t *testing.T) {
+	r := render(t, "--set=config.memory.max_bodies=2GiB,edge.resources.limits.memory=4Gi,worker.resources.limits.memory=4096Mi")
+	if config := r.config(t); !strings.Contains(config, "max_bodies: 2GiB") {
+		t.Errorf("the configuration lacks the bound:\n%s", config)
 	}
 }
 

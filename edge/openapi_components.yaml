@@ -281,6 +281,15 @@ components:
         version: *string
         outdated: {type: boolean, description: A worker whose version cannot reload. Only its id and role are known.}
         config: {$ref: "#/components/schemas/ProcessConfig"}
+        memory: {$ref: "#/components/schemas/ProcessMemory"}
+    ProcessMemory:
+      type: object
+      description: How much of memory.max_bodies the process uses.
+      required: [limit_bytes, used_bytes, waiting]
+      properties:
+        limit_bytes: {type: integer, format: int64}
+        used_bytes: {type: integer, format: int64}
+        waiting: {type: integer, description: "Requests and answers that wait for room, and tenants whose jobs do."}
     ProcessConfig:
       type: object
       required: [loaded_at]

@@ -97,9 +97,11 @@ func (e *Edge) mountRoutes() {
 func (e *Edge) serve(r route) fiber.Handler {
 	return func(request *fiber.Ctx) error {
 		policy := e.keys.Policy()
-		c := &web.Ctx{Ctx: request, Config: policy.Config, Stopping: e.stages.Accepting.Err() != nil}
+		c := &web.Ctx{Ctx: request, Config: policy.Config, Stopping: e.stages.Accepting.Err() != nil, Memory: e.Memory, Accepting: e.stages.Accepting}
+		defer c.Finish()
 		who, err := policy.Check(c, r.access)
 		if err == nil {
+			c.Tenant = who.Tenant()
 			err = c.EndWatch(r.handle(c, who))
 		}
 		if err != nil {

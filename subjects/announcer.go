@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
 )
@@ -31,6 +32,7 @@ type Announcer struct {
 
 	mu     sync.Mutex
 	report Process
+	memory func() api.ProcessMemory
 }
 
 // NewAnnouncer listens for reports, and repeats the one given to Announce, until ctx ends.
@@ -67,6 +69,13 @@ func (a *Announcer) Announce(report Process) {
 	a.send()
 }
 
+// ReportMemory has each report say what read returns at that moment.
+func (a *Announcer) ReportMemory(read func() api.ProcessMemory) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.memory = read
+}
+
 // Leave tells the others that this process has stopped.
 func (a *Announcer) Leave() {
 	a.mu.Lock()
@@ -86,6 +95,9 @@ func (a *Announcer) send() {
 		return
 	}
 	a.report.Sequence++
+	if a.memory != nil {
+		a.report.Memory = a.memory()
+	}
 	a.Processes.note(a.report)
 	if a.roles.Edge || a.roles.Worker {
 		a.publish(allWorkersSubject, a.report)

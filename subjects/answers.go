@@ -27,11 +27,16 @@ func (b *Bus) StoreAnswer(ctx context.Context, id, call string, response *Respon
 
 // Answer reads the body of a stored response. It is ErrNotFound once the job is erased.
 func (b *Bus) Answer(ctx context.Context, response *Response) ([]byte, error) {
+	return load(b.OpenAnswer(ctx, response))
+}
+
+// OpenAnswer is Answer for a reader that streams the body, or that must know its size first.
+func (b *Bus) OpenAnswer(ctx context.Context, response *Response) (Content, error) {
 	if response.Blob != "" {
-		return b.LoadBody(ctx, Payload{Blob: response.Blob})
+		return b.OpenBody(ctx, Payload{Blob: response.Blob})
 	}
 	msg, err := b.jobs.Last(ctx, jobsPrefix+response.Key)
-	return msg.Data, err
+	return wholeContent(msg.Data), err
 }
 
 // DropAnswer removes the answer of a call whose outcome lost to an earlier one.

@@ -19,6 +19,8 @@ type Question struct {
 	Query       string            `json:"query,omitempty"`
 	Header      map[string]string `json:"header,omitempty"`
 	InputTokens int               `json:"input_tokens,omitempty"`
+	// Tenant is whose share of memory the body takes.
+	Tenant string `json:"tenant,omitempty"`
 	Payload
 }
 

@@ -3,6 +3,7 @@ package subjects
 import (
 	"bytes"
 	"context"
+	"net"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,8 @@ import (
 type BatchPart struct {
 	Blob  string `json:"blob"`
 	Lines int    `json:"lines"`
+	// Bytes is the blob's size, or zero if an older release stored it.
+	Bytes int64 `json:"bytes,omitempty"`
 }
 
 // BatchLine is a line of a batch that has been checked. Its body holds no line feed.
@@ -25,13 +28,16 @@ type BatchLine struct {
 
 // StorePart stores lines of a batch.
 func (b *Bus) StorePart(ctx context.Context, batch string, lines []BatchLine) (BatchPart, error) {
-	var content bytes.Buffer
+	var content net.Buffers // the bodies are not copied
 	for i := range lines {
-		content.Write(format.Encode(&lines[i], lines[i].Body))
-		content.WriteString("\n\n")
+		content = append(content, format.Encode(&lines[i], nil))
+		if len(lines[i].Body) > 0 {
+			content = append(content, []byte("\n"), lines[i].Body)
+		}
+		content = append(content, []byte("\n\n"))
 	}
-	name, _, err := b.PutBlob(ctx, Owner{ID: batch}, &content)
-	return BatchPart{Blob: name, Lines: len(lines)}, err
+	name, size, err := b.PutBlob(ctx, Owner{ID: batch}, &content)
+	return BatchPart{Blob: name, Lines: len(lines), Bytes: size}, err
 }
 
 // PartLines reads the lines of a part.
@@ -83,7 +89,12 @@ func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind
 
 // LineResult reads a line of a batch's output.
 func (b *Bus) LineResult(ctx context.Context, batch string, kind ResultKind, index int) ([]byte, error) {
-	return b.readPayload(ctx, b.batches, resultKey(batch, kind, strconv.Itoa(index)))
+	return load(b.OpenLineResult(ctx, batch, kind, index))
+}
+
+// OpenLineResult is LineResult for a reader that streams the line.
+func (b *Bus) OpenLineResult(ctx context.Context, batch string, kind ResultKind, index int) (Content, error) {
+	return b.openPayload(ctx, b.batches, resultKey(batch, kind, strconv.Itoa(index)))
 }
 
 // CountResults counts a batch's results of one kind. It may miss the newest.

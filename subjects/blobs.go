@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-llm/sluice/subjects/internal/blob"
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
@@ -20,7 +21,42 @@ const (
 // Payload is a body that is either in Body or, if large, in the object store under the name Blob.
 type Payload struct {
 	Blob string `json:"blob,omitempty"`
-	Body []byte `json:"-"`
+	// BlobBytes is the blob's size, or zero if an older release stored it.
+	BlobBytes int64  `json:"blob_bytes,omitempty"`
+	Body      []byte `json:"-"`
+}
+
+// StreamingBytes is the memory that it takes to stream a blob in or out.
+const StreamingBytes = blob.ChunkBytes + 32<<10
+
+// Content is a stored body that has been found. Unless it is small, none of it is in memory yet.
+type Content struct {
+	io.Reader
+	Size int64
+	// whole is set if the body came in one message.
+	whole []byte
+}
+
+func wholeContent(body []byte) Content {
+	return Content{Reader: bytes.NewReader(body), Size: int64(len(body)), whole: body}
+}
+
+// Resident is the most of the content that is in memory while it is streamed.
+func (c Content) Resident() int64 {
+	if c.whole != nil {
+		return c.Size
+	}
+	return min(c.Size, StreamingBytes)
+}
+
+// Bytes reads all of the content.
+func (c Content) Bytes() ([]byte, error) {
+	if c.whole != nil {
+		return c.whole, nil
+	}
+	body := make([]byte, c.Size)
+	_, err := io.ReadFull(c.Reader, body)
+	return body, err
 }
 
 // Owner is the job, file or batch that a blob belongs to. A held job has no record, so Edge names the edge
@@ -35,13 +71,27 @@ func (b *Bus) OffloadBody(ctx context.Context, owner Owner, payload *Payload) er
 	if len(payload.Body) <= inlineLimit {
 		return nil
 	}
+	return b.StoreBody(ctx, owner, payload)
+}
+
+// StoreBody moves a body of any size to the object store.
+func (b *Bus) StoreBody(ctx context.Context, owner Owner, payload *Payload) error {
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	name, _, err := b.PutBlob(ctx, owner, bytes.NewReader(payload.Body))
+	name, size, err := b.PutBlob(ctx, owner, bytes.NewReader(payload.Body))
 	if err == nil {
-		*payload = Payload{Blob: name}
+		*payload = Payload{Blob: name, BlobBytes: size}
 	}
 	return err
+}
+
+// OpenBody finds a payload's body.
+func (b *Bus) OpenBody(ctx context.Context, payload Payload) (Content, error) {
+	if payload.Blob == "" {
+		return wholeContent(payload.Body), nil
+	}
+	content, size, err := b.OpenBlob(ctx, payload.Blob)
+	return Content{Reader: content, Size: size}, err
 }
 
 // LoadBody returns a payload's body.
@@ -51,27 +101,28 @@ func (b *Bus) LoadBody(ctx context.Context, payload Payload) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	content, size, err := b.OpenBlob(ctx, payload.Blob)
+	return load(b.OpenBody(ctx, payload))
+}
+
+func load(content Content, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body := make([]byte, size)
-	_, err = io.ReadFull(content, body)
-	return body, err
+	return content.Bytes()
 }
 
-// readPayload returns the body of a message whose head is a Payload.
-func (b *Bus) readPayload(ctx context.Context, from *store.Store, key string) ([]byte, error) {
+// openPayload finds the body of a message whose head is a Payload.
+func (b *Bus) openPayload(ctx context.Context, from *store.Store, key string) (Content, error) {
 	msg, err := from.Last(ctx, key)
 	if err != nil {
-		return nil, err
+		return Content{}, err
 	}
 	var payload Payload
 	payload.Body, err = format.Decode(msg.Data, &payload)
 	if err != nil {
-		return nil, err
+		return Content{}, err
 	}
-	return b.LoadBody(ctx, payload)
+	return b.OpenBody(ctx, payload)
 }
 
 // PutBlob streams content to the object store under a new name.

@@ -57,6 +57,8 @@ type Frame struct {
 	Worker string    `json:"worker,omitempty"`
 	Call   string    `json:"call,omitempty"`
 	N      int       `json:"n,omitempty"`
+	// Total is the length of a whole answer, on its Data frames. An older worker leaves it out.
+	Total int64 `json:"total,omitempty"`
 	// More is set on a Data frame that ends within an event.
 	More       bool          `json:"more,omitempty"`
 	Ending     *Ending       `json:"ending,omitempty"`

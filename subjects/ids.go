@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"unsafe"
 
 	"github.com/google/uuid"
 )
@@ -22,7 +23,8 @@ func NewID(kind string) string {
 func DerivedID(kind string, parts ...string) string {
 	hash := sha256.New()
 	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
+		fmt.Fprintf(hash, "%d:", len(part))
+		hash.Write(unsafe.Slice(unsafe.StringData(part), len(part))) //nolint:gosec // a part can be a large body, and Write only reads
 	}
 	return kind + "_" + hex.EncodeToString(hash.Sum(nil)[:idBytes])
 }

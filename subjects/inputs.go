@@ -46,7 +46,12 @@ func (b *Bus) StoreInput(ctx context.Context, id, name string, text []byte) erro
 
 // Input reads one input of a job.
 func (b *Bus) Input(ctx context.Context, id, name string) ([]byte, error) {
-	return b.readPayload(ctx, b.jobs, inputKey(id, name))
+	return load(b.OpenInput(ctx, id, name))
+}
+
+// OpenInput is Input for a reader that streams the text, or that must know its size first.
+func (b *Bus) OpenInput(ctx context.Context, id, name string) (Content, error) {
+	return b.openPayload(ctx, b.jobs, inputKey(id, name))
 }
 
 // MissingInputs returns those of the names that have no input yet.

@@ -126,10 +126,5 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 		}
 		*part.into = &store.Store{Conn: b.conn, Name: actual.Name, Direct: actual.AllowDirect && actual.Replicas == 1}
 	}
-	if b.blobs.Stream == nil {
-		return nil
-	}
-	var err error
-	b.blobs.Objects, err = b.conn.JSIn.ObjectStore(ctx, blobsBucket)
-	return err
+	return nil
 }

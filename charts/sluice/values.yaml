@@ -55,9 +55,10 @@ edge:
   replicas: 2
   # Replaces nats.secretName, to give this role NATS permissions of its own.
   natsSecretName: ""
-  # No limit is set: memory grows with the number and size of the calls under way.
+  # Bodies take up to half of the memory limit, and at most config.memory.max_bodies (512Mi by default).
   resources:
     requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
   # Further variables, in Kubernetes' form: OTEL_EXPORTER_OTLP_ENDPOINT, for one.
   env: []
   podAnnotations: {}
@@ -78,6 +79,7 @@ worker:
   natsSecretName: ""
   resources:
     requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
   env: []
   podAnnotations: {}
   podLabels: {}

@@ -57,6 +57,7 @@ tests:
       - {series: 'sluice_outcomes_total{job="sluice", status="failed"}', values: 0+10x30}
       - {series: 'sluice_worker_calls{job="sluice"}', values: 4000x30}
       - {series: 'sluice_worker_max_calls{job="sluice"}', values: 4096x30}
+      - {series: 'sluice_memory_waiting{job="sluice", part="sending"}', values: 2x30}
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
       - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
       - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
@@ -82,6 +83,7 @@ tests:
           - {labels: '{alertname="SluiceThrottled"}', value: 1}
           - {labels: '{alertname="SluiceJobsFailing"}', value: 1}
           - {labels: '{alertname="SluiceWorkersFull"}', value: 1}
+          - {labels: '{alertname="SluiceMemoryFull"}', value: 1}
           - {labels: '{alertname="SluiceDatabaseDown"}', value: 1}
           - {labels: '{alertname="SluiceRecorderLagging"}', value: 1}
           - {labels: '{alertname="SluiceUsageDropped"}', value: 1}

@@ -25,7 +25,7 @@ var layers = map[string][][]string{
 		{"internal/jobs", "internal/tracing"},
 		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/provider"},
 		{"subjects"},
-		{"internal/api", "internal/async", "internal/config"},
+		{"internal/api", "internal/async", "internal/config", "internal/memory"},
 	},
 	"edge/internal/": {
 		{"admin", "batches", "calls", "console", "kept"},

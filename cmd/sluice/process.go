@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/reload"
 	"github.com/sluice-llm/sluice/persistence"
 	"github.com/sluice-llm/sluice/subjects"
@@ -26,6 +27,7 @@ type process struct {
 
 	operations *operations
 	reloader   *reload.Reloader
+	memory     *memory.Budget
 	// running ends when all roles have stopped, and grace when their grace period is over.
 	running, grace context.Context
 	// stops are called in reverse order.
@@ -52,12 +54,12 @@ func (p *process) run(ctx context.Context, hangups <-chan os.Signal, ready func(
 		return fmt.Errorf("listen: cannot listen on %s; is the port in use? %w", address, err)
 	}
 	defer listener.Close()
-	tuneCollector()
 	running, endRunning := context.WithCancel(context.WithoutCancel(ctx))
 	defer endRunning()
 	grace, endGrace := context.WithCancel(running)
 	defer endGrace()
 	p.running, p.grace, p.failed = running, grace, make(chan error, 1)
+	p.boundMemory()
 
 	started := make(chan struct{})
 	go p.reloader.Run(ctx, hangups, started)
@@ -96,6 +98,7 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
+	announcer.ReportMemory(p.memoryUse)
 	p.reloader.AnnounceWith(p.running, announcer.Announce)
 	p.onStop(announcer.Leave)
 	ledger, err := p.openLedger()

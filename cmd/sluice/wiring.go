@@ -84,7 +84,7 @@ func (p *process) newEnv(ctx context.Context, bus *subjects.Bus, processes *subj
 	}
 	p.onStop(stopTracing)
 	env := role.Env{
-		ProcessID: p.id, Processes: processes, Settings: p.settings, Bus: bus,
+		ProcessID: p.id, Processes: processes, Settings: p.settings, Bus: bus, Memory: p.memory,
 		Log: p.log, Metrics: metrics.New(p.operations.registry, p.settings.Current()), Tracer: tracer,
 	}
 	registerStorageMetrics(env.Metrics, bus)
@@ -92,6 +92,9 @@ func (p *process) newEnv(ctx context.Context, bus *subjects.Bus, processes *subj
 	env.Jobs, err = retryUntilNATSAnswers(ctx, p.log, func() (*jobs.Service, error) {
 		return jobs.NewService(p.running, env.Settings, bus, p.log, env.Metrics)
 	})
+	if err == nil {
+		env.Jobs.Memory = p.memory
+	}
 	return role.WithDeprecated(env), err
 }
 

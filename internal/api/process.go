@@ -13,6 +13,15 @@ type Process struct {
 	// Outdated marks a worker whose version cannot reload. Only its ID and role are known.
 	Outdated bool          `json:"outdated,omitempty"`
 	Config   ProcessConfig `json:"config,omitzero"`
+	Memory   ProcessMemory `json:"memory,omitzero"`
+}
+
+// ProcessMemory is how much of memory.max_bodies a process uses.
+type ProcessMemory struct {
+	LimitBytes int64 `json:"limit_bytes"`
+	UsedBytes  int64 `json:"used_bytes"`
+	// Waiting counts the requests and answers that wait for room, and the tenants whose jobs do.
+	Waiting int `json:"waiting"`
 }
 
 // ProcessConfig is the configuration that a process runs.

@@ -50,6 +50,7 @@ var (
 	StreamInterrupted = code("stream_interrupted", http.StatusBadGateway)
 	NATSUnavailable   = code("nats_unavailable", http.StatusServiceUnavailable)
 	StorageFull       = code("storage_full", http.StatusServiceUnavailable)
+	MemoryFull        = code("memory_full", http.StatusServiceUnavailable)
 	LedgerUnavailable = code("ledger_unavailable", http.StatusServiceUnavailable)
 	NewerFormat       = code("newer_format", http.StatusServiceUnavailable)
 	NoWorkers         = code("no_workers", http.StatusServiceUnavailable)

@@ -35,6 +35,7 @@ type Config struct {
 	Jobs     Jobs     `yaml:"jobs"`
 	Batches  Batches  `yaml:"batches"`
 	Worker   Worker   `yaml:"worker"`
+	Memory   Memory   `yaml:"memory"`
 	Usage    Usage    `yaml:"usage"`
 	Log      Log      `yaml:"log"`
 }
@@ -263,6 +264,16 @@ type Worker struct {
 	// MaxCalls is how many calls it has open at once, over all quotas. Default 4,096.
 	MaxCalls int `yaml:"max_calls"`
 }
+
+// Memory bounds what one process holds in memory.
+type Memory struct {
+	// MaxBodies is the most bytes of requests and answers, with their copies. More lets more large calls run at once.
+	// Zero, the default, means 512MiB, or half of the container's limit if that is less.
+	MaxBodies ByteSize `yaml:"max_bodies"`
+}
+
+// BodiesPerCall is how many times jobs.max_body the bound must be: an edge and a worker each hold a body and a copy.
+const BodiesPerCall = 4
 
 // Usage bounds the events that wait for the database.
 type Usage struct {

@@ -146,6 +146,12 @@ func (v *validator) checkBounds() {
 	positive(v, keyPath{"batches", "retention"}, v.Batches.Retention)
 	positive(v, keyPath{"worker", "max_calls"}, v.Worker.MaxCalls)
 	positive(v, keyPath{"usage", "max_buffer"}, v.Usage.MaxBuffer)
+
+	maxBodies := keyPath{"memory", "max_bodies"}
+	notNegative(v, maxBodies, v.Memory.MaxBodies)
+	if v.Memory.MaxBodies > 0 && v.Memory.MaxBodies/BodiesPerCall < v.Jobs.MaxBody {
+		v.add(maxBodies, "must be at least %d times jobs.max_body, or the largest call cannot fit; raise it, or lower jobs.max_body", BodiesPerCall)
+	}
 }
 
 type number interface{ ~int | ~int64 | ~float64 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -17,6 +18,8 @@ func Explain(err error) *api.Refusal {
 	switch {
 	case errors.Is(err, subjects.ErrFull), errors.Is(err, subjects.ErrNoRoom):
 		return api.StorageFull.Refuse("Sluice's storage is full, so it takes no new work; accepted work is safe")
+	case errors.Is(err, memory.ErrFull):
+		return api.MemoryFull.Refuse("Sluice has no room for this body within memory.max_bodies; try again shortly")
 	case errors.Is(err, subjects.ErrNewerFormat):
 		return api.NewerFormat.Refuse("this was stored by a newer release of Sluice than the one that answered")
 	case errors.Is(err, subjects.ErrNoWorkers):

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -40,8 +41,9 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 }
 
 func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, state subjects.State) error {
-	job := record.Job
-	body, err := s.filledBody(ctx, record)
+	job, room := record.Job, s.Memory.Claim(memory.Reading, record.Tenant)
+	defer room.Release()
+	body, err := s.filledBody(ctx, record, room)
 	if err != nil {
 		return err
 	}
@@ -55,7 +57,7 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 		}
 	}
 	if state.Blob != "" {
-		job.Payload = subjects.Payload{Blob: state.Blob}
+		job.Payload = subjects.Payload{Blob: state.Blob, BlobBytes: int64(len(body))}
 	}
 	if state.Leg > 0 {
 		return nil
@@ -101,33 +103,71 @@ func (s *Service) Requeue(ctx context.Context, job subjects.Job, state subjects.
 	return nil
 }
 
-func (s *Service) filledBody(ctx context.Context, record *subjects.Record) ([]byte, error) {
-	template, err := s.bus.LoadBody(ctx, record.Payload)
+// fillCopies is how many times the size of a template and its inputs is in memory while they are put together.
+const fillCopies = 5
+
+// filledBody loads a job's template and inputs, once room has grown to hold them, and puts them together.
+func (s *Service) filledBody(ctx context.Context, record *subjects.Record, room *memory.Claim) ([]byte, error) {
+	limit := int64(s.settings.Current().Jobs.MaxBody)
+	if len(record.Inputs) == 0 {
+		return s.loadBody(ctx, record, room)
+	}
+	content, err := s.bus.OpenBody(ctx, record.Payload)
 	if err != nil {
 		return nil, err
 	}
-	texts, size := map[string]string{}, 0
+	// The sizes are read first, so that the room is claimed in one step and nothing is held during the wait.
+	var inputBytes int64
+	for _, name := range record.Inputs {
+		input, err := s.bus.OpenInput(ctx, record.ID, name)
+		if err != nil {
+			return nil, err
+		}
+		inputBytes += input.Size
+	}
+	if inputBytes > limit {
+		return nil, s.TooLarge()
+	}
+	if err := room.WaitBriefly(ctx, fillCopies*(content.Size+inputBytes)); err != nil {
+		return nil, err
+	}
+	template, err := content.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	texts := map[string]string{}
 	for _, name := range record.Inputs {
 		text, err := s.bus.Input(ctx, record.ID, name)
 		if err != nil {
 			return nil, err
 		}
-		texts[name], size = string(text), size+len(text)
-		if size > int(s.settings.Current().Jobs.MaxBody) {
-			return nil, s.TooLarge()
-		}
+		texts[name] = string(text)
 	}
-	body, fits := fill(template, texts, int(s.settings.Current().Jobs.MaxBody))
+	body, fits := fill(template, texts, int(limit))
 	if !fits {
 		return nil, s.TooLarge()
 	}
 	return body, nil
 }
 
+// loadBody loads a job's body once room has grown to hold it and a copy.
+func (s *Service) loadBody(ctx context.Context, record *subjects.Record, room *memory.Claim) ([]byte, error) {
+	content, err := s.bus.OpenBody(ctx, record.Payload)
+	if err == nil {
+		err = room.WaitBriefly(ctx, 2*content.Size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return content.Bytes()
+}
+
 // Retry admits a job that ended without success as a new one, with the same prompt and inputs.
 // The record must not be erased. An id makes it safe to repeat.
 func (s *Service) Retry(ctx context.Context, record *subjects.Record, id string) (*subjects.Record, error) {
-	body, err := s.filledBody(ctx, record)
+	room := s.Memory.Claim(memory.Reading, record.Tenant)
+	defer room.Release()
+	body, err := s.filledBody(ctx, record, room)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil, api.WrongState.Refuse("the job never had all its inputs, so it cannot run again")
 	} else if err != nil {

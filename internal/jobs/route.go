@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -47,7 +48,9 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 // Reroute resolves a job's model name again, after its target was removed from the configuration. It returns no
 // targets if the name has no others.
 func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone subjects.Target) ([]subjects.Target, error) {
-	body, err := s.bus.LoadBody(ctx, record.Payload)
+	room := s.Memory.Claim(memory.Reading, record.Tenant)
+	defer room.Release()
+	body, err := s.loadBody(ctx, record, room)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/metrics"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -22,6 +23,9 @@ type Service struct {
 	bus      *subjects.Bus
 	log      *slog.Logger
 	metrics  *metrics.Set
+
+	// Memory bounds the bodies that the service loads from storage.
+	Memory *memory.Budget
 
 	Plans         *Plans
 	occupancy     occupancy

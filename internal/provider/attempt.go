@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
@@ -101,18 +102,25 @@ func (a *attempt) readAll(start []byte) ([]byte, error) {
 	if max(length, a.watchdog.read) > a.maxBody {
 		return nil, errTooLarge
 	}
-	if length >= 0 && start == nil {
-		body := make([]byte, length)
-		if _, err := io.ReadFull(a.watchdog, body); err != nil {
-			return nil, err
-		}
-		return body, nil
+	var from io.Reader = a.watchdog
+	if start != nil { // blank bytes before it may have been dropped, so the length is not known
+		from, length = io.MultiReader(bytes.NewReader(start), from), -1
 	}
-	body := bytes.NewBuffer(start)
-	if _, err := body.ReadFrom(a.watchdog); err != nil {
+	body, err := memory.ReadAll(from, length, a.maxBody, a.reserve)
+	if errors.Is(err, memory.ErrTooLarge) {
+		return nil, errTooLarge
+	} else if err != nil {
 		return nil, err
 	}
-	return body.Bytes(), nil
+	return body, nil
+}
+
+func (a *attempt) reserve(bytes int64) error {
+	if a.call.Reserve == nil {
+		return nil
+	}
+	defer a.watchdog.resume(a.watchdog.pause())
+	return a.call.Reserve(bytes)
 }
 
 func (a *attempt) whole() Result {

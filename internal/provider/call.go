@@ -22,6 +22,9 @@ type Call struct {
 	InputEstimate int
 	// OnHeaders, if set, is called as soon as any reply's headers arrive.
 	OnHeaders func(wire.RateLimits)
+	// Reserve, if set, is called before that many bytes of a whole reply are read. It may wait, and may fail only
+	// once the call's context has ended.
+	Reserve func(bytes int64) error
 }
 
 // Sink takes a streamed answer. An error from it aborts the call.

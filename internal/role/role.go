@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/metrics"
 	"github.com/sluice-llm/sluice/internal/tracing"
 	"github.com/sluice-llm/sluice/subjects"
@@ -21,6 +22,7 @@ type Env struct {
 	Settings *config.Live
 	Bus      *subjects.Bus
 	Jobs     *jobs.Service
+	Memory   *memory.Budget
 	Log      *slog.Logger
 	Metrics  *metrics.Set
 	Tracer   tracing.Tracer

@@ -127,6 +127,14 @@ groups:
           summary: The workers have {{ $value | humanizePercentage }} of their slots in use.
           description: Slots, not quota, hold jobs back. Add workers, or raise worker.max_calls.
 
+      - alert: SluiceMemoryFull
+        expr: sum by (namespace) (sluice_memory_waiting{job="sluice"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Bodies keep waiting for room in memory.
+          description: Memory, not quota, holds large calls back. Add processes, or raise memory.max_bodies and their memory limit.
+
       - alert: SluiceDatabaseDown
         expr: max by (namespace) (sluice_recorder_database_up{job="sluice"}) == 0 or absent(sluice_recorder_database_up{job="sluice"})
         for: 10m

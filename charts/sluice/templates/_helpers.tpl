@@ -43,6 +43,14 @@ job="{{ include "sluice.name" . }}-metrics", namespace="{{ .Release.Namespace }}
 {{- sub (unixEpoch $end) (unixEpoch $start) -}}
 {{- end }}
 
+{{/* Takes a size such as 512MiB, 1Gi or 2G, and gives its bytes. It gives 0 for a variable. */}}
+{{- define "sluice.bytes" -}}
+{{- $text := toString . | lower | nospace | trimSuffix "b" -}}
+{{- $unit := regexFind "[kmgt]i?$" $text -}}
+{{- $factors := dict "k" 1e3 "m" 1e6 "g" 1e9 "t" 1e12 "ki" 1024 "mi" 1048576 "gi" 1073741824 "ti" 1099511627776 -}}
+{{- mulf (trimSuffix $unit $text | float64) (get $factors $unit | default 1) -}}
+{{- end }}
+
 {{/* One file serves all roles, because a role expands only the variables that it uses. */}}
 {{- define "sluice.config" -}}
 {{- $nats := dict "url" .Values.nats.url "replicas" .Values.nats.replicas -}}

@@ -3,6 +3,11 @@
 {{- end }}
 {{- range $role := list "edge" "worker" "recorder" }}
 {{- $own := index $.Values $role }}
+{{- $bodies := dig "memory" "max_bodies" 0 $.Values.config | include "sluice.bytes" | float64 }}
+{{- $limit := dig "limits" "memory" 0 ($own.resources | default dict) | include "sluice.bytes" | float64 }}
+{{- if and (ne $role "recorder") $limit (gt (mulf $bodies 2) $limit) }}
+{{- fail (printf "%s.resources.limits.memory must be at least twice config.memory.max_bodies" $role) }}
+{{- end }}
 {{- $component := dict "app.kubernetes.io/component" $role }}
 {{- $selector := merge (include "sluice.selector" $ | fromYaml) $component }}
 {{- $preStop := $own.preStopSeconds | default 0 | int }}

@@ -19,6 +19,8 @@ const (
 	// A part is what the keeper reads, and makes jobs of, in one step.
 	partLines = 1000
 	partBytes = 4 << 20
+	// splitCopies allows for the longest line in a buffer that doubles, and for its copy in the part.
+	splitCopies = 3
 
 	maxBatchMetadata = 16
 )
@@ -31,7 +33,7 @@ func (h *Handlers) CreateBatch(c *web.Ctx, who access.Caller) error {
 	}
 	stored, err := h.Bus.Batch(h.Stages.Running, batch.ID, batch.Tenant)
 	if errors.Is(err, subjects.ErrNotFound) {
-		stored, err = h.storeBatch(c.Config, batch, who)
+		stored, err = h.storeBatch(c, batch, who)
 	}
 	if err != nil {
 		return err
@@ -74,15 +76,18 @@ func (h *Handlers) readBatch(c *web.Ctx, who access.Caller) (*subjects.Batch, er
 	return batch, jobs.CheckName("feature", batch.Feature)
 }
 
-func (h *Handlers) storeBatch(cfg *config.Config, batch *subjects.Batch, who access.Caller) (*subjects.Batch, error) {
+func (h *Handlers) storeBatch(c *web.Ctx, batch *subjects.Batch, who access.Caller) (*subjects.Batch, error) {
 	file, err := h.findFile(batch.InputFileID, who)
 	if err == nil {
 		err = h.Jobs.Allow(batch.Tenant)
 	}
+	if err == nil {
+		err = c.ReserveWork(splitCopies * min(file.Bytes, int64(c.Config.Jobs.MaxBody)+partBytes))
+	}
 	if err != nil {
 		return nil, err
 	}
-	err = h.split(cfg, file, batch, who)
+	err = h.split(c.Config, file, batch, who)
 	if err != nil || len(batch.Mistakes) > 0 {
 		_ = h.Bus.DeleteParts(h.Stages.Running, batch.Parts) // if this fails, the keeper finds them
 		batch.Parts = nil

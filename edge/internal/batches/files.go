@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -52,7 +53,7 @@ func (h *Handlers) GetFileContent(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	content, size, err := h.Bus.OpenBlob(h.Stages.Grace, file.Blob)
+	content, err := h.Bus.OpenBody(h.Stages.Grace, subjects.Payload{Blob: file.Blob})
 	if errors.Is(err, subjects.ErrNotFound) {
 		return errUnknownFile
 	} else if err != nil {
@@ -60,7 +61,7 @@ func (h *Handlers) GetFileContent(c *web.Ctx, who access.Caller) error {
 	}
 	c.Set(fiber.HeaderContentType, fiber.MIMEOctetStream)
 	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-	return c.SendStream(content, int(size))
+	return c.SendContent(content)
 }
 
 func (h *Handlers) DeleteFile(c *web.Ctx, who access.Caller) error {
@@ -109,6 +110,9 @@ func (h *Handlers) UploadFile(c *web.Ctx, who access.Caller) error {
 		return api.InvalidRequest.Refuse("a file is sent as multipart/form-data, with the fields purpose and file")
 	case int64(c.Request().Header.ContentLength()) > limit+web.EnvelopeRoom:
 		return fileTooLarge(limit)
+	}
+	if err := c.ReserveUpload(subjects.StreamingBytes); err != nil {
+		return err
 	}
 	file := &subjects.File{ID: subjects.NewID("file"), Tenant: who.Tenant(), CreatedAt: time.Now().UTC()}
 	file.ExpiresAt = file.CreatedAt.Add(c.Config.Batches.Retention)
@@ -168,7 +172,7 @@ func (f formContent) Read(p []byte) (int, error) {
 }
 
 func brokenForm(err error) error {
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || errors.Is(err, memory.ErrFull) {
 		return err
 	}
 	return api.InvalidRequest.Refuse("the form is not valid multipart/form-data, or was cut short")

@@ -40,6 +40,7 @@ func (h *Handlers) Call(endpoint wire.Endpoint) access.Handler {
 		var endSpan func(int)
 		request.Header, endSpan = h.Tracer.Request(string(endpoint), request.Header)
 		job, answer, err := h.start(c, request)
+		c.ReleaseBody()
 		if err != nil {
 			endSpan(jobs.Explain(err).Code.Status)
 			return err
@@ -71,6 +72,7 @@ func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, re
 		return nil, nil, err
 	}
 	answer, err := h.Hub.Start(h.Stages.Running, record)
+	record.Body = nil
 	return &record.Label, answer, err
 }
 
@@ -86,7 +88,7 @@ func (h *Handlers) CountTokens(c *web.Ctx, who access.Caller) error {
 	}
 	reply, err := h.ask(subjects.Question{
 		Provider: job.Current().Provider, Model: job.Current().Model, Endpoint: string(wire.CountTokens),
-		Query: job.Query, Header: job.Header, InputTokens: job.InputTokens, Payload: job.Payload,
+		Query: job.Query, Header: job.Header, InputTokens: job.InputTokens, Tenant: job.Tenant, Payload: job.Payload,
 	})
 	if err != nil {
 		return err

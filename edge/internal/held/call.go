@@ -21,6 +21,7 @@ type Call struct {
 	state  state
 	unread []byte
 	timer  *time.Timer
+	room   room
 }
 
 // Update is what has happened to a job since the last Poll.
@@ -53,7 +54,10 @@ func (c *Call) Poll() (Update, error) {
 }
 
 // Close says that the caller is done. If the job is not, that cancels it.
-func (c *Call) Close() { c.handle(event{kind: stopRequested, why: lifecycle.ErrCancelled}) }
+func (c *Call) Close() {
+	c.handle(event{kind: stopRequested, why: lifecycle.ErrCancelled})
+	c.dropAnswer()
+}
 
 func (c *Call) handle(e event) subjects.Ruling {
 	c.mu.Lock()
@@ -77,6 +81,7 @@ func (c *Call) run(e event) (do actions) {
 	} else {
 		c.unread = append(c.unread, do.data...)
 	}
+	c.mindRoom(e.frame, &do)
 	if do.setTimer && c.timer == nil {
 		c.timer = time.AfterFunc(s.timerAt.Sub(e.now), func() { c.handle(event{kind: timerFired}) })
 	} else if do.setTimer {

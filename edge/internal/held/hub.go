@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -61,10 +62,12 @@ func (h *Hub) Start(ctx context.Context, record *subjects.Record) (*Call, error)
 		return nil, subjects.ErrUnavailable
 	}
 	record.Edge = h.id
-	if err := h.Bus.OffloadBody(ctx, subjects.Owner{ID: record.ID, Edge: h.id}, &record.Payload); err != nil {
+	body := h.Memory.Claim(memory.Holding, record.Tenant)
+	if err := h.holdBody(ctx, record, body); err != nil {
 		return nil, err
 	}
 	c, first := h.register(record)
+	c.keep(body)
 	c.handle(first)
 	return c, nil
 }

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/edge/internal/relay"
+	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
-	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -125,16 +125,16 @@ func (j entry) view() api.Job {
 }
 
 // describe is view with the answer, the missing inputs or the place in the queue.
-func (h *Handlers) describe(cfg *config.Config, found entry) (job api.Job, err error) {
+func (h *Handlers) describe(c *web.Ctx, found entry) (job api.Job, err error) {
 	job = found.view()
 	switch {
 	case job.Status == api.Waiting:
 		job.MissingInputs, err = h.Bus.MissingInputs(h.Stages.Running, job.ID, found.record.Inputs)
 	case job.Status == api.Queued:
-		job.QueuePosition, job.EstimatedStart = h.Forecast(h.Stages.Running, cfg, found.current())
+		job.QueuePosition, job.EstimatedStart = h.Forecast(h.Stages.Running, c.Config, found.current())
 	case found.outcome != nil && found.outcome.Response != nil:
 		var body []byte
-		body, err = h.answerOf(found.outcome)
+		body, err = h.answerOf(c, found.outcome)
 		if errors.Is(err, relay.ErrErased) {
 			job.Erased, err = true, nil
 		} else if err == nil {
@@ -142,12 +142,4 @@ func (h *Handlers) describe(cfg *config.Config, found entry) (job api.Job, err e
 		}
 	}
 	return job, err
-}
-
-func (h *Handlers) answerOf(outcome *subjects.Outcome) ([]byte, error) {
-	body, err := h.Bus.Answer(h.Stages.Running, outcome.Response)
-	if errors.Is(err, subjects.ErrNotFound) {
-		return nil, relay.ErrErased
-	}
-	return body, err
 }

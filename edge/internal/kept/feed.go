@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -57,7 +58,7 @@ func (h *Handlers) Feed(c *web.Ctx, who access.Caller) error {
 	page := api.Events{Data: []api.Job{}}
 	poll := waiters.Poll{Topic: waiters.FeedTopic(who.Scope), Timeout: timeout, Tenant: who.Tenant}
 	poll.Read = func(*waiters.Waiter) (bool, error) {
-		err := h.readFeed(c.Config, who.Scope, limit, &at, &page)
+		err := h.readFeed(c, who.Scope, limit, &at, &page)
 		return len(page.Data) > 0, err
 	}
 	err = h.Waiters.LongPoll(h.Stages.Accepting, c, poll)
@@ -83,7 +84,7 @@ func (h *Handlers) checkCursor(cfg *config.Config, at cursor) error {
 
 // readFeed adds the next outcomes to the page. The cursor also moves past other tenants' outcomes,
 // so that a quiet tenant's does not fall behind retention.
-func (h *Handlers) readFeed(cfg *config.Config, tenant string, limit int, at *cursor, page *api.Events) error {
+func (h *Handlers) readFeed(c *web.Ctx, tenant string, limit int, at *cursor, page *api.Events) error {
 	asked := time.Now()
 	_, last, err := h.Bus.OutcomeRange(h.Stages.Running)
 	for size := 0; err == nil && len(page.Data) < limit && size < feedPageBytes; {
@@ -94,8 +95,10 @@ func (h *Handlers) readFeed(cfg *config.Config, tenant string, limit int, at *cu
 		} else if err != nil {
 			return err
 		}
-		job, err := h.describe(cfg, entry{outcome: outcome})
-		if err != nil {
+		job, err := h.describe(c, entry{outcome: outcome})
+		if errors.Is(err, memory.ErrFull) && len(page.Data) > 0 {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		page.Data = append(page.Data, job)

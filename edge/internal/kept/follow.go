@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/waiters"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -36,6 +37,8 @@ type follower struct {
 	job    *subjects.Label
 	waiter *waiters.Waiter
 	stops  []func()
+	// room is for a whole answer.
+	room *memory.Claim
 
 	// call is the provider call whose stream is read. committed is set once some of it has been sent,
 	// after which the follower cannot switch to another call.
@@ -72,9 +75,9 @@ func (h *Handlers) Follow(c *web.Ctx, tenant string, admit func() (*subjects.Rec
 // follow takes over a waiter that has a place.
 func (h *Handlers) follow(w *waiters.Waiter, job *subjects.Label, options followOptions) (*follower, error) {
 	w.Listen(job.ID)
-	f := &follower{followOptions: options, h: h, job: job, waiter: w}
+	f := &follower{followOptions: options, h: h, job: job, waiter: w, room: h.Jobs.Memory.Claim(memory.Answering, job.Tenant)}
 	stopWaking := context.AfterFunc(options.until, w.Wake)
-	f.stops = []func(){w.Remove, func() { stopWaking() }}
+	f.stops = []func(){w.Remove, f.room.Release, func() { stopWaking() }}
 	if job.Stream {
 		stop, err := h.Bus.OnChunk(job.ID, w.Wake)
 		if err != nil {
@@ -130,7 +133,7 @@ func (f *follower) Poll() (held.Update, error) {
 		err = relay.ErrErased
 	default:
 		update.Ending = &outcome.Ending
-		update.Data, err = f.h.answerOf(outcome)
+		update.Data, err = f.h.loadAnswer(outcome, func(size int64) error { return f.room.WaitBriefly(f.until, size) })
 	}
 	return update, err
 }

@@ -42,6 +42,7 @@ func (h *Handlers) PutInput(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
+	c.Tenant = found.record.Tenant
 	text, err := c.ReadText(0)
 	if err != nil {
 		return err
@@ -53,6 +54,7 @@ func (h *Handlers) PutInput(c *web.Ctx, who access.Caller) error {
 	} else if err != nil {
 		return err
 	}
+	c.ReleaseBody()
 	missing, err := h.Jobs.Release(h.Stages.Running, found.record)
 	return c.JSONOrError(api.InputsMissing{Missing: missing}, err)
 }
@@ -62,7 +64,7 @@ func (h *Handlers) GetInput(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	text, err := h.Bus.Input(h.Stages.Running, found.record.ID, name)
+	text, err := h.Bus.OpenInput(h.Stages.Running, found.record.ID, name)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return api.NotFound.Refuse("the input %q is not stored", name)
 	} else if err != nil {
@@ -70,5 +72,6 @@ func (h *Handlers) GetInput(c *web.Ctx, who access.Caller) error {
 	}
 	c.Set(fiber.HeaderContentType, fiber.MIMETextPlainCharsetUTF8)
 	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
-	return c.Send(text)
+	c.Tenant = found.record.Tenant
+	return c.SendContent(text)
 }

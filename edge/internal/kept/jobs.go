@@ -39,7 +39,7 @@ func (h *Handlers) GetJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	return c.JSONOrError(h.describe(c.Config, found))
+	return c.JSONOrError(h.describe(c, found))
 }
 
 func (h *Handlers) GetResult(c *web.Ctx, who access.Caller) error {
@@ -54,15 +54,11 @@ func (h *Handlers) GetResult(c *web.Ctx, who access.Caller) error {
 	switch outcome := found.outcome; {
 	case outcome == nil:
 		c.Status(fiber.StatusAccepted)
-		return c.JSONOrError(h.describe(c.Config, found))
+		return c.JSONOrError(h.describe(c, found))
 	case outcome.Response == nil:
 		return api.NoResult.Refuse("the job is %s and has no answer: %s", outcome.Status, relay.Failure(&outcome.Ending).Message)
 	}
-	body, err := h.answerOf(found.outcome)
-	if err != nil {
-		return err
-	}
-	return relay.SendWhole(c, &found.outcome.Ending, body)
+	return h.sendAnswer(c, found.outcome)
 }
 
 // CancelJob answers with the ended job. One that had already ended stays as it is.
@@ -71,7 +67,7 @@ func (h *Handlers) CancelJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	return c.JSONOrError(h.describe(c.Config, found))
+	return c.JSONOrError(h.describe(c, found))
 }
 
 func (h *Handlers) end(id string, who access.Caller) (entry, error) {

@@ -1,17 +1,23 @@
 package kept
 
 import (
+	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
+	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -24,8 +30,8 @@ func (h *Handlers) SubmitJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	var submission api.Submission
-	if err := web.DecodeStrictly(body, &submission); err != nil {
+	submission, err := decodeSubmission(body)
+	if err != nil {
 		return err
 	}
 	fillFrom(request, submission)
@@ -37,7 +43,28 @@ func (h *Handlers) SubmitJob(c *web.Ctx, who access.Caller) error {
 		return err
 	}
 	endSpan(fiber.StatusAccepted)
+	c.ReleaseBody()
 	return h.replyAccepted(c, record)
+}
+
+// decodeSubmission leaves a large prompt where it is, since the decoder would copy it three times.
+func decodeSubmission(text []byte) (submission api.Submission, err error) {
+	var prompt gjson.Result
+	if len(text) > web.EnvelopeRoom && rawjson.Valid(text) {
+		prompt = rawjson.View(text).Get("body")
+	}
+	start, end := prompt.Index, prompt.Index+len(prompt.Raw)
+	if !prompt.IsObject() || string(text[start:end]) != prompt.Raw {
+		err = web.DecodeStrictly(text, &submission)
+		return submission, err
+	}
+	// A second field of that name, in whatever case, takes the first one's place in the decoder.
+	mark := []byte(strconv.Quote(rand.Text()))
+	err = web.DecodeStrictly(slices.Concat(text[:start], mark, text[end:]), &submission)
+	if bytes.Equal(submission.Body, mark) {
+		submission.Body = text[start:end:end]
+	}
+	return submission, err
 }
 
 func fillFrom(request *jobs.Request, submission api.Submission) {
@@ -50,7 +77,7 @@ func (h *Handlers) replyAccepted(c *web.Ctx, record *subjects.Record) error {
 	if record.Order != 0 { // the job existed already, so it may have started or ended
 		found, err := h.lookUp(record.ID, record.Tenant)
 		if err == nil {
-			job, err = h.describe(c.Config, found)
+			job, err = h.describe(c, found)
 		}
 		if err != nil {
 			return err

@@ -77,6 +77,7 @@ func (r *Relay) Reply(c *web.Ctx) error {
 		return nil
 	}
 	if err == nil {
+		c.HoldAnswer(update.Data)
 		err = SendWhole(c, update.Ending, update.Data)
 	}
 	if err != nil {
@@ -119,6 +120,17 @@ func SendWhole(c *web.Ctx, ending *subjects.Ending, body []byte) error {
 		c.Set(fiber.HeaderContentType, fiber.MIMETextPlainCharsetUTF8)
 	}
 	c.Status(ending.Response.StatusCode).Response().SetBodyRaw(body)
+	return nil
+}
+
+// SendStored sends a stored answer of a job that succeeded, without loading it whole.
+func SendStored(c *web.Ctx, ending *subjects.Ending, content subjects.Content) error {
+	if err := c.SendContent(content); err != nil {
+		return err
+	}
+	setHeaders(c, ending)
+	c.Set(fiber.HeaderContentType, fiber.MIMEApplicationJSON)
+	c.Status(ending.Response.StatusCode)
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 	EnvelopeRoom = 64 << 10
 	// maxSmallBody bounds the bodies that hold no prompt.
 	maxSmallBody = 64 << 10
+	// chunked is the length of a body that announces none.
+	chunked = -1
 )
 
 // BodyStream is the request's body as it arrives. Every body is read through it.
@@ -46,27 +49,41 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 		b.renewed = time.Now()
 		_ = b.c.Conn().SetReadDeadline(b.renewed.Add(ReadTimeout))
 	}
+	if b.c.reading.Evicted() { // renewing the deadline may have undone the interruption
+		return 0, memory.ErrFull
+	}
 	n, err := b.stream.Read(p)
+	b.c.reading.Moved()
+	if b.c.reading.Evicted() {
+		return 0, memory.ErrFull
+	}
 	b.c.bodyRead = errors.Is(err, io.EOF)
 	return n, err
 }
 
-// readBody reads a body of at most limit bytes into memory. One that announces more is refused unread.
+// bodyCopies allows for one copy of a body while it is checked.
+const bodyCopies = 2
+
+// readBody reads a body of at most limit bytes into memory, once there is room for it. One that announces more is
+// refused unread.
 func (c *Ctx) readBody(limit int64, tooLarge func() error) ([]byte, error) {
-	announced := int64(c.Request().Header.ContentLength())
-	if announced > limit {
-		return nil, tooLarge()
+	length := int64(c.Request().Header.ContentLength())
+	if length < 0 && length != chunked {
+		length = 0
 	}
-	// The buffer grows as bytes arrive, so a large Content-Length alone takes at most 1 MiB.
-	body := bytes.NewBuffer(make([]byte, 0, min(max(announced, 0), 1<<20)+bytes.MinRead))
-	_, err := body.ReadFrom(io.LimitReader(c.BodyStream(), limit+1))
-	if int64(body.Len()) > limit {
+	body, err := memory.ReadAll(c.BodyStream(), length, limit, func(bytes int64) error { return c.ReserveUpload(bodyCopies * bytes) })
+	c.reading.Transfer(nil)
+	switch {
+	case errors.Is(err, memory.ErrTooLarge):
 		return nil, tooLarge()
-	}
-	if err != nil || int64(body.Len()) < announced {
+	case errors.Is(err, memory.ErrFull) || errors.Is(err, ErrShuttingDown):
+		return nil, err
+	case err != nil:
 		return nil, api.InvalidRequest.Refuse("the request's body was cut short")
 	}
-	return body.Bytes(), nil
+	c.bodyRead = true
+	c.reading.Set(bodyCopies * int64(len(body)))
+	return body, nil
 }
 
 // ReadText reads a body of up to jobs.max_body plus extra bytes, exactly as it was sent.
@@ -122,11 +139,10 @@ func DecodeStrictly(body []byte, value any) error {
 // Otherwise the server would read it as the next request.
 func (c *Ctx) SkipUnreadBody() {
 	length := c.Request().Header.ContentLength()
-	const chunked = -1
 	if length <= 0 && length != chunked || c.bodyRead {
 		return
 	}
-	if length != chunked && length <= maxSmallBody {
+	if length != chunked && length <= maxSmallBody && !c.reading.Evicted() {
 		if _, err := io.Copy(io.Discard, c.BodyStream()); err == nil {
 			return
 		}

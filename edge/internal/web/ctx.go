@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/hangup"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 )
 
 // Ctx is one request and its reply.
@@ -23,10 +24,18 @@ type Ctx struct {
 	Config *config.Config
 	// Stopping is set if the edge had begun to stop by then, and so takes no new work.
 	Stopping bool
+	// Memory is where the request claims room for its bodies, in the name of Tenant. It stops waiting for room
+	// when Accepting ends.
+	Memory    *memory.Budget
+	Tenant    string
+	Accepting context.Context
 
 	bodyRead bool
 	// endWatch is set by WhileConnected. It reports whether the client has left.
 	endWatch func() bool
+	// reading is the room for the request's body, and answering that for the reply's. Either may be nil.
+	reading, answering *memory.Claim
+	answerBytes        int64
 }
 
 // Conn is the client's connection.

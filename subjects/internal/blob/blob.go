@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
-	"fmt"
-	"io"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -16,11 +14,10 @@ import (
 	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
-// Store is one object store. It writes through Objects, and reads and deletes in the underlying Stream.
+// Store is one object store, which it reads and writes through the underlying Stream.
 type Store struct {
-	Bucket  string
-	Stream  *store.Store
-	Objects jetstream.ObjectStore
+	Bucket string
+	Stream *store.Store
 }
 
 func (s *Store) chunkPrefix() string { return "$O." + s.Bucket + ".C." }
@@ -32,17 +29,6 @@ func (s *Store) metaSubject(name string) string {
 
 // Subjects returns the subjects of the underlying stream.
 func (s *Store) Subjects() []string { return []string{s.chunkPrefix() + ">", s.metaPrefix() + ">"} }
-
-// Put streams content into a blob, and returns its size.
-func (s *Store) Put(ctx context.Context, name, description string, content io.Reader) (int64, error) {
-	info, err := s.Objects.Put(ctx, jetstream.ObjectMeta{Name: name, Description: description}, content)
-	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return 0, fmt.Errorf("store blob %s: %w", name, (&conn.APIError{Error: refusal}).Err())
-	} else if err != nil {
-		return 0, fmt.Errorf("store blob %s: %w", name, s.Stream.Conn.Unavailable(err))
-	}
-	return int64(info.Size), nil
-}
 
 // Delete removes a blob, if the name is not empty. Unlike the object store's own delete,
 // it leaves no marker behind.

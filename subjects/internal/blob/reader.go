@@ -29,7 +29,11 @@ func (r *reader) Read(p []byte) (int, error) {
 		if r.left <= 0 {
 			return 0, io.EOF
 		}
-		chunk, err := r.blobs.Next(r.ctx, r.subject, r.after)
+		var chunk store.Message
+		err := r.blobs.Conn.InBulk(r.ctx, func() (err error) {
+			chunk, err = r.blobs.Next(r.ctx, r.subject, r.after)
+			return err
+		})
 		if err != nil {
 			return 0, fmt.Errorf("read a blob's chunk: %w", err)
 		}

@@ -29,13 +29,16 @@ type Conn struct {
 	// and keeps NoRoom set while the server's disk takes no writes.
 	Unanswered, NoRoom atomic.Bool
 
+	// bulk has a place for each large message that is on its way.
+	bulk chan struct{}
+
 	mu          sync.Mutex
 	onReconnect []func()
 }
 
 // Dial opens both connections. Unless an option says otherwise, they keep trying to reach NATS.
 func Dial(cfg config.NATS, lease time.Duration, log *slog.Logger, options ...nats.Option) (*Conn, error) {
-	c := &Conn{Log: log}
+	c := &Conn{Log: log, bulk: make(chan struct{}, maxBulk)}
 	var err error
 	c.Out, c.JSOut, err = c.dial("sluice-out", cfg, lease, options)
 	if err != nil {

@@ -83,6 +83,14 @@ func (r *APIError) Err() error {
 // ErrUnavailable, so msg must be safe to repeat.
 func (c *Conn) Request(ctx context.Context, msg *nats.Msg, read func(*nats.Msg) error) error {
 	start := time.Now()
+	if len(msg.Data) <= bulkBytes {
+		return c.request(ctx, start, msg, read)
+	}
+	return c.InBulk(ctx, func() error { return c.request(ctx, start, msg, read) })
+}
+
+// request counts its time from start, so that those who waited for a turn do not each sit out an outage.
+func (c *Conn) request(ctx context.Context, start time.Time, msg *nats.Msg, read func(*nats.Msg) error) error {
 	for wait := 5 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
 		try, cancel := context.WithTimeout(ctx, TryTimeout)
 		reply, err := c.Out.RequestMsgWithContext(try, msg)

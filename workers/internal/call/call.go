@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -77,6 +78,9 @@ type Call struct {
 	limiter *limiter.Limiter
 	// probe is set while this call is the one that tests a provider that is down.
 	probe atomic.Pointer[health.Probe]
+	// request and answer are the room for the call's two bodies.
+	request, answer *memory.Claim
+	transcript      transcript
 
 	ctx   context.Context
 	abort context.CancelCauseFunc
@@ -93,6 +97,9 @@ func (c *Call) provider() string { return c.job.Current().Provider }
 func (c *Call) Close() {
 	c.closed.Store(true)
 	c.abort(nil)
+	c.request.Release()
+	c.answer.Release()
+	c.transcript.room.Release()
 	c.runner.remove(c)
 }
 

@@ -25,7 +25,7 @@ func callWithPermit(t *testing.T, job *subjects.Job, delivery *subjects.Delivery
 	testbed.Check(t, "join", node.Join(nil, nil))
 	router, err := routing.New(node)
 	testbed.Check(t, "make a router", err)
-	c := NewRunner(node, router, health.New(node)).Open(job, &Message{Delivery: delivery}, nil)
+	c := NewRunner(node, router, health.New(node)).Open(job, &Message{Delivery: delivery}, nil, nil)
 	c.limiter = limiter.New("main", node, node.Bus, limiter.NewCapacity(node.Settings, nil), nil)
 	c.permit, _, err = c.limiter.Acquire(t.Context(), limiter.Request{Cost: quota.Cost{quota.Requests: 1}})
 	testbed.Check(t, "take a permit", err)

@@ -100,9 +100,10 @@ func (h *heldJob) Start(header map[string]string) error {
 
 // Events sends no more than a window ahead of the caller, so a slow reader slows the provider down
 // and fills no memory.
-func (h *heldJob) Events(data []byte) error { return h.sendData(h.ctx, data) }
+func (h *heldJob) Events(data []byte) error { return h.sendData(h.ctx, data, 0) }
 
-func (h *heldJob) sendData(ctx context.Context, data []byte) error {
+// sendData takes the length of a whole answer as total, and zero for a stream.
+func (h *heldJob) sendData(ctx context.Context, data []byte, total int64) error {
 	for part := range slices.Chunk(data, subjects.FrameBytes) {
 		for h.sent-h.read.Load() >= subjects.FrameWindow {
 			if err := h.awaitReader(ctx); err != nil {
@@ -110,7 +111,7 @@ func (h *heldJob) sendData(ctx context.Context, data []byte) error {
 			}
 		}
 		frame := h.numbered(subjects.FrameData)
-		frame.Data = part
+		frame.Data, frame.Total = part, total
 		h.sent += int64(len(part))
 		// The edge must know where an event ends, to put keep-alives and errors between events.
 		data = data[len(part):]
@@ -124,10 +125,11 @@ func (h *heldJob) sendData(ctx context.Context, data []byte) error {
 
 func (h *heldJob) end(ending subjects.Ending, body []byte) {
 	if len(body) > subjects.FrameBytes {
-		if err := h.sendData(h.ctx, body); err != nil {
+		if err := h.sendData(h.ctx, body, int64(len(body))); err != nil {
 			h.frames++ // the gap tells the edge that the answer is not whole
 		}
 		body = nil
+		h.answer.Release()
 	}
 	last := h.numbered(subjects.FrameEnd)
 	last.Ending, last.Data = &ending, body

@@ -20,7 +20,6 @@ type keptJob struct {
 	*Call
 	state  subjects.State
 	frames int
-	events []byte
 }
 
 func (k *keptJob) claim() (subjects.Ruling, error) {
@@ -127,7 +126,7 @@ func (k *keptJob) Start(header map[string]string) error {
 }
 
 func (k *keptJob) Events(sse []byte) error {
-	k.events = append(k.events, sse...)
+	k.transcript.add(sse)
 	left := len(sse)
 	for part := range slices.Chunk(sse, subjects.FrameBytes) {
 		left -= len(part)
@@ -140,10 +139,15 @@ func (k *keptJob) Events(sse []byte) error {
 
 func (k *keptJob) end(ending subjects.Ending, body []byte) {
 	if k.streamed && ending.Status == api.Succeeded {
-		var err error
-		body, err = wire.Assemble(wire.Endpoint(k.job.Endpoint), k.events)
+		events, err := k.streamedEvents()
 		if err != nil {
-			body = k.events // the stream is complete, so it is stored as it came
+			k.node.Warn("read a stream back", err)
+			k.handBack(0)
+			return
+		}
+		body, err = wire.Assemble(wire.Endpoint(k.job.Endpoint), events)
+		if err != nil {
+			body = events // the stream is complete, so it is stored as it came
 		}
 		ending.Response.Header = nil
 	}

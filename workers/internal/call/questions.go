@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -27,6 +29,11 @@ func (r *Runner) Answer(question subjects.Question) subjects.Reply {
 			return subjects.Reply{Error: &api.JobError{Code: provider.CodeError, Message: "the provider did not list its models"}}
 		}
 		return subjects.Reply{Models: models}
+	}
+	room := r.node.Memory.Claim(memory.Sending, question.Tenant)
+	defer room.Release()
+	if room.Wait(ctx, passedCopies*(int64(len(question.Body))+question.BlobBytes)) != nil {
+		return subjects.Reply{Error: jobs.Explain(memory.ErrFull).JobError()}
 	}
 	body, err := r.node.Bus.LoadBody(ctx, question.Payload)
 	if err != nil {

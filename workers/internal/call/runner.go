@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 	"github.com/sluice-llm/sluice/workers/internal/health"
@@ -42,14 +43,17 @@ func NewRunner(node *cluster.Node, router *routing.Router, health *health.Tracke
 }
 
 // Open registers a call, which must then be run or closed. message is nil for a job that was offered.
-func (r *Runner) Open(job *subjects.Job, message *Message, from Dispatcher) *Call {
+// room is from Reserve.
+func (r *Runner) Open(job *subjects.Job, message *Message, room *memory.Claim, from Dispatcher) *Call {
 	c := &Call{runner: r, node: r.node, cfg: r.router.Current(), job: job, leg: job.Leg, message: message, dispatcher: from}
 	c.id = r.node.ID[len(r.node.ID)-12:] + strconv.FormatUint(r.count.Add(1), 36)
 	c.ctx, c.abort = context.WithCancelCause(r.node.Grace)
+	c.request, c.answer = room, r.node.Memory.Claim(memory.Receiving, job.Tenant)
 	if job.Held() {
 		c.owner = newHeldJob(c)
 	} else {
 		c.owner = &keptJob{Call: c}
+		c.transcript.room = r.node.Memory.Claim(memory.Holding, job.Tenant)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -12,15 +12,18 @@ func (c *Call) send(body []byte) provider.Result {
 	c.startedAt = c.node.Clock.Now()
 	metrics.QueueWait.WithLabelValues(c.cfg.RunsAt(c.job.Priority).Name).Observe(time.Since(c.job.QueuedAt).Seconds())
 	header, endSpan := c.node.Tracer.Call(c.job)
+	c.request.Set(c.runner.requestCopies(c.job) * int64(len(body)))
 	stream := &streamSink{call: c}
 	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
 		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
-		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens,
+		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens, Reserve: c.reserveAnswer,
 		OnHeaders: func(limits wire.RateLimits) {
 			stream.limits = limits
 			c.limiter.Learn(limits, false)
 		},
 	}, stream)
+	c.request.Set(int64(len(c.job.Body)))
+	c.answer.Set(int64(cap(result.Body)))
 	if result.Kind == provider.Answered && !c.streamed {
 		c.limiter.Learn(stream.limits, true)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/call"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -248,6 +249,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		d.Remove(message)
 		return false
 	}
+	var room *memory.Claim
 	if err == nil {
 		cost, weight := d.limiter.Estimate(job)
 		obstacle := d.group.health.Obstacle(job.Destination(), job.Tenant)
@@ -256,11 +258,19 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 			d.divert(message, job, obstacle)
 			return false
 		}
+		var found bool
+		room, found = d.group.calls.Reserve(job)
+		if !found {
+			d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+			d.postpone(message)
+			return false
+		}
 		message.Weight = weight
 		d.backlog.charge(d.quota, message.Lane, weight)
 		err = permit.Resize(d.ctx, cost)
 	}
 	if err != nil {
+		room.Release()
 		d.node.Warn("start a job", err)
 		delay := time.Duration(0)
 		if errors.Is(err, subjects.ErrNewerFormat) {
@@ -271,10 +281,11 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 	}
 	probe, admitted := d.admit(job, permit)
 	if !admitted {
+		room.Release()
 		d.HandBack(message, 0)
 		return false
 	}
-	go d.group.calls.Open(job, message, d).Run(permit, probe)
+	go d.group.calls.Open(job, message, room, d).Run(permit, probe)
 	return true
 }
 

@@ -18,8 +18,13 @@ func (g *Group) Offer(job *subjects.Job) {
 		d.decline(job)
 		return
 	}
+	room, found := g.calls.Reserve(job)
+	if !found {
+		d.decline(job)
+		return
+	}
 	// The call is opened before the next signal is handled, since that may be its abort.
-	c := g.calls.Open(job, nil, d)
+	c := g.calls.Open(job, nil, room, d)
 	go func() {
 		permit, probe := d.permitNow(job, others)
 		if permit == nil {

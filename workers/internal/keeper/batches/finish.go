@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -111,29 +112,49 @@ func (o output) store(ctx context.Context, kind subjects.ResultKind) (id string,
 	return file.ID, o.Bus.CreateFile(ctx, file)
 }
 
-func (o output) write(ctx context.Context, to io.Writer, kind subjects.ResultKind) (err error) {
-	index := 0
+func (o output) write(ctx context.Context, to io.Writer, kind subjects.ResultKind) error {
+	first := 0
 	for _, part := range o.batch.Parts {
-		var lines []subjects.BatchLine
-		for i := range part.Lines {
-			var text []byte
-			if o.results[index] == kind {
-				text, err = o.Bus.LineResult(ctx, o.batch.ID, kind, index)
-			} else if o.results[index] == "" && kind == subjects.Errors {
-				if lines == nil {
-					lines, err = o.Bus.PartLines(ctx, part)
-				}
-				if err == nil {
-					text, err = encodeResult(newResult(o.batch.JobID(index), lines[i].CustomID, o.unstarted))
-				}
+		if err := o.writePart(ctx, to, kind, part, first); err != nil {
+			return err
+		}
+		first += part.Lines
+	}
+	return nil
+}
+
+func (o output) writePart(ctx context.Context, to io.Writer, kind subjects.ResultKind, part subjects.BatchPart, first int) (err error) {
+	room := o.Memory.Claim(memory.Reading, o.batch.Tenant)
+	defer room.Release()
+	var lines []subjects.BatchLine
+	for i := 0; i < part.Lines && err == nil; i++ {
+		switch index := first + i; {
+		case o.results[index] == kind:
+			err = o.copyResult(ctx, to, kind, index)
+		case o.results[index] == "" && kind == subjects.Errors:
+			if lines == nil {
+				lines, err = o.partLines(ctx, part, room)
 			}
-			if index++; err == nil && text != nil {
-				_, err = to.Write(text)
-			}
-			if err != nil {
-				return err
+			if err == nil {
+				err = o.writeUnstarted(to, index, lines[i].CustomID)
 			}
 		}
 	}
-	return nil
+	return err
+}
+
+func (o output) copyResult(ctx context.Context, to io.Writer, kind subjects.ResultKind, index int) error {
+	result, err := o.Bus.OpenLineResult(ctx, o.batch.ID, kind, index)
+	if err == nil {
+		_, err = io.Copy(to, result.Reader)
+	}
+	return err
+}
+
+func (o output) writeUnstarted(to io.Writer, index int, customID string) error {
+	text, err := encodeResult(newResult(o.batch.JobID(index), customID, o.unstarted))
+	if err == nil {
+		_, err = to.Write(text)
+	}
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -38,8 +39,10 @@ func (r *Runner) Collect(ctx context.Context, outcomes []*subjects.Outcome) erro
 
 func (r *Runner) collect(ctx context.Context, outcome *subjects.Outcome) error {
 	result := newResult(outcome.ID, outcome.Line.CustomID, outcome.Error)
+	room := r.Memory.Claim(memory.Receiving, outcome.Tenant)
+	defer room.Release()
 	if outcome.Response != nil {
-		switch body, err := r.Bus.Answer(ctx, outcome.Response); {
+		switch body, err := r.loadAnswer(ctx, outcome.Response, room); {
 		case errors.Is(err, subjects.ErrNotFound):
 			result.Error = api.NoResult.Refuse("the job's answer was erased").JobError()
 		case err != nil:
@@ -57,6 +60,18 @@ func (r *Runner) collect(ctx context.Context, outcome *subjects.Outcome) error {
 		return err
 	}
 	return r.Bus.StoreResult(ctx, outcome.Line, kind, text)
+}
+
+// loadAnswer waits for room for an answer and for the two copies that encoding it makes.
+func (r *Runner) loadAnswer(ctx context.Context, response *subjects.Response, room *memory.Claim) ([]byte, error) {
+	content, err := r.Bus.OpenAnswer(ctx, response)
+	if err == nil {
+		err = room.WaitBriefly(ctx, 3*content.Size)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return content.Bytes()
 }
 
 func newResult(job, customID string, failure *api.JobError) api.BatchResult {

@@ -4,6 +4,7 @@
 package batches
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -120,7 +122,9 @@ func (r *Runner) startLines(ctx context.Context, batch *subjects.Batch, state su
 		return nil
 	}
 	part, first := partAt(batch, state.Started)
-	lines, err := r.Bus.PartLines(ctx, part)
+	room := r.Memory.Claim(memory.Reading, batch.Tenant)
+	defer room.Release()
+	lines, err := r.partLines(ctx, part, room)
 	started := state.Started
 	for err == nil && started < first+part.Lines {
 		if err = r.startLine(ctx, batch, started, lines[started-first]); err == nil {
@@ -136,6 +140,14 @@ func (r *Runner) startLines(ctx context.Context, batch *subjects.Batch, state su
 		return failed
 	}
 	return errors.Join(err, failed)
+}
+
+// partLines waits for room for a part and for a copy of its lines.
+func (r *Runner) partLines(ctx context.Context, part subjects.BatchPart, room *memory.Claim) ([]subjects.BatchLine, error) {
+	if err := room.WaitBriefly(ctx, 2*cmp.Or(part.Bytes, int64(r.Settings.Current().Jobs.MaxBody))); err != nil {
+		return nil, err
+	}
+	return r.Bus.PartLines(ctx, part)
 }
 
 // partAt finds the part that a line is in, and the index of that part's first line.

@@ -1,0 +1,83 @@
+package call
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/async"
+	"github.com/sluice-llm/sluice/internal/memory"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/cluster"
+)
+
+const (
+	// A request is in memory as it came and as it is sent. A translation also decodes it, and encodes it in a buffer.
+	passedCopies, translatedCopies = 2, 4
+	// answerCopies allows for a buffer that grows, or for a translation.
+	answerCopies = 2
+)
+
+// Reserve claims the room that a job's call needs for its request, and never waits. If there is none, the job must
+// be declined or postponed. Otherwise the claim goes to Open, or is released.
+func (r *Runner) Reserve(job *subjects.Job) (room *memory.Claim, found bool) {
+	room = r.node.Memory.Claim(memory.Sending, job.Tenant)
+	// An older release does not say how large a blob is. Its characters are a guess, which send corrects.
+	size := cmp.Or(int64(len(job.Body)), job.BlobBytes, job.RequestChars)
+	return room, room.Try(r.requestCopies(job) * size)
+}
+
+func (r *Runner) requestCopies(job *subjects.Job) int64 {
+	toAnthropic := wire.API(r.router.Current().Providers[job.Current().Provider].API) == wire.Anthropic
+	if toAnthropic == (wire.Endpoint(job.Endpoint) == wire.Messages) {
+		return passedCopies
+	}
+	return translatedCopies
+}
+
+// reserveAnswer waits for room for the provider's answer, which stays unread in its socket meanwhile.
+func (c *Call) reserveAnswer(bytes int64) error { return c.answer.Wait(c.ctx, answerCopies*bytes) }
+
+// transcript is a kept job's stream, from which its whole answer is put together. It stays in memory while there
+// is room to spare, and is otherwise read back from the stored chunks.
+type transcript struct {
+	room   *memory.Claim
+	events []byte
+	size   int64
+}
+
+func (t *transcript) add(sse []byte) {
+	whole := int64(len(t.events)) == t.size
+	t.size += int64(len(sse))
+	if whole {
+		t.events = append(t.events, sse...)
+	}
+	if whole && !t.room.Spare(int64(cap(t.events))) {
+		t.events = nil
+		t.room.Release()
+	}
+}
+
+var errChunksMissing = errors.New("the stored chunks are not the whole stream")
+
+// streamedEvents returns all that the call has streamed. Its permit is closed by now, so it may wait for room.
+func (k *keptJob) streamedEvents() ([]byte, error) {
+	t := &k.transcript
+	if int64(len(t.events)) == t.size {
+		return t.events, nil
+	}
+	if err := k.reserveAnswer(t.size); err != nil {
+		return nil, err
+	}
+	// The answer is paid for, so reading it is tried for a whole lease. A replica may lack the newest chunks.
+	for giveUp := time.Now().Add(k.node.Lease()); ; {
+		events, err := k.node.Bus.StreamedEvents(k.ctx, k.job.ID, k.id)
+		if err == nil && int64(len(events)) == t.size {
+			return events, nil
+		}
+		if time.Now().After(giveUp) || !async.Sleep(k.ctx, cluster.RetryPause) {
+			return nil, cmp.Or(err, errChunksMissing)
+		}
+	}
+}
