@@ -194,7 +194,7 @@ func TestLargeInputsAndBatchLinesRunUnderATightBound(t *testing.T) {
 	}
 	c.Wait(job.ID)
 	wantLength(t, c.Result(job.ID), largePrompt)
-	if counts := c.WaitForBatch(batch.ID).RequestCounts; counts.Completed != 3 {
+	if counts := c.WaitForBatch(batch.ID).Counts; counts.Completed != 3 {
 		t.Errorf("the batch ended with %+v", counts)
 	}
 	awaitAllRoomBack(t, c)
