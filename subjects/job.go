@@ -72,6 +72,8 @@ type Progress struct {
 	// Attempts counts the failed calls on all targets, and Failures those on this one.
 	Attempts int `json:"attempts,omitempty"`
 	Failures int `json:"failures,omitempty"`
+	// Takeovers counts the workers that died, or fell silent for a lease, while they ran the job.
+	Takeovers int `json:"takeovers,omitempty"`
 	// QueuedAt is when the job joined this target's queue.
 	QueuedAt time.Time `json:"queued_at,omitzero"`
 	// Branch is the branch of that queue in which the job waits, if any.
@@ -105,7 +107,7 @@ func (j *Job) Destination() Endpoint {
 
 // Moved is the progress of a job that goes on to its next target.
 func (p Progress) Moved(now time.Time) Progress {
-	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, QueuedAt: now}
+	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, Takeovers: p.Takeovers, QueuedAt: now}
 }
 
 // MaxWaitEnds returns when the job will have waited as long as it may for this target, or zero if there is

@@ -47,6 +47,7 @@ var (
 	MaxWaitPassed   = code("max_wait_exceeded", http.StatusTooManyRequests)
 
 	Internal          = code("internal_error", http.StatusInternalServerError)
+	TooManyTakeovers  = code("too_many_takeovers", http.StatusInternalServerError)
 	StreamInterrupted = code("stream_interrupted", http.StatusBadGateway)
 	NATSUnavailable   = code("nats_unavailable", http.StatusServiceUnavailable)
 	StorageFull       = code("storage_full", http.StatusServiceUnavailable)

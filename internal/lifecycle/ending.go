@@ -16,6 +16,9 @@ var (
 	errWaitedTooLong = api.MaxWaitPassed.Refuse("the job did not get its turn within %s", api.HeaderMaxWait)
 	errWorkerLost    = api.StreamInterrupted.Refuse("the worker was lost in the middle of the stream")
 	errFramesLost    = api.StreamInterrupted.Refuse("a part of the stream was lost on its way from the worker")
+	errPanicked      = api.Internal.Refuse("Sluice's worker panicked on this job; its log has the details")
+
+	errTooManyTakeovers = api.TooManyTakeovers.Refuse("%d workers died while they ran this job, so it may be what kills them", MaxTakeovers)
 )
 
 // StatusFor is the status of a job that ends for that reason.

@@ -47,9 +47,13 @@ type (
 	WaitedTooLong struct{}
 	// Expired means that the job's time is up.
 	Expired struct{}
-	// WorkerLost means that the job's worker died, stopped or lost its lease during a call.
+	// WorkerLost means that the job's worker stopped, lost its lease or fell silent during a call.
 	// Streamed is set if some of the answer has been passed on.
 	WorkerLost struct{ Streamed bool }
+	// TakenOver means that the job is taken from a worker that is silent, and did not hand it back. Streamed is as above.
+	TakenOver struct{ Streamed bool }
+	// Panicked means that Sluice's own code panicked on the job.
+	Panicked struct{}
 	// FramesLost means that a part of a held job's answer did not reach its edge. Streamed is as above.
 	FramesLost struct{ Streamed bool }
 	// Stopped means that the job cannot go on at any target: its caller has left, its edge is shutting
@@ -59,6 +63,13 @@ type (
 
 // Indefinitely is the length of a throttle of which only this is known: it is too long to sit out.
 const Indefinitely = time.Duration(math.MaxInt64)
+
+// A job may itself be what kills its workers. From SuspectTakeovers on, it is kept apart from other such jobs,
+// and at MaxTakeovers it fails.
+const (
+	SuspectTakeovers = 2
+	MaxTakeovers     = 4
+)
 
 func (Answered) event()      {}
 func (Rejected) event()      {}
@@ -70,6 +81,8 @@ func (TargetGone) event()    {}
 func (WaitedTooLong) event() {}
 func (Expired) event()       {}
 func (WorkerLost) event()    {}
+func (TakenOver) event()     {}
+func (Panicked) event()      {}
 func (FramesLost) event()    {}
 func (Stopped) event()       {}
 
@@ -137,6 +150,18 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 			return end(errWorkerLost)
 		}
 		return wait
+	case TakenOver:
+		next := Next(job, WorkerLost(event), retry, now)
+		if next.Action == End {
+			return next
+		}
+		next.Progress.Takeovers++
+		if next.Progress.Takeovers >= MaxTakeovers {
+			return end(errTooManyTakeovers)
+		}
+		return next
+	case Panicked:
+		return end(errPanicked)
 	case FramesLost:
 		if event.Streamed {
 			return end(errFramesLost)

@@ -62,6 +62,7 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		endsFor = func(why *api.Refusal) Decision { return Decision{Action: End, Why: why} }
 
 		waits               = waitsFor(0)
+		isTakenOver         = Decision{Action: Wait, Progress: subjects.Progress{Leg: 4, Target: 1, Attempts: 3, Failures: 1, Takeovers: 1, QueuedAt: queuedAt}}
 		moves               = Decision{Action: Move, Progress: subjects.Progress{Leg: 5, Target: 2, Attempts: 3, QueuedAt: now}}
 		movesAfterAnAttempt = Decision{Action: Move, Progress: subjects.Progress{Leg: 5, Target: 2, Attempts: 4, QueuedAt: now}}
 		takesTheNewRoute    = Decision{Action: Move, Progress: subjects.Progress{Leg: 5, Target: 0, Attempts: 3, QueuedAt: now}, Route: route}
@@ -111,6 +112,10 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		{"a lost worker", WorkerLost{}, always, true, waits},
 		{"a worker lost in a kept stream", WorkerLost{Streamed: true}, kept, false, waits},
 		{"a worker lost in a held stream", WorkerLost{Streamed: true}, held, false, endsFor(errWorkerLost)},
+		{"a takeover", TakenOver{}, always, true, isTakenOver},
+		{"a takeover of a kept stream", TakenOver{Streamed: true}, kept, false, isTakenOver},
+		{"a takeover of a held stream", TakenOver{Streamed: true}, held, false, endsFor(errWorkerLost)},
+		{"a panic", Panicked{}, always, false, endsFor(errPanicked)},
 		{"lost frames", FramesLost{}, held, true, waits},
 		{"frames lost in a stream", FramesLost{Streamed: true}, held, false, endsFor(errFramesLost)},
 	} {
@@ -192,6 +197,21 @@ func TestEndingsOfSluicesOwn(t *testing.T) {
 		want.Attempts, want.Usage = 4, subjects.Consumption{InputTokens: 70, Estimated: true}
 		if got := Ending(config.Default(), job, row.why, true, now); !reflect.DeepEqual(got, want) {
 			t.Errorf("in a call:\n got %+v\nwant %+v", got, want)
+		}
+	}
+}
+
+func TestTheFourthTakeoverEndsAJobAtWhicheverTargetsTheyHappened(t *testing.T) {
+	for _, job := range jobsIn(withNextTarget) {
+		for _, event := range []Event{TakenOver{}, WorkerLost{}, TakenOver{}, Failed{}, TakenOver{}, WorkerLost{}} {
+			next := Next(job, event, config.Retry{}, now)
+			if next.Action == End {
+				t.Fatalf("%T ended a job with %d takeovers", event, job.Takeovers)
+			}
+			job.Progress = next.Progress
+		}
+		if got := Next(job, TakenOver{}, config.Retry{}, now); got.Why != errTooManyTakeovers {
+			t.Errorf("held %t: got %+v", job.Held(), got)
 		}
 	}
 }

@@ -19,6 +19,7 @@ type Set struct {
 	Calls, Throttled, Retries           *prometheus.CounterVec
 	QueueWait, FirstToken, CallDuration *prometheus.HistogramVec
 	UsageDropped                        prometheus.Counter
+	Panics, Takeovers                   prometheus.Counter
 }
 
 // New registers the metrics.
@@ -42,6 +43,8 @@ func New(registry prometheus.Registerer, cfg *config.Config) *Set {
 		QueueWait:    histogram("sluice_queue_wait_seconds", "Time from joining a queue to the start of a call.", "priority"),
 		FirstToken:   histogram("sluice_first_token_seconds", "Time from the start of a streamed call to its first text.", "provider"),
 		CallDuration: histogram("sluice_call_seconds", "Length of a call.", "provider"),
+		Panics:       counter("sluice_panics_total", "Panics that a worker recovered from.").WithLabelValues(),
+		Takeovers:    counter("sluice_takeovers_total", "Times that a job was taken from a dead or silent worker.").WithLabelValues(),
 		UsageDropped: counter("sluice_usage_dropped_total", "Usage events lost because the usage stream was full.").WithLabelValues(),
 	}
 	s.StartSeries(cfg)

@@ -107,6 +107,9 @@ func (c *Call) run(e event) (do actions) {
 	if do.fellBackFrom != "" {
 		h.Metrics.Fallbacks.WithLabelValues(do.fellBackFrom).Inc()
 	}
+	if do.tookOver {
+		h.Metrics.Takeovers.Inc()
+	}
 	if do.dequeue != 0 {
 		go h.Bus.DequeueJob(h.ctx, s.job.ID, do.dequeue) //nolint:errcheck // a stale message that stays fails its check
 	}

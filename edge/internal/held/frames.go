@@ -50,7 +50,12 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 		return later(max(untilLost, reportWait))
 	case t.phase == running:
 		t.lostAt = t.job.Current()
-		t.follow(lifecycle.WorkerLost{Streamed: t.streamed()})
+		goesOn := t.takeOver()
+		// A worker must know a suspect before it claims it, so the job needs a message that has the new count.
+		if goesOn && t.job.Takeovers >= lifecycle.SuspectTakeovers {
+			t.restart()
+			return gone
+		}
 	case t.now.Before(t.notBefore):
 		return later(t.notBefore.Sub(t.now))
 	}

@@ -88,6 +88,7 @@ type actions struct {
 	abortLeg               int
 	dequeue                uint64
 	fellBackFrom           string       // a provider, for the metrics
+	tookOver               bool         // for the metrics
 	publish, peek          bool         // their results come back as published and peeked
 	reroute                *api.Refusal // the worker's reason; the result comes back as rerouted
 	end, book              bool

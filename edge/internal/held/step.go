@@ -73,6 +73,18 @@ func (t *transition) follow(e lifecycle.Event) {
 	}
 }
 
+// takeOver takes the job from a worker that has been silent for a lease. It reports whether the job goes on.
+func (t *transition) takeOver() bool {
+	next := lifecycle.Next(&t.job, lifecycle.TakenOver{Streamed: t.streamed()}, t.cfg.Retry, t.now.UTC())
+	t.do.tookOver = true
+	if next.Action == lifecycle.End {
+		t.end(t.estimatedEnding(next.Why, t.now))
+		return false
+	}
+	t.job.Progress = next.Progress
+	return true
+}
+
 // stop ends the job. If a worker may be running it, the worker first gets time to report the usage.
 func (t *transition) stop(why *api.Refusal) {
 	if !t.inCall() {
@@ -160,12 +172,17 @@ func (t *transition) onTimer() {
 
 // onSilence acts when nothing has been heard of the job for a lease.
 func (t *transition) onSilence() {
+	if t.inCall() && t.seq == 0 { // there is no message that NATS would deliver again
+		goesOn := t.takeOver()
+		if goesOn {
+			t.restart()
+		}
+		return
+	}
 	if t.inCall() {
 		t.follow(lifecycle.WorkerLost{Streamed: t.streamed()})
 	}
-	if t.inCall() && t.seq == 0 { // there is no message that NATS would deliver again
-		t.restart()
-	} else if t.phase != ended {
+	if t.phase != ended {
 		t.nextPeek, t.do.peek = t.now.Add(t.cfg.Jobs.Lease/3), t.seq != 0
 	}
 }

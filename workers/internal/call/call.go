@@ -76,6 +76,10 @@ type Call struct {
 	// permit is nil once it is closed or passed on.
 	permit  *limiter.Permit
 	limiter *limiter.Limiter
+	// spent is the permit once the provider is being called on it. It stays set, so that it can be closed after a panic.
+	spent *limiter.Permit
+	// suspectRoom is how much of the worker's room for suspects this call has taken.
+	suspectRoom int64
 	// probe is set while this call is the one that tests a provider that is down.
 	probe atomic.Pointer[health.Probe]
 	// request and answer are the room for the call's two bodies.
@@ -100,6 +104,7 @@ func (c *Call) Close() {
 	c.request.Release()
 	c.answer.Release()
 	c.transcript.room.Release()
+	c.freeSuspectRoom()
 	c.runner.remove(c)
 }
 
@@ -110,6 +115,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	defer c.Close()
 	defer c.keepLease()()
 	defer c.giveUpTurn()
+	defer c.runner.Recover(c.failAfterPanic)
 	if !c.waitForPermit() {
 		c.handBack(0)
 		return
@@ -134,6 +140,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 		c.interrupted(nil)
 		return
 	}
+	c.spent = c.permit
 	c.conclude(c.sendInSlot(body))
 }
 

@@ -46,6 +46,10 @@ func (c *Call) conclude(result provider.Result) {
 
 // interrupted deals with a call that was stopped from this side. result is nil if it never reached the provider.
 func (c *Call) interrupted(result *provider.Result) {
+	if errors.Is(context.Cause(c.ctx), errPanicked) {
+		c.follow(lifecycle.Panicked{}, result)
+		return
+	}
 	if errors.Is(context.Cause(c.ctx), errUnwanted) {
 		c.giveUpTurn()
 		c.owner.abandon(result)

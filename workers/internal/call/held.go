@@ -53,6 +53,10 @@ func (h *heldJob) claim() (subjects.Ruling, error) {
 		h.keepsQueue = true
 		return subjects.Ruling{Verdict: subjects.Proceed, Progress: h.job.Progress}, nil
 	}
+	hasRoom := h.takeSuspectRoom(h.job.Progress)
+	if !hasRoom {
+		return h.noRoomForSuspect(), nil
+	}
 	ruling, err := h.ask(h.frame(subjects.FrameCheck))
 	if errors.Is(err, cluster.ErrEdgeDead) {
 		return subjects.Ruling{Verdict: subjects.Gone}, h.writeOff()

@@ -33,7 +33,7 @@ func (k *keptJob) claim() (subjects.Ruling, error) {
 			}
 			k.state = state
 		}
-		ruling := k.rule()
+		ruling, workerDied := k.rule()
 		// The outcome is read last, since the job's previous worker may have stored it a moment ago.
 		if ended, err := k.ended(); ended || err != nil {
 			return subjects.Ruling{Verdict: subjects.Gone}, err
@@ -44,34 +44,64 @@ func (k *keptJob) claim() (subjects.Ruling, error) {
 		if ruling.Verdict != subjects.Proceed {
 			return ruling, nil
 		}
-		k.state.Progress, k.state.Seq, k.state.Blob = ruling.Progress, k.message.Seq, k.job.Blob
-		k.state.Worker, k.state.Call, k.state.NotBefore = k.node.ID, k.id, time.Time{}
-		err := k.node.Bus.SwapState(k.node.Running, k.job.ID, &k.state)
-		if !errors.Is(err, subjects.ErrConflict) {
-			return ruling, err
+		ruling, err := k.take(ruling.Progress, workerDied)
+		if errors.Is(err, subjects.ErrConflict) {
+			continue
 		}
+		if workerDied && err == nil {
+			k.node.Metrics.Takeovers.Inc()
+		}
+		return ruling, err
 	}
 }
 
-// rule says what the job's state allows this delivery.
-func (k *keptJob) rule() subjects.Ruling {
+// take writes the claim to the job's state, unless the job has had too many takeovers or must wait for room.
+func (k *keptJob) take(progress subjects.Progress, workerDied bool) (subjects.Ruling, error) {
+	if workerDied {
+		job, now := k.state.Apply(*k.job), time.Now()
+		next := lifecycle.Next(&job, lifecycle.TakenOver{}, k.cfg.Retry, now)
+		if next.Action == lifecycle.End {
+			k.node.Log.Error("failing a job whose workers keep dying", "job", job.ID)
+			_, err := k.node.Jobs.End(k.node.Running, job, next.Why)
+			return subjects.Ruling{Verdict: subjects.Gone}, err
+		}
+		progress = next.Progress
+	}
+	ruling := subjects.Ruling{Verdict: subjects.Proceed, Progress: progress}
+	hasRoom := k.takeSuspectRoom(progress)
+	switch {
+	case hasRoom:
+		k.state.Worker, k.state.Call = k.node.ID, k.id
+	case workerDied: // the takeover is stored, so that the next delivery does not count it again
+		ruling, k.state.Worker = k.noRoomForSuspect(), ""
+	default:
+		return k.noRoomForSuspect(), nil
+	}
+	k.state.Progress, k.state.Seq, k.state.Blob, k.state.NotBefore = progress, k.message.Seq, k.job.Blob, time.Time{}
+	return ruling, k.node.Bus.SwapState(k.node.Running, k.job.ID, &k.state)
+}
+
+// rule says what the job's state allows this delivery, and whether the job's last worker died while it ran it.
+func (k *keptJob) rule() (_ subjects.Ruling, workerDied bool) {
 	state, later := k.state, subjects.Ruling{Verdict: subjects.Later, Delay: k.node.Lease()}
 	switch {
 	case state.Revision == 0 || state.Leg < k.leg:
-		return subjects.Ruling{Verdict: subjects.Proceed, Progress: k.job.Progress}
+		return subjects.Ruling{Verdict: subjects.Proceed, Progress: k.job.Progress}, false
 	case state.Leg > k.leg || state.Seq != 0 && state.Seq != k.message.Seq:
-		return subjects.Ruling{Verdict: subjects.Gone}
+		return subjects.Ruling{Verdict: subjects.Gone}, false
 	case state.NotBefore.After(k.node.Clock.Now()):
 		later.Delay = state.NotBefore.Sub(k.node.Clock.Now())
-		return later
+		return later, false
 	case state.Worker != "" && state.Call != k.id:
 		// A lane's new consumer also delivers jobs that are running. If their worker does not answer, it has
 		// one lease before the job is taken from it.
-		if runs, err := k.node.Bus.RunsCall(k.node.Running, state.Worker, state.Call); runs || err != nil && !k.message.Again {
-			return later
+		runs, err := k.node.Bus.RunsCall(k.node.Running, state.Worker, state.Call)
+		if runs || err != nil && !k.message.Again {
+			return later, false
 		}
+		workerDied = err != nil
 	}
-	return subjects.Ruling{Verdict: subjects.Proceed, Progress: state.Progress}
+	return subjects.Ruling{Verdict: subjects.Proceed, Progress: state.Progress}, workerDied
 }
 
 func (k *keptJob) ended() (bool, error) {

@@ -14,6 +14,7 @@ func (c *Call) keepLease() (stop func()) {
 	var timer *time.Timer
 	timerSet := make(chan struct{})
 	timer = time.AfterFunc(length/3, func() {
+		defer c.runner.Recover(func() { c.abort(errPanicked) })
 		<-timerSet
 		began := time.Now()
 		if c.message != nil && !c.closed.Load() {

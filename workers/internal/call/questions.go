@@ -16,7 +16,10 @@ import (
 const questionTimeout = 30 * time.Second
 
 // Answer makes a call that needs a provider's key but no turn in the queue, such as listing its models.
-func (r *Runner) Answer(question subjects.Question) subjects.Reply {
+func (r *Runner) Answer(question subjects.Question) (reply subjects.Reply) {
+	defer r.Recover(func() {
+		reply.Error = api.Internal.Refuse("Sluice's worker panicked on this request; its log has the details").JobError()
+	})
 	client := r.router.Current().Client(question.Provider)
 	if client == nil {
 		return subjects.Reply{Error: api.ProviderRemoved.Refuse("the worker has no provider %q", question.Provider).JobError()}

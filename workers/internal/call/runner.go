@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
@@ -29,6 +31,8 @@ type Runner struct {
 	router *routing.Router
 	health *health.Tracker
 	count  atomic.Uint64
+	// suspects is the room for jobs whose workers keep dying.
+	suspects *semaphore.Weighted
 
 	mu    sync.Mutex
 	byID  map[string]*Call
@@ -39,7 +43,10 @@ type Runner struct {
 
 // NewRunner returns a Runner with no calls.
 func NewRunner(node *cluster.Node, router *routing.Router, health *health.Tracker) *Runner {
-	return &Runner{node: node, router: router, health: health, byID: map[string]*Call{}, byJob: map[string][]*Call{}}
+	return &Runner{
+		node: node, router: router, health: health, suspects: semaphore.NewWeighted(suspectRoom),
+		byID: map[string]*Call{}, byJob: map[string][]*Call{},
+	}
 }
 
 // Open registers a call, which must then be run or closed. message is nil for a job that was offered.

@@ -239,6 +239,7 @@ func (d *dispatcher) isProbing(lane subjects.Lane) bool {
 
 // launch starts the call of a message that was pulled, and reports whether that took the permit.
 func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool {
+	defer d.group.calls.Recover(func() { d.group.calls.Fail(message, d) })
 	if d.node.Paused(message.Lane) { // the pause began during the pull
 		d.HandBack(message, 0)
 		return false

@@ -10,6 +10,7 @@ import (
 // quota has room for this job and for all that are queued, there is no order to decide, so the job need not pass
 // through the stream. The quota is the one in this worker's configuration, whatever the edge's says.
 func (g *Group) Offer(job *subjects.Job) {
+	defer g.calls.Recover(func() { g.sendDeclined(job) })
 	g.node.HeardFrom(job.Edge)
 	cfg, target := g.router.Current(), job.Current()
 	d := g.dispatcher(cfg.QuotaOf(target))
@@ -26,6 +27,8 @@ func (g *Group) Offer(job *subjects.Job) {
 	// The call is opened before the next signal is handled, since that may be its abort.
 	c := g.calls.Open(job, nil, room, d)
 	go func() {
+		// The job fails with a reason if it panics again when it comes from the queue.
+		defer g.calls.Recover(func() { c.Close(); g.sendDeclined(job) })
 		permit, probe := d.permitNow(job, others)
 		if permit == nil {
 			c.Close()
@@ -66,7 +69,11 @@ func (d *dispatcher) decline(job *subjects.Job) {
 	}
 	reported := d.node.ReportBlocked(job, obstacle)
 	if !reported {
-		// If the frame is lost, the edge queues the job after a lease.
-		_ = d.node.Bus.SendFrame(job.Edge, &subjects.Frame{Kind: subjects.FrameDeclined, Job: job.ID, Leg: job.Leg})
+		d.group.sendDeclined(job)
 	}
+}
+
+// sendDeclined tells the edge to queue the job. If the frame is lost, it does so after a lease.
+func (g *Group) sendDeclined(job *subjects.Job) {
+	_ = g.node.Bus.SendFrame(job.Edge, &subjects.Frame{Kind: subjects.FrameDeclined, Job: job.ID, Leg: job.Leg})
 }
