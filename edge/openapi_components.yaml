@@ -219,7 +219,13 @@ components:
     Tenant:
       type: object
       required: [tenant, plan, budget, spent]
-      properties: {tenant: *string, plan: *string, budget: {$ref: "#/components/schemas/Spend"}, spent: {$ref: "#/components/schemas/Spend"}}
+      properties:
+        tenant: *string
+        plan: *string
+        budget: {$ref: "#/components/schemas/Spend"}
+        spent: {$ref: "#/components/schemas/Spend"}
+        stored_bytes: {type: integer, format: int64, description: Left out while no plan has a cap and there is ample room.}
+        max_stored_bytes: {type: integer, format: int64, description: The plan's cap on stored bytes.}
     PlanChange: {type: object, properties: {plan: {type: string, description: Empty returns to the configured plan.}}}
 
     Limits:
@@ -270,6 +276,10 @@ components:
         free_bytes: {type: integer, format: int64}
         reserve_bytes: {type: integer, format: int64, description: Kept free for accepted jobs to finish in.}
         note: {type: string, description: The cause and the cure of any state but ok.}
+        largest:
+          type: array
+          description: The five tenants that have stored most. Left out while no plan has a cap and there is ample room.
+          items: {type: object, required: [tenant, stored_bytes], properties: {tenant: *string, stored_bytes: {type: integer, format: int64}}}
     Process:
       type: object
       required: [id, roles]

@@ -61,6 +61,7 @@ tests:
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
       - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
       - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
+      - {series: 'sluice_refusals_total{job="sluice", code="tenant_storage_full"}', values: 0+5x30}
       - {series: 'sluice_storage_full{job="sluice"}', values: 1x30}
       - {series: 'sluice_storage_unguarded{job="sluice"}', values: 1x30}
       - {series: 'sluice_storage_free_bytes{job="sluice"}', values: 10x30}
@@ -75,6 +76,7 @@ tests:
           - {labels: '{alertname="SluiceProviderDown"}', value: 1}
           - {labels: '{alertname="SluiceQueueFull"}', value: 1}
           - {labels: '{alertname="SluiceStorageFull"}', value: 1}
+          - {labels: '{alertname="SluiceTenantStorageFull"}', value: 1}
           - {labels: '{alertname="SluiceStorageFilling"}', value: 1}
           - {labels: '{alertname="SluiceStorageUnguarded"}', value: 1}
           - {labels: '{alertname="SluiceServerErrors"}', value: 1}

@@ -122,6 +122,9 @@ type Tenant struct {
 	// Budget is the plan's, and Spent what the ledger has for this UTC day and month.
 	Budget Spend `json:"budget"`
 	Spent  Spend `json:"spent"`
+	// StoredBytes is nil while nothing is counted: no plan has a cap, and there is ample room.
+	StoredBytes    *int64 `json:"stored_bytes,omitempty"`
+	MaxStoredBytes int64  `json:"max_stored_bytes,omitempty"`
 }
 
 // PlanChange is the body of PUT /v1/tenants/{tenant}. An empty plan returns to the configured one.

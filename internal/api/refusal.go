@@ -41,10 +41,11 @@ var (
 	TooLarge      = code("request_too_large", http.StatusRequestEntityTooLarge)
 	KeyReused     = code("idempotency_mismatch", http.StatusUnprocessableEntity)
 
-	QueueFull       = code("queue_full", http.StatusTooManyRequests)
-	TenantQueueFull = code("tenant_queue_full", http.StatusTooManyRequests)
-	TooManyWaiters  = code("too_many_waiters", http.StatusTooManyRequests)
-	MaxWaitPassed   = code("max_wait_exceeded", http.StatusTooManyRequests)
+	QueueFull         = code("queue_full", http.StatusTooManyRequests)
+	TenantQueueFull   = code("tenant_queue_full", http.StatusTooManyRequests)
+	TenantStorageFull = code("tenant_storage_full", http.StatusTooManyRequests)
+	TooManyWaiters    = code("too_many_waiters", http.StatusTooManyRequests)
+	MaxWaitPassed     = code("max_wait_exceeded", http.StatusTooManyRequests)
 
 	Internal          = code("internal_error", http.StatusInternalServerError)
 	TooManyTakeovers  = code("too_many_takeovers", http.StatusInternalServerError)

@@ -24,6 +24,14 @@ type Storage struct {
 	ReserveBytes int64 `json:"reserve_bytes"`
 	// Note gives the cause and the cure of any state but ok.
 	Note string `json:"note,omitempty"`
+	// Largest are the tenants that have stored most. It is empty while nothing is counted.
+	Largest []TenantBytes `json:"largest,omitempty"`
+}
+
+// TenantBytes is what one tenant has stored.
+type TenantBytes struct {
+	Tenant      string `json:"tenant"`
+	StoredBytes int64  `json:"stored_bytes"`
 }
 
 // Room is what new work may still store. It is negative once the reserve is in use.

@@ -56,6 +56,9 @@ func (p printer) printStorage(storage api.Storage) {
 	if storage.SizeBytes > 0 {
 		p.say("Storage: %s free of the %s's %s", byteSize(storage.FreeBytes), storage.Limit, byteSize(storage.SizeBytes))
 	}
+	for _, tenant := range storage.Largest {
+		p.say("  %s stored by %s", byteSize(tenant.StoredBytes), tenant.Tenant)
+	}
 	if storage.Note != "" {
 		p.say("%s", storage.Note)
 	}

@@ -52,6 +52,9 @@ func (p printer) showTenant(t api.Tenant) error {
 	return p.show(t, func() {
 		p.say("Tenant: %s", t.Tenant)
 		p.say("Plan: %s", cmp.Or(t.Plan, "none"))
+		if t.StoredBytes != nil {
+			p.say("Stored: %s", against(*t.StoredBytes, t.MaxStoredBytes, byteSize))
+		}
 		p.say("")
 		p.table([][]string{
 			{"PERIOD (UTC)", "TOKENS", "COST"},

@@ -181,7 +181,9 @@ type CORS struct {
 type Plan struct {
 	Priority  string `yaml:"priority"`
 	MaxQueued int    `yaml:"max_queued"`
-	Budget    Budget `yaml:"budget"`
+	// MaxStored caps the bytes that each tenant has in kept jobs, files and batches. Zero leaves only its share.
+	MaxStored ByteSize `yaml:"max_stored"`
+	Budget    Budget   `yaml:"budget"`
 }
 
 // Budget caps a tenant's use per UTC day or month. Zero means no cap.

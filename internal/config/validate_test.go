@@ -64,6 +64,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		oneProvider + "cors: {origins: ['https://a.example/']}":                "no path or final slash",
 		oneProvider + "nats: {url: a, monitor_url: 'a:8222'}":                  "monitor_url: must be like http://",
 		oneProvider + "nats: {monitor_url: 'http://a:8222'}":                   "monitor_url: goes with nats.url",
+		oneProvider + "plans: {free: {max_stored: -1GiB}}":                     "max_stored: must be a size",
 		oneProvider + "default_plan: free":                                     `unknown plan "free"; there are no plans`,
 		oneProvider + "plans: {free: {}}\ntenants: {a: {plan: pro}}":           `3: tenants.a.plan: unknown plan "pro"`,
 		oneProvider + "plans: {free: {budget: {daily_usd: -1}}}":               "daily_usd: must not be negative",

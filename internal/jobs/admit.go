@@ -33,6 +33,16 @@ func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record
 	if err := s.Allow(record.Tenant); err != nil {
 		return nil, err
 	}
+	reserved := s.Storage.Reserve(record.Tenant)
+	defer reserved.Done()
+	if request.Line != nil {
+		err = s.Storage.checkBatchLine()
+	} else {
+		err = reserved.Add(record.Footprint())
+	}
+	if err != nil {
+		return nil, err
+	}
 	err = s.store(ctx, record)
 	// Storage filled up after the job was queued, so remove the message. If the request is repeatable, keep it for
 	// the repeat to use.
@@ -50,6 +60,14 @@ func (s *Service) Allow(tenant string) error {
 	return s.Plans.CheckBudget(tenant)
 }
 
+// AllowUpload refuses a file before it is read. A negative length is unknown.
+func (s *Service) AllowUpload(tenant string, length int) error {
+	if err := s.Allow(tenant); err != nil {
+		return err
+	}
+	return s.Storage.Check(tenant, int64(max(length, 0)))
+}
+
 // claim sets the record's id to that of the job which its idempotency key names. If the first request died before
 // it stored the job, this one stores it under the same id.
 func (s *Service) claim(ctx context.Context, request *Request, record *subjects.Record) error {
@@ -62,7 +80,7 @@ func (s *Service) claim(ctx context.Context, request *Request, record *subjects.
 	claim, err := s.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
-		err = errors.Join(s.Allow(record.Tenant), s.checkRoom(ctx, record.Tenant, 0))
+		err = errors.Join(s.Allow(record.Tenant), s.Storage.Check(record.Tenant, record.Footprint()), s.checkRoom(ctx, record.Tenant, 0))
 		if err == nil {
 			claim, err = s.bus.CreateClaim(ctx, record.Idempotency, mine)
 		}

@@ -89,7 +89,7 @@ func (p *Plans) CheckBudget(tenant string) error {
 		{"monthly_usd", budget.MonthlyUSD, spent.MonthlyUSD},
 	} {
 		if check.limit > 0 && check.spent >= check.limit {
-			return api.OverBudget.Refuse("the tenant has used up the %s budget of its plan %q", check.name, p.Name(tenant))
+			return api.OverBudget.Refuse("the tenant has used up the %s budget of its plan %q; wait for the next UTC day or month, or change its plan", check.name, p.Name(tenant))
 		}
 	}
 	return nil

@@ -28,6 +28,7 @@ type Service struct {
 	Memory *memory.Budget
 
 	Plans         *Plans
+	Storage       *Storage
 	occupancy     occupancy
 	patternQuotas patternQuotas
 	dropWarning   rate.Sometimes
@@ -39,7 +40,7 @@ func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, l
 	if err != nil {
 		return nil, err
 	}
-	return &Service{settings: settings, bus: bus, log: log, metrics: set, Plans: plans, dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
+	return &Service{settings: settings, bus: bus, log: log, metrics: set, Plans: plans, Storage: newStorage(settings, bus, plans), dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
 }
 
 // Book sends usage events to the recorder. If their stream is full they are dropped, since the

@@ -53,6 +53,14 @@ groups:
           summary: Only {{ $value | humanizePercentage }} of Sluice's storage is free.
           description: Give NATS more room, delete files, or lower jobs.retention.
 
+      - alert: SluiceTenantStorageFull
+        expr: sum by (namespace) (rate(sluice_refusals_total{job="sluice", code=~"tenant_storage_full|storage_full"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A tenant is refused because it has stored as much as it may.
+          description: "`sluice status` lists the largest tenants. Delete their files or jobs, or raise their plan's max_stored."
+
       - alert: SluiceStorageUnguarded
         expr: max by (namespace) (sluice_storage_unguarded{job="sluice"}) == 1
         for: 15m

@@ -34,7 +34,9 @@ type Handlers struct {
 
 // GetStatus describes the cluster.
 func (h *Handlers) GetStatus(c *web.Ctx, _ access.Caller) error {
-	return c.JSONOrError(h.Cluster.Status(h.Stages.Grace, c.Config))
+	status, err := h.Cluster.Status(h.Stages.Grace, c.Config)
+	status.Storage.Largest = h.Jobs.Storage.Largest(5)
+	return c.JSONOrError(status, err)
 }
 
 const (

@@ -32,6 +32,7 @@ func (h *Handlers) GetTenant(c *web.Ctx, who access.Caller) error {
 	return c.JSON(api.Tenant{
 		Tenant: who.Scope, Plan: h.Jobs.Plans.Name(who.Scope),
 		Budget: api.Spend(h.Jobs.Plans.Of(who.Scope).Budget), Spent: jobs.Spent(totals, time.Now()),
+		StoredBytes: h.Jobs.Storage.Stored(who.Scope), MaxStoredBytes: int64(h.Jobs.Plans.Of(who.Scope).MaxStored),
 	})
 }
 

@@ -102,6 +102,11 @@ func (h *Handlers) storeBatch(c *web.Ctx, batch *subjects.Batch, who access.Call
 
 // split gives the batch the file's lines as parts, or its mistakes.
 func (h *Handlers) split(cfg *config.Config, file *subjects.File, batch *subjects.Batch, who access.Caller) error {
+	reserved := h.Jobs.Storage.Reserve(batch.Tenant)
+	defer reserved.Done()
+	if err := reserved.Add(file.Bytes); err != nil {
+		return err
+	}
 	content, _, err := h.Bus.OpenBlob(h.Stages.Grace, file.Blob)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -104,20 +105,23 @@ func (h *Handlers) UploadFile(c *web.Ctx, who access.Caller) error {
 	switch {
 	case c.Stopping:
 		return web.ErrShuttingDown
-	case h.Bus.StorageLow():
-		return subjects.ErrFull
 	case boundary == "":
 		return api.InvalidRequest.Refuse("a file is sent as multipart/form-data, with the fields purpose and file")
 	case int64(c.Request().Header.ContentLength()) > limit+web.EnvelopeRoom:
 		return fileTooLarge(limit)
+	}
+	if err := h.Jobs.AllowUpload(who.Tenant(), c.Request().Header.ContentLength()); err != nil {
+		return err
 	}
 	if err := c.ReserveUpload(subjects.StreamingBytes); err != nil {
 		return err
 	}
 	file := &subjects.File{ID: subjects.NewID("file"), Tenant: who.Tenant(), CreatedAt: time.Now().UTC()}
 	file.ExpiresAt = file.CreatedAt.Add(c.Config.Batches.Retention)
+	reserved := h.Jobs.Storage.Reserve(file.Tenant)
+	defer reserved.Done()
 	body := http.MaxBytesReader(nil, io.NopCloser(c.BodyStream()), limit+web.EnvelopeRoom)
-	err := h.readForm(multipart.NewReader(body, boundary), file)
+	err := h.readForm(multipart.NewReader(body, boundary), file, reserved)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || file.Bytes > limit {
 		err = fileTooLarge(limit)
 	}
@@ -135,7 +139,7 @@ func fileTooLarge(limit int64) error {
 }
 
 // readForm takes the fields in any order, and streams the file to storage as it arrives.
-func (h *Handlers) readForm(form *multipart.Reader, file *subjects.File) error {
+func (h *Handlers) readForm(form *multipart.Reader, file *subjects.File, reserved *jobs.Reservation) error {
 	for {
 		part, err := form.NextPart()
 		switch {
@@ -152,7 +156,7 @@ func (h *Handlers) readForm(form *multipart.Reader, file *subjects.File) error {
 		default:
 			name := cmp.Or(part.FileName(), "batch.jsonl")
 			file.Name = strings.ToValidUTF8(name[:min(len(name), maxFilename)], "")
-			file.Blob, file.Bytes, err = h.Bus.PutBlob(h.Stages.Grace, subjects.Owner{ID: file.ID}, formContent{part})
+			file.Blob, file.Bytes, err = h.Bus.PutBlob(h.Stages.Grace, subjects.Owner{ID: file.ID}, reserved.Meter(formContent{part}))
 		}
 		if err != nil {
 			return err

@@ -30,8 +30,8 @@ func (h *Handlers) openInput(c *web.Ctx, who access.Caller) (entry, string, erro
 	case err != nil:
 	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):
 		err = api.WrongState.Refuse("the job is %s and takes no more inputs", found.status())
-	case h.Bus.StorageLow():
-		err = subjects.ErrFull
+	default:
+		err = h.Jobs.Storage.Check(found.record.Tenant, int64(max(c.Request().Header.ContentLength(), 0)))
 	}
 	return found, name, err
 }
@@ -48,6 +48,11 @@ func (h *Handlers) PutInput(c *web.Ctx, who access.Caller) error {
 		return err
 	} else if !utf8.Valid(text) {
 		return api.InvalidRequest.Refuse("the input %q is not UTF-8 text", name).About(name)
+	}
+	reserved := h.Jobs.Storage.Reserve(found.record.Tenant)
+	defer reserved.Done()
+	if err := reserved.Add(int64(len(text))); err != nil {
+		return err
 	}
 	if err := h.Bus.StoreInput(h.Stages.Running, found.record.ID, name, text); errors.Is(err, subjects.ErrConflict) {
 		return api.InputConflict.Refuse("the input %q is already stored, with another text", name).About(name)
