@@ -234,7 +234,7 @@ components:
       properties: {rpm: *number, tpm: *number, input_tpm: *number, output_tpm: *number, rpd: *integer, concurrency: *integer, burst_seconds: *number}
     LimitsChange:
       type: object
-      description: A limit that is left out stays. Zero returns it to the configured value, and reset returns them all.
+      description: A limit that is left out stays. Zero returns it to the configured value, and reset returns them all and clears the quota's debt and cool-down.
       required: [quota]
       properties: {quota: *string, reset: *boolean, rpm: *number, tpm: *number, input_tpm: *number, output_tpm: *number, rpd: *integer, concurrency: *integer, burst_seconds: *number}
     QuotaStatus:
@@ -246,6 +246,10 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
         sources: {type: object, description: Where each limit comes from., additionalProperties: {type: string, enum: [config, override, learned, guessed]}}
         use: {$ref: "#/components/schemas/Limits"}
+        debt_seconds: {type: number, description: How long calls wait until the rate has paid for earlier ones that were larger than the burst.}
+        token_counting: {type: string, enum: [reserved, larger, actual], description: How tokens count against tpm. It is in sources if it was learned.}
+        unwritten_tpm: {type: number, description: Tokens charged in the last minute for max_tokens and not written.}
+        note: {type: string, description: What token_counting costs if that is much.}
         cooldown_until: *time
         outage: {type: object, required: [since, reason], properties: {since: *time, reason: {type: string, description: An error code.}}}
         paused: *boolean

@@ -22,6 +22,8 @@ type Controls struct {
 	// Overrides are by quota, and Health by provider.
 	Overrides map[string]api.Limits
 	Health    map[string]Health
+	// Resets has, by quota, when its limits were last reset.
+	Resets map[string]time.Time
 	// Endpoints has only those whose last call failed or was refused.
 	Endpoints map[Endpoint]Health
 }
@@ -89,7 +91,7 @@ func (b *Bus) WatchControls(ctx context.Context, changed func(), onQuota func(na
 		}
 		next := *w.Current()
 		applyAs(key, "pauses", msg, func(_ string, pauses api.Pauses) { next.Pauses, next.PausesRevision = pauses.Data, msg.Seq })
-		applyAs(key, "limits.", msg, func(quota string, limits api.Limits) { next.Overrides = with(next.Overrides, quota, limits) })
+		applyAs(key, "limits.", msg, next.setOverride)
 		applyAs(key, "health.", msg, next.setHealth)
 		w.current.Store(&next)
 		if changed != nil && key != "keeper" {
@@ -104,11 +106,6 @@ func with[K comparable, V any](shared map[K]V, key K, value V) map[K]V {
 	maps.Copy(copied, shared)
 	copied[key] = value
 	return copied
-}
-
-// UpdateOverride changes the limits that an operator has set for a quota at run time.
-func (b *Bus) UpdateOverride(ctx context.Context, quota string, change func(*api.Limits) bool) (api.Limits, error) {
-	return store.Update(ctx, b.quotas, quotasPrefix+"limits."+escape(quota), change)
 }
 
 // UpdatePauses changes the pauses.

@@ -43,6 +43,10 @@ type QuotaUse struct {
 	Requests float64 `json:"requests"`
 	Input    float64 `json:"input"`
 	Output   float64 `json:"output"`
+	// Unwritten is the tokens that were charged for max_tokens, and not written.
+	Unwritten float64 `json:"unwritten,omitempty"`
+	// CountsActual is set if the provider's replies have shown that it does not count max_tokens.
+	CountsActual bool `json:"counts_actual,omitempty"`
 }
 
 // LaneUse lists the messages of a lane that a worker has taken, and counts those that it has handed back

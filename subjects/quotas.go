@@ -20,7 +20,7 @@ type Quota struct {
 	// Clock is the latest time that any writer has seen. It never runs backwards.
 	Clock time.Time `json:"clock,omitzero"`
 	Meter
-	// Shares meter the priorities that have a max_share.
+	// Shares meter the priorities that have a max_share. It also has the entries of quota_marks.go.
 	Shares map[string]*Meter `json:"shares,omitempty"`
 
 	CooldownUntil time.Time `json:"cooldown_until,omitzero"`

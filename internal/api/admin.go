@@ -33,6 +33,13 @@ type QuotaStatus struct {
 	Outage        *Outage      `json:"outage,omitempty"`
 	Paused        bool         `json:"paused"`
 	Queues        []QueueDepth `json:"queues"`
+	// DebtSeconds is how long calls wait until the rate has paid for earlier ones that were larger than the burst.
+	DebtSeconds float64 `json:"debt_seconds,omitempty"`
+	// TokenCounting is set where there is a tpm. UnwrittenTPM is what it charged in the last minute for max_tokens
+	// that were not written, and Note says what to do if that is much.
+	TokenCounting string  `json:"token_counting,omitempty"`
+	UnwrittenTPM  float64 `json:"unwritten_tpm,omitempty"`
+	Note          string  `json:"note,omitempty"`
 }
 
 // Limits bound a quota. Zero means none.
@@ -68,7 +75,8 @@ type QueueDepth struct {
 }
 
 // LimitsChange is the body of PUT /v1/limits, which answers with the quota's QuotaStatus.
-// A limit that is left out stays; zero returns it to the configured value; Reset returns them all.
+// A limit that is left out stays; zero returns it to the configured value; Reset returns them all,
+// and clears the quota's debt and cool-down.
 type LimitsChange struct {
 	Quota        string   `json:"quota"`
 	Reset        bool     `json:"reset,omitempty"`

@@ -39,7 +39,7 @@ func limitsCommand() *cobra.Command {
 	limitFlag(flags, &change.RPD, "rpd", "requests a day, as a whole `number`", parseCount)
 	limitFlag(flags, &change.Concurrency, "concurrency", "calls at once, as a whole `number`", parseCount)
 	limitFlag(flags, &change.BurstSeconds, "burst", "how much unused allowance may be saved up, as a `duration`", parseBurst)
-	flags.BoolVar(&change.Reset, "reset", false, "return all of the quota's limits to their configured values")
+	flags.BoolVar(&change.Reset, "reset", false, "return all of the quota's limits to their configured values, and clear its debt and cool-down")
 	return cmd
 }
 

@@ -76,6 +76,13 @@ func (p printer) printLimits(now time.Time, quotas ...api.QuotaStatus) {
 		}
 	}
 	p.table(rows)
+	for _, q := range quotas {
+		if q.Note != "" {
+			p.say("%s: %s", q.Name, q.Note)
+		} else if q.Sources["token_counting"] == "learned" {
+			p.say("%s: the provider counts only real tokens, so Sluice does too.", q.Name)
+		}
+	}
 }
 
 func limitRows(q api.QuotaStatus) (rows [][]string) {
@@ -115,6 +122,9 @@ func quotaState(q api.QuotaStatus, now time.Time) string {
 	}
 	if q.CooldownUntil != nil && q.CooldownUntil.After(now) {
 		states = append(states, "cooling down, "+seconds(q.CooldownUntil.Sub(now).Seconds())+" left")
+	}
+	if q.DebtSeconds >= 1 {
+		states = append(states, "in debt, "+seconds(q.DebtSeconds)+" left")
 	}
 	return cmp.Or(strings.Join(states, "; "), "ok")
 }

@@ -22,7 +22,11 @@ type (
 	// Rejected means that the provider found fault with the request itself.
 	Rejected struct{}
 	// Throttled means that the job's quota grants nothing for a time, as after a 429.
-	Throttled struct{ For time.Duration }
+	Throttled struct {
+		For time.Duration
+		// Alone is set if the quota stays open to other jobs, and only this one must wait.
+		Alone bool
+	}
 	// Failed means that a call failed through the provider's fault, before any text was passed on.
 	Failed struct {
 		// RetryAfter is the wait that the provider asked for, and Jitter a random number in [0, 1).
@@ -123,6 +127,9 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 	}
 	switch event := event.(type) {
 	case Throttled:
+		if event.Alone {
+			wait.Delay = event.For
+		}
 		if event.For > retry.FallbackAfter {
 			return moveOr(wait)
 		}

@@ -27,6 +27,8 @@ type Sources struct {
 	Override   api.Limits
 	Configured config.Limits
 	State      *subjects.Quota
+	// ResetAt is when an operator last reset the limits.
+	ResetAt time.Time
 }
 
 // Stated returns the limits that an override, the configuration or the provider has set.
@@ -101,7 +103,7 @@ func Guess(state *subjects.Quota, now time.Time) float64 {
 }
 
 // HasRate reports whether any limit per minute is set.
-func HasRate(l api.Limits) bool { return l.RPM > 0 || l.TPM > 0 || l.InputTPM > 0 || l.OutputTPM > 0 }
+func HasRate(l api.Limits) bool { return l.RPM > 0 || HasTokenRate(l) }
 
 // None reports whether no limit at all is set.
 func None(l api.Limits) bool { return !HasRate(l) && l.RPD == 0 && l.Concurrency == 0 }

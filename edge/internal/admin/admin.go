@@ -54,7 +54,11 @@ func (h *Handlers) PutLimits(c *web.Ctx, _ access.Caller) error {
 	if err := cmp.Or(checkQuota(c.Config, change.Quota), applyChange(new(api.Limits), change)); err != nil {
 		return err
 	}
-	_, err := h.Bus.UpdateOverride(h.Stages.Running, change.Quota, func(l *api.Limits) bool { return applyChange(l, change) == nil })
+	update := h.Bus.UpdateOverride
+	if change.Reset {
+		update = h.Bus.ResetQuota
+	}
+	_, err := update(h.Stages.Running, change.Quota, func(l *api.Limits) bool { return applyChange(l, change) == nil })
 	if err != nil {
 		return err
 	}

@@ -13,14 +13,16 @@ import (
 )
 
 var (
-	depthDesc    = prometheus.NewDesc("sluice_queue_depth", "Jobs that wait.", []string{"quota", "priority"}, nil)
-	oldestDesc   = prometheus.NewDesc("sluice_queue_oldest_seconds", "Age of the oldest job that waits.", []string{"quota", "priority"}, nil)
-	limitDesc    = prometheus.NewDesc("sluice_quota_limit", "A limit in force.", []string{"quota", "limit"}, nil)
-	useDesc      = prometheus.NewDesc("sluice_quota_use", "Use in the units of a limit.", []string{"quota", "limit"}, nil)
-	cooldownDesc = prometheus.NewDesc("sluice_quota_cooldown_seconds", "What is left of a cool-down.", []string{"quota"}, nil)
-	upDesc       = prometheus.NewDesc("sluice_provider_up", "0 while a provider is down.", []string{"provider"}, nil)
-	workersDesc  = prometheus.NewDesc("sluice_workers", "Workers that are running.", nil, nil)
-	backlogDesc  = prometheus.NewDesc("sluice_usage_backlog", "Messages of usage events that wait for the database.", nil, nil)
+	depthDesc     = prometheus.NewDesc("sluice_queue_depth", "Jobs that wait.", []string{"quota", "priority"}, nil)
+	oldestDesc    = prometheus.NewDesc("sluice_queue_oldest_seconds", "Age of the oldest job that waits.", []string{"quota", "priority"}, nil)
+	limitDesc     = prometheus.NewDesc("sluice_quota_limit", "A limit in force.", []string{"quota", "limit"}, nil)
+	useDesc       = prometheus.NewDesc("sluice_quota_use", "Use in the units of a limit.", []string{"quota", "limit"}, nil)
+	cooldownDesc  = prometheus.NewDesc("sluice_quota_cooldown_seconds", "What is left of a cool-down.", []string{"quota"}, nil)
+	debtDesc      = prometheus.NewDesc("sluice_quota_debt_seconds", "Time until the rate has paid for calls larger than the burst.", []string{"quota"}, nil)
+	unwrittenDesc = prometheus.NewDesc("sluice_quota_unwritten_tokens", "Tokens charged in the last minute for max_tokens, and not written.", []string{"quota"}, nil)
+	upDesc        = prometheus.NewDesc("sluice_provider_up", "0 while a provider is down.", []string{"provider"}, nil)
+	workersDesc   = prometheus.NewDesc("sluice_workers", "Workers that are running.", nil, nil)
+	backlogDesc   = prometheus.NewDesc("sluice_usage_backlog", "Messages of usage events that wait for the database.", nil, nil)
 )
 
 // Collector reports the whole cluster's status at each scrape, so the figures exist even while no worker
@@ -34,7 +36,7 @@ type Collector struct {
 
 // Describe implements prometheus.Collector.
 func (Collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, upDesc, workersDesc, backlogDesc} {
+	for _, desc := range []*prometheus.Desc{depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, workersDesc, backlogDesc} {
 		descs <- desc
 	}
 }
@@ -83,6 +85,8 @@ func addQuota(values map[series]float64, quota api.QuotaStatus, now time.Time) {
 	if quota.CooldownUntil != nil {
 		raise(series{cooldownDesc, quota.Name, ""}, quota.CooldownUntil.Sub(now).Seconds())
 	}
+	raise(series{debtDesc, quota.Name, ""}, quota.DebtSeconds)
+	values[series{unwrittenDesc, quota.Name, ""}] += quota.UnwrittenTPM
 	use := quota.Use.ByName()
 	for name, limit := range quota.Limits.ByName() {
 		values[series{useDesc, quota.Name, name}] += use[name]

@@ -78,6 +78,8 @@ func (s *snapshot) quotaStatus(cfg *config.Config, name string) api.QuotaStatus 
 		Paused: s.controls.Paused(subjects.Lane{Quota: name}),
 	}
 	status.Use.RPD, _ = limits.Daily(&sources.State.Meter, s.now)
+	status.DebtSeconds = limits.Debt(&sources.State.Meter, status.Limits, s.now).Seconds()
+	describeCounting(&status, cfg.Providers[provider].TokenCounting, use)
 	if until := sources.State.CooldownUntil; until.After(s.now) {
 		status.CooldownUntil = &until
 	}

@@ -48,6 +48,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 			sum := s.use[quota]
 			s.use[quota] = subjects.QuotaUse{
 				Running: sum.Running + use.Running, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
+				Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
 			}
 		}
 		for _, use := range heartbeat.Lanes {
@@ -66,5 +67,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 
 func (s *snapshot) sources(cfg *config.Config, quota string) limits.Sources {
 	_, configured, _ := cfg.QuotaLimits(quota)
-	return limits.Sources{Override: s.controls.Overrides[quota], Configured: configured, State: new(s.states[quota])}
+	sources := limits.Sources{Override: s.controls.Overrides[quota], Configured: configured, State: new(s.states[quota]), ResetAt: s.controls.Resets[quota]}
+	sources.Relieve(s.now)
+	return sources
 }

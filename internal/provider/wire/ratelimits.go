@@ -46,6 +46,20 @@ func ReadRateLimits(host string, h http.Header) RateLimits {
 	case strings.HasSuffix(host, ".groq.com") || refillsDaily(r.RPM, r.RemainingRequests, h.Get("X-Ratelimit-Reset-Requests")):
 		r.RPD, r.RPM, r.RemainingRequests = r.RPM, 0, -1
 	}
+
+	// Mistral and Cerebras name the period in the header.
+	if r.TPM == 0 {
+		r.TPM, r.RemainingTokens = read("X-Ratelimit-Limit-Tokens-Minute", "X-Ratelimit-Remaining-Tokens-Minute")
+	}
+	if r.RPM == 0 {
+		r.RPM, r.RemainingRequests = read("X-Ratelimit-Limit-Req-Minute", "X-Ratelimit-Remaining-Req-Minute")
+	}
+	if r.RPM == 0 {
+		r.RPM, r.RemainingRequests = read("X-Ratelimit-Limit-Requests-Minute", "X-Ratelimit-Remaining-Requests-Minute")
+	}
+	if r.RPD == 0 {
+		r.RPD = max(0, headerNumber(h, "X-Ratelimit-Limit-Requests-Day"))
+	}
 	return r
 }
 

@@ -19,6 +19,9 @@ func TestReadRateLimits(t *testing.T) {
 		{"api.groq.com", "x-ratelimit-", "limit-requests=1000 remaining-requests=1000", RateLimits{0, 1000, 0, 0, 0, -1, -1, -1, -1}},
 		{"groq-proxy", "x-ratelimit-", "limit-requests=14400 remaining-requests=14370 reset-requests=2m59.56s", RateLimits{0, 14400, 0, 0, 0, -1, -1, -1, -1}},
 		{"groq-proxy", "x-ratelimit-", "limit-requests=14400 remaining-requests=14399 reset-requests=6s", RateLimits{0, 14400, 0, 0, 0, -1, -1, -1, -1}},
+		{"api.mistral.ai", "x-ratelimit-", "limit-req-minute=60 remaining-req-minute=59 limit-tokens-minute=5000 remaining-tokens-minute=4980 tokens-query-cost=20", RateLimits{60, 0, 5000, 0, 0, 59, 4980, -1, -1}},
+		{"api.cerebras.ai", "x-ratelimit-", "limit-requests-day=14400 remaining-requests-day=14399 reset-requests-day=33011.4 limit-tokens-minute=60000 remaining-tokens-minute=59000", RateLimits{0, 14400, 60000, 0, 0, -1, 59000, -1, -1}},
+		{"api.cerebras.ai", "x-ratelimit-", "limit-requests-day=14400 limit-requests-minute=30 remaining-requests-minute=29", RateLimits{30, 14400, 0, 0, 0, 29, -1, -1, -1}},
 		{"api.anthropic.com", "anthropic-ratelimit-", "requests-limit=50 requests-remaining=49 tokens-limit=38 input-tokens-limit=30 input-tokens-remaining=29 output-tokens-limit=8", RateLimits{50, 0, 0, 30, 8, 49, -1, 29, -1}},
 	} {
 		header := http.Header{}

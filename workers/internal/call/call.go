@@ -116,6 +116,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	defer c.keepLease()()
 	defer c.giveUpTurn()
 	defer c.runner.Recover(c.failAfterPanic)
+	permit.Begin(c.job)
 	if !c.waitForPermit() {
 		c.handBack(0)
 		return

@@ -16,6 +16,7 @@ import (
 func (c *Call) conclude(result provider.Result) {
 	probe, permit := c.probe.Swap(nil), c.permit
 	c.permit = nil
+	permit.Refund(&result)
 	finish := func() { permit.Finish(c.job, result.Usage) }
 	lasted := result.Ambiguous && c.runner.health.Refused(c.job.Destination())
 	if lasted {

@@ -2,6 +2,7 @@ package call
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
@@ -10,19 +11,26 @@ import (
 
 // A result acts only within its scope: on the request, on its endpoint, or on the whole account.
 
+// shortestOwnWait keeps a job that may never fit from being tried again and again without a pause.
+const shortestOwnWait = 2 * time.Second
+
 // responded records that the account and the endpoint dealt with the call.
 func (c *Call) responded() {
 	c.runner.health.Responded(c.job.Destination().Account())
 	c.runner.health.Responded(c.job.Destination())
 }
 
-// throttled starts a cool-down of the endpoint or of the whole quota.
+// throttled starts a cool-down of the endpoint or of the whole quota, unless the job drew the 429 by its size.
 func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.Event {
 	tracker, endpoint := c.runner.health, c.job.Destination()
 	c.node.Metrics.Throttled.WithLabelValues(endpoint.Provider).Inc()
 	if result.Scope == provider.EndpointScope {
 		tracker.Responded(endpoint.Account())
 		return lifecycle.Throttled{For: tracker.CoolDown(endpoint, result.RetryAfter)}
+	}
+	if !result.Ambiguous && c.limiter.IsOwnFault(c.job, result.RetryAfter) {
+		c.responded()
+		return lifecycle.Throttled{For: min(max(result.RetryAfter, shortestOwnWait), 24*time.Hour), Alone: true}
 	}
 	wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
 	if result.Ambiguous { // the run of such refusals must not be forgotten

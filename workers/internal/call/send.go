@@ -27,6 +27,9 @@ func (c *Call) send(body []byte) provider.Result {
 	if result.Kind == provider.Answered && !c.streamed {
 		c.limiter.Learn(stream.limits, true)
 	}
+	if result.Kind == provider.Answered {
+		c.limiter.LearnCounting(c.job, stream.limits)
+	}
 	endSpan(result.Usage, result.Code)
 	metrics.Calls.WithLabelValues(name, result.Kind.String()).Inc()
 	metrics.CallDuration.WithLabelValues(name).Observe(c.node.Clock.Now().Sub(c.startedAt).Seconds())

@@ -259,6 +259,10 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 			d.divert(message, job, obstacle)
 			return false
 		}
+		if rest := d.limiter.RestLeft(job, cost); rest > 0 && permit.AllowsCall() {
+			d.postponeFor(message, min(rest, longestRestDelay))
+			return false
+		}
 		var found bool
 		room, found = d.group.calls.Reserve(job)
 		if !found {
@@ -267,8 +271,15 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 			return false
 		}
 		message.Weight = weight
-		d.backlog.charge(d.quota, message.Lane, weight)
 		err = permit.Resize(d.ctx, cost)
+		if errors.Is(err, limiter.ErrInDebt) {
+			room.Release()
+			d.HandBack(message, 0)
+			return false
+		}
+		lane := message.Lane // the permit must not keep the message's body in memory
+		d.backlog.charge(d.quota, lane, weight)
+		permit.OnRefund(func(weight float64) { d.backlog.pardon(d.quota, lane, weight) })
 	}
 	if err != nil {
 		room.Release()

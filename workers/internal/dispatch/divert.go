@@ -13,6 +13,8 @@ const (
 	// that is away. So one lane's jobs come back at most 500 times a second, however many they are.
 	shortestDelay = 50 * time.Millisecond
 	delayPerJob   = 2 * time.Millisecond
+	// longestRestDelay bounds the delay of a job whose tenant rests, since a refund or a reset can end the rest early.
+	longestRestDelay = 2 * time.Second
 	// divertedPart is how much of its turn a job uses up that is pulled and makes no call.
 	divertedPart = 1.0 / 8
 )
@@ -43,6 +45,8 @@ func (d *dispatcher) divert(message *call.Message, job *subjects.Job, obstacle l
 }
 
 // postpone hands back a job that cannot start yet, and lets the jobs behind it pass.
-func (d *dispatcher) postpone(message *call.Message) {
-	d.HandBack(message, shortestDelay+time.Duration(d.backlog.delayed(message.Lane))*delayPerJob)
+func (d *dispatcher) postpone(message *call.Message) { d.postponeFor(message, shortestDelay) }
+
+func (d *dispatcher) postponeFor(message *call.Message, least time.Duration) {
+	d.HandBack(message, least+time.Duration(d.backlog.delayed(message.Lane))*delayPerJob)
 }

@@ -43,7 +43,7 @@ func (g *Group) Offer(job *subjects.Job) {
 func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, *health.Probe) {
 	cost, _ := d.limiter.Estimate(job)
 	priority := d.node.Config().RunsAt(job.Priority)
-	if d.limiter.ShareWait(priority, cost) > 0 || d.group.health.ClosedFor(job.Destination(), job.Tenant) > 0 {
+	if d.limiter.ShareWait(priority, cost) > 0 || d.limiter.RestLeft(job, cost) > 0 || d.group.health.ClosedFor(job.Destination(), job.Tenant) > 0 {
 		return nil, nil
 	}
 	permit, _ := d.acquire(limiter.Request{Cost: cost, For: limiter.User{Priority: priority, Tenant: job.Tenant, Quota: d.quota}, Others: others})

@@ -152,6 +152,17 @@ func (l *lane) tenantAt(quota string) *tenant {
 	return nil
 }
 
+// pardon takes back what charge counted against a priority.
+func (b *backlog) pardon(quota string, name subjects.Lane, weight float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, t := range b.get(name).tenants {
+		if t.schedule.quota == quota {
+			t.schedule.fair.Pardon(t.flow, weight)
+		}
+	}
+}
+
 // overtaken counts the jobs that a new job would overtake by skipping a quota's queues, and reports whether it
 // may. It may not pass its own tenant's jobs, nor a higher priority under strict scheduling.
 func (b *backlog) overtaken(quota string, name subjects.Lane) (count int, may bool) {

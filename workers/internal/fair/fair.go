@@ -193,6 +193,13 @@ func (s *Scheduler[T]) Charge(flow *Flow[T], cost float64) {
 	}
 }
 
+// Pardon takes back from a flow's class what Charge counted for a job that came to nothing, so that the class's other
+// flows do not pay for it. The flow itself stays charged.
+func (s *Scheduler[T]) Pardon(flow *Flow[T], cost float64) {
+	class := &s.classes[flow.class]
+	class.start = min(class.start, max(s.now, class.start-cost/class.weight))
+}
+
 // serve moves a tag on. A competitor that fell behind while it was not allowed starts from the virtual time,
 // so it cannot catch up in a burst.
 func (l *level) serve(t *tag, length float64) {

@@ -63,14 +63,18 @@ func (p *Permit) renew(ctx context.Context) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	var start time.Time
-	_, err := l.change(ctx, func(d *draft) bool {
-		d.limits.RPD = 0 // the request is counted already
+	written, err := l.change(ctx, func(d *draft) bool {
+		d.limits.RPD = 0            // the request is counted already
+		if p.cost.Large(d.limits) { // it must not wait behind its own debt
+			quota.Correct(&d.Meter, d.limits, quota.Cost{}.Plus(-1, p.cost.Unpaid(d.limits, d.now.Sub(p.start))), d.now)
+		}
 		start = quota.Earliest(&d.Meter, d.limits, p.cost, d.now)
 		quota.Take(&d.Meter, d.limits, p.cost, start)
-		return true
+		return !d.isBehindDebt(start)
 	})
-	if err == nil {
+	if written {
 		p.start = start
 	}
+	p.void = p.void || !written
 	return err
 }

@@ -17,14 +17,22 @@ func sizeOf(job *subjects.Job) quota.Size {
 	return quota.Size{Input: job.InputTokens, MaxOutput: job.MaxOutputTokens, NoOutput: job.Endpoint == string(wire.Embeddings)}
 }
 
-// Estimate returns what to reserve for a job, and its weight in the schedule. The job then counts towards MeanCost.
+// Estimate returns what to reserve for a job, and its weight in the schedule. Unless the job is unusual, it then
+// counts towards MeanCost.
 func (l *Limiter) Estimate(job *subjects.Job) (cost quota.Cost, weight float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, inForce := l.view()
-	cost = l.estimator.Cost(sizeOf(job), inForce)
-	l.estimator.Saw(cost)
-	return cost, quota.Weight(l.sources(&l.state).Stated(), cost)
+	now, _ := l.view()
+	size, stated, silence := sizeOf(job), l.sources(&l.state).Stated(), time.Duration(0)
+	if !l.silentSince.IsZero() {
+		silence = now.Sub(l.silentSince)
+	}
+	cost = l.estimator.Cost(size, stated, silence)
+	if !l.estimator.Unusual(size, stated) {
+		l.estimator.Saw(cost)
+	}
+	l.tenants.add(job.Tenant, now)
+	return cost, quota.Weight(stated, cost)
 }
 
 // MeanCost is what to reserve for a job that is not known yet.
@@ -58,12 +66,20 @@ func (l *Limiter) Learn(reply wire.RateLimits, answered bool) {
 	})
 }
 
+// LearnCounting takes in what the headers of a job's answer show of how the provider counts tokens.
+func (l *Limiter) LearnCounting(job *subjects.Job, reply wire.RateLimits) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.estimator.Counting.Answered(sizeOf(job), reply)
+}
+
 // Throttle starts a cool-down after a 429 to a call made at calledAt, and returns its length. asked is the
 // provider's Retry-After, or zero.
 func (l *Limiter) Throttle(asked time.Duration, calledAt time.Time) time.Duration {
 	workers := float64(1 + len(l.node.Peers()))
 	wait := min(asked, maxCooldown)
 	l.update("cool a quota down", func(d *draft) bool {
+		l.estimator.Counting.Throttled()
 		if asked <= 0 {
 			ceiling := l.node.Config().Retry.Backoff(quota.Streak(&d.Quota, d.now) + 1)
 			wait = ceiling/2 + rand.N(ceiling/2+1)

@@ -3,7 +3,7 @@
 //
 // Every permit goes the same way, whether its job was pulled or offered:
 //
-//	Acquire -> Assign (a priority) -> Resize (to the job) -> Await -> Finish
+//	Acquire -> Assign (a priority) -> Resize (to the job) -> Begin -> Await -> Refund (if unanswered) -> Finish
 //
 // and at any step before Finish, Return gives back all that it holds.
 //
@@ -62,6 +62,9 @@ type Limiter struct {
 	flusher  *time.Timer
 	demand   recent
 	consumed lastMinute
+	tenants  lastTenants
+	// silentSince is when the first call began that has been open since the last answer.
+	silentSince time.Time
 }
 
 // prepaid is allowance that was charged to the quota at start, and is not handed out yet.
@@ -89,30 +92,37 @@ func (l *Limiter) Reconfigure() {
 	cfg := l.node.Config()
 	provider, configured, _ := cfg.QuotaLimits(l.name)
 	l.configured, l.temporary = configured, !slices.Contains(cfg.FixedQuotas(), l.name)
-	l.estimator.Counting = cfg.Providers[provider].TokenCounting
+	if counting := cfg.Providers[provider].TokenCounting; counting != l.estimator.Counting.Configured {
+		l.estimator.Counting = quota.Counting{Configured: counting}
+	}
 	if l.open > 0 {
 		l.flushIn(time.Millisecond) // under a new limit on concurrency, the open calls need slots
 	}
 }
 
 func (l *Limiter) sources(state *subjects.Quota) limits.Sources {
-	return limits.Sources{Override: l.node.Controls.Current().Overrides[l.name], Configured: l.configured, State: state}
+	controls := l.node.Controls.Current()
+	return limits.Sources{Override: controls.Overrides[l.name], Configured: l.configured, State: state, ResetAt: controls.Resets[l.name]}
 }
 
-// view returns the time, and the limits in force by the state as last seen. l.mu must be held.
+// view returns the time, and the limits in force by the state as last seen. It first applies a reset to that
+// state, and cuts its debt. l.mu must be held.
 func (l *Limiter) view() (time.Time, api.Limits) {
 	now := l.node.Clock.Now()
 	if now.Before(l.state.Clock) {
 		now = l.state.Clock
 	}
-	return now, l.sources(&l.state).InForce(now)
+	sources := l.sources(&l.state)
+	sources.Relieve(now)
+	return now, sources.InForce(now)
 }
 
 // CoolingFor says how much of a cool-down is left.
 func (l *Limiter) CoolingFor() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return max(0, l.state.CooldownUntil.Sub(l.node.Clock.Now()))
+	now, _ := l.view()
+	return max(0, l.state.CooldownUntil.Sub(now))
 }
 
 // ClosedFor says how long the quota will grant nothing, because of a cool-down or a daily limit that is used up.
@@ -132,6 +142,6 @@ func (l *Limiter) Use() subjects.QuotaUse {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	use := l.consumed.sum(time.Now(), len(l.consumed))
-	use.Running = l.open
+	use.Running, use.CountsActual = l.open, l.estimator.Counting.Learned()
 	return use
 }

@@ -24,6 +24,14 @@ type Permit struct {
 	// void is set if it allows no call: it was taken with NoCall, or its slot has gone to another worker.
 	void   bool
 	closed bool
+
+	// These are set by Begin.
+	tenant    string
+	begunAt   time.Time
+	oversized bool
+	// unanswered is set by Refund.
+	unanswered bool
+	onRefund   func(weight float64)
 }
 
 // Limiter returns the Limiter that granted the permit.
@@ -50,8 +58,12 @@ func (p *Permit) AllowsCall() bool { return !p.void }
 func (p *Permit) Reusable() bool { return !p.void && !p.closed && p.StartsIn() == 0 }
 
 // Resize changes a permit that was taken before its job was known to that job's cost. That may put off its start.
+// After an error the permit can only be returned.
 func (p *Permit) Resize(ctx context.Context, cost quota.Cost) error {
 	l := p.limiter
+	if p.hasSlot && p.void {
+		return ErrInDebt
+	}
 	done := !p.hasSlot || p.resizeFromPrepaid(cost)
 	if done {
 		return nil
@@ -59,14 +71,17 @@ func (p *Permit) Resize(ctx context.Context, cost quota.Cost) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	var start time.Time
-	_, err := l.change(ctx, func(d *draft) bool {
+	written, err := l.change(ctx, func(d *draft) bool {
 		start = quota.Resize(&d.Meter, d.limits, p.cost, cost, p.start, d.now)
 		p.resizeShare(d, cost)
-		return true
+		return start.Equal(p.start) || !d.isBehindDebt(start)
 	})
-	if err == nil {
+	switch {
+	case written:
 		p.cost, p.start = cost, start
-	} else {
+	case err == nil:
+		p.void, err = true, ErrInDebt
+	default:
 		// The write may have been stored, so only the smaller of the two costs is safe to refund.
 		p.cost, p.void = p.cost.Less(p.cost.Less(cost)), true
 	}
@@ -109,14 +124,20 @@ func (p *Permit) Return() {
 func (p *Permit) Finish(job *subjects.Job, usage wire.Usage) {
 	p.close(func(l *Limiter) {
 		l.mu.Lock()
-		l.consumed.add(time.Now(), usage)
-		if usage.Reported {
-			difference := l.estimator.Charged(sizeOf(job), usage).Plus(-1, p.cost)
-			if _, inForce := l.view(); inForce.TPM+inForce.InputTPM+inForce.OutputTPM > 0 {
-				l.owed = l.owed.Plus(1, difference)
+		if !p.unanswered {
+			l.silentSince = time.Time{}
+		}
+		var unwritten float64
+		if usage.Reported || usage.Output > 0 && !p.unanswered {
+			stated := l.sources(&l.state).Stated()
+			charged := l.estimator.Charged(sizeOf(job), usage).Capped(stated)
+			unwritten = max(0, charged[quota.Tokens]-float64(usage.Input+usage.Output))
+			if limits.HasTokenRate(stated) {
+				l.owed = l.owed.Plus(1, charged.Plus(-1, p.cost))
 				l.flushIn(prepaidLife)
 			}
 		}
+		l.consumed.add(time.Now(), usage, int64(unwritten))
 		l.mu.Unlock()
 		l.releaseSlot(p.share)
 	})
@@ -138,6 +159,9 @@ func (l *Limiter) releaseSlot(share string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.open--
+	if l.open == 0 {
+		l.silentSince = time.Time{}
+	}
 	if share != "" {
 		l.openShares[share]--
 	}

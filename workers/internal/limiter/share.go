@@ -36,7 +36,9 @@ func (l *Limiter) shareWait(share *subjects.Meter, priority config.Priority, who
 	if l.freeSlots(share, part, l.openShares[priority.Name], now) <= 0 {
 		return SlotPatience
 	}
-	return quota.Earliest(share, part, cost, now).Sub(now)
+	relieved := *share
+	limits.CutDebt(&relieved, part)
+	return quota.Earliest(&relieved, part, cost, now).Sub(now)
 }
 
 // Assign counts the permit against a priority's share, and reports whether the share had room.
@@ -59,7 +61,9 @@ func (p *Permit) Assign(ctx context.Context, priority config.Priority) (bool, er
 		if d.Shares[priority.Name] == nil {
 			d.Shares[priority.Name] = new(subjects.Meter)
 		}
-		quota.Take(d.Shares[priority.Name], quota.Share(d.limits, priority.MaxShare), p.cost, d.now)
+		part := quota.Share(d.limits, priority.MaxShare)
+		limits.CutDebt(d.Shares[priority.Name], part)
+		quota.Take(d.Shares[priority.Name], part, p.cost.Capped(part), d.now)
 		d.shares[priority.Name]++
 		return true
 	})
@@ -72,8 +76,12 @@ func (p *Permit) Assign(ctx context.Context, priority config.Priority) (bool, er
 	return written || unlimited, err
 }
 
-// Unassign undoes Assign, so that the permit can serve another priority.
+// Unassign undoes Assign and Begin, so that the permit can serve another job.
 func (p *Permit) Unassign() {
+	if p.oversized {
+		p.oversized = false
+		p.rest(0)
+	}
 	if p.share == "" {
 		return
 	}
@@ -95,7 +103,8 @@ func (p *Permit) Unassign() {
 func (p *Permit) resizeShare(d *draft, cost quota.Cost) {
 	if share := d.Shares[p.share]; share != nil {
 		part := quota.Share(d.limits, p.maxShare)
-		quota.Refund(share, part, p.cost.Less(cost), share.At)
-		quota.Correct(share, part, cost.Less(p.cost), d.now)
+		taken, wanted := p.cost.Capped(part), cost.Capped(part)
+		quota.Refund(share, part, taken.Less(wanted), share.At)
+		quota.Correct(share, part, wanted.Less(taken), d.now)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
+	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
@@ -133,13 +134,14 @@ func (l *Limiter) update(step string, edit func(*draft) bool) {
 
 func (l *Limiter) newDraft() *draft {
 	d := &draft{open: l.open, slots: l.open, shares: maps.Clone(l.openShares)}
-	d.Quota, d.now = quota.Draft(l.state, l.node.Clock.Now())
-	d.limits = l.sources(&d.Quota).InForce(d.now)
+	d.now, d.limits = l.view()
+	d.Quota, d.now = quota.Draft(l.state, d.now)
 	if l.prepaid.left != (quota.Cost{}) {
 		quota.Refund(&d.Meter, d.limits, l.prepaid.left, l.prepaid.start)
 	}
 	if l.owed != (quota.Cost{}) {
 		quota.Correct(&d.Meter, d.limits, l.owed, d.now)
+		limits.CutDebt(&d.Meter, d.limits)
 	}
 	return d
 }

@@ -29,18 +29,19 @@ func (r *recent) count(now time.Time) int {
 
 // lastMinute tallies the calls that ended, by the second.
 type lastMinute [60]struct {
-	second                  int64
-	requests, input, output int64
+	second                             int64
+	requests, input, output, unwritten int64
 }
 
-func (m *lastMinute) add(now time.Time, usage wire.Usage) {
+func (m *lastMinute) add(now time.Time, usage wire.Usage, unwritten int64) {
 	tally := &m[now.Unix()%int64(len(m))]
 	if tally.second != now.Unix() {
-		tally.second, tally.requests, tally.input, tally.output = now.Unix(), 0, 0, 0
+		tally.second, tally.requests, tally.input, tally.output, tally.unwritten = now.Unix(), 0, 0, 0, 0
 	}
 	tally.requests++
 	tally.input += usage.Input
 	tally.output += usage.Output
+	tally.unwritten += unwritten
 }
 
 func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
@@ -50,6 +51,7 @@ func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
 			use.Requests += float64(tally.requests)
 			use.Input += float64(tally.input)
 			use.Output += float64(tally.output)
+			use.Unwritten += float64(tally.unwritten)
 		}
 	}
 	return use

@@ -12,11 +12,11 @@ import (
 func TestTheEstimateLearnsItsErrorAndFollowsHowTheProviderCounts(t *testing.T) {
 	size := Size{Input: 100, MaxOutput: 1000}
 	for counting, want := range map[config.TokenCounting]float64{config.CountReserved: 1150, config.CountLarger: 1000, config.CountActual: 190} {
-		e := Estimator{Counting: counting}
+		e := Estimator{Counting: Counting{Configured: counting}}
 		for range 10 {
 			e.Charged(size, wire.Usage{Input: 150, Output: 40, Reported: true})
 		}
-		if cost := e.Cost(size, api.Limits{}); math.Abs(cost[Tokens]-want) > 1e-6 || cost[Input] != 150 || cost[Output] != 40 {
+		if cost := e.Cost(size, api.Limits{}, 0); math.Abs(cost[Tokens]-want) > 1e-6 || cost[Input] != 150 || cost[Output] != 40 {
 			t.Errorf("%s: got %v, want %v tokens", counting, cost, want)
 		}
 	}
@@ -24,7 +24,7 @@ func TestTheEstimateLearnsItsErrorAndFollowsHowTheProviderCounts(t *testing.T) {
 
 func TestAGuessAtTheOutputFitsASmallQuota(t *testing.T) {
 	l := api.Limits{TPM: 500, BurstSeconds: 1}
-	if cost := new(Estimator).Cost(Size{Input: 3}, l); cost[Output] > Capacity(l)[Tokens] {
+	if cost := new(Estimator).Cost(Size{Input: 3}, l, 0); cost[Output] > Capacity(l)[Tokens] {
 		t.Errorf("it guesses %v for a bucket of %v", cost[Output], Capacity(l)[Tokens])
 	}
 }

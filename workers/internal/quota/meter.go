@@ -4,7 +4,7 @@
 // never before the permit granted ahead of it, so workers do not poll. At most three quarters of the
 // burst is saved up; the rest is room for the small shifts in time between a permit and the
 // provider's sight of its call. A job that costs more than a bucket holds starts when the bucket is
-// full, and leaves it in debt.
+// full, and leaves it in debt, by a minute at most.
 //
 // The functions take the time as an argument and do no I/O.
 package quota
@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	savedShare = 0.75
 	// lentShare of the burst may be taken beyond permits without a wait.
 	lentShare = 0.125
 	// A job larger than the bucket cannot leave that room, so it waits longer instead: by marginShare
@@ -67,6 +66,27 @@ func (c Cost) Covers(other Cost, l api.Limits) bool {
 	return true
 }
 
+// Capped returns c with no more tokens than a minute of each limit, or than its bucket holds if that is more.
+func (c Cost) Capped(l api.Limits) Cost {
+	for i, rate := range rates(l) {
+		if rate > 0 && i != Requests {
+			c[i] = min(c[i], rate*max(60, limits.SavedShare*l.BurstSeconds))
+		}
+	}
+	return c
+}
+
+// Large reports whether c has more tokens than a bucket holds.
+func (c Cost) Large(l api.Limits) bool {
+	c[Requests], l.RPD = 0, 0
+	return !Capacity(l).Covers(c, l)
+}
+
+// Unpaid returns what the rates cannot have paid off yet of a cost that was charged that long ago.
+func (c Cost) Unpaid(l api.Limits, age time.Duration) Cost {
+	return c.Less(Cost{}.Plus(max(0, age.Seconds()), rates(l)))
+}
+
 func costOf(a subjects.Amount) Cost { return Cost{a.Requests, a.Tokens, a.Input, a.Output} }
 
 func (c Cost) amount() subjects.Amount {
@@ -77,7 +97,7 @@ func (c Cost) amount() subjects.Amount {
 func rates(l api.Limits) Cost { return Cost{l.RPM / 60, l.TPM / 60, l.InputTPM / 60, l.OutputTPM / 60} }
 
 // Capacity is the most that each bucket saves up.
-func Capacity(l api.Limits) Cost { return Cost{}.Plus(savedShare*l.BurstSeconds, rates(l)) }
+func Capacity(l api.Limits) Cost { return Cost{}.Plus(limits.SavedShare*l.BurstSeconds, rates(l)) }
 
 // spentAt is what the buckets lack at a time that is not before m.At.
 func spentAt(m *subjects.Meter, l api.Limits, t time.Time) Cost {
@@ -99,7 +119,7 @@ func Earliest(m *subjects.Meter, l api.Limits, cost Cost, now time.Time) time.Ti
 		}
 		wait := seconds((spent[i] + min(cost[i], capacity[i]) - capacity[i]) / rate)
 		if cost[i] > capacity[i] && wait > 0 {
-			wait += max(leastMargin, seconds(min(marginShare*cost[i]/rate, (1-savedShare)*l.BurstSeconds)))
+			wait += max(leastMargin, seconds(min(marginShare*cost[i]/rate, (1-limits.SavedShare)*l.BurstSeconds)))
 		}
 		start = later(start, m.At.Add(max(0, wait)))
 	}

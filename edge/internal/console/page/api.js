@@ -7,7 +7,7 @@
  * @typedef {{priority: string, depth: number, oldest_seconds: number}} Queue
  * @typedef {{provider?: string, tenant?: string, priority?: string}} Pause
  * @typedef {{name: string, provider: string, limits: Limits, use: Limits, sources: Record<string, string>,
- *   cooldown_until?: string, outage?: {since: string, reason: string}, paused: boolean, queues: Queue[]}} Quota
+ *   cooldown_until?: string, debt_seconds?: number, outage?: {since: string, reason: string}, paused: boolean, queues: Queue[]}} Quota
  * @typedef {{at: string, workers: number, priorities: string[], quotas: Quota[], pauses: Pause[], usage_backlog: number}} Status
  * @typedef {{id: string, status: string, url: string, tenant: string, feature?: string, priority: string,
  *   metadata: object, batch_id?: string, retry_of?: string, created_at: string, ended_at?: string, expires_at?: string,

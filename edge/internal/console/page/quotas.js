@@ -45,6 +45,10 @@ export function diagnose(quota, status) {
     const left = between(status.at, quota.cooldown_until);
     return { tone: "warn", label: `Cooling ${left}`, reason: `was asked by its provider to wait, for another ${left}` };
   }
+  if (quota.debt_seconds && quota.debt_seconds >= 2) {
+    const left = duration(quota.debt_seconds);
+    return { tone: "warn", label: `In debt ${left}`, reason: `is paying for a large call, for another ${left}` };
+  }
   if (waiting.length === 0) {
     const active = quota.use.rpm || quota.use.concurrency;
     return { tone: active ? "good" : "plain", label: active ? "Flowing" : "Idle", reason: "has no queue" };
