@@ -207,3 +207,22 @@ func TestAClassIsNotOwedTheTurnsThatItWasNotAllowed(t *testing.T) {
 		t.Errorf("it had %d of 400 turns", turns[0])
 	}
 }
+
+func TestARefusedJobCostsItsFlowButNotItsClass(t *testing.T) {
+	s := New[string]([]float64{1, 1}, false, rand.New(rand.NewPCG(1, 1)))
+	greedy, quiet, other := s.NewFlow(0, "greedy"), s.NewFlow(0, "quiet"), s.NewFlow(1, "other")
+	for _, flow := range []*Flow[string]{greedy, quiet, other} {
+		s.SetActive(flow, true)
+	}
+	s.Charge(greedy, 1000)
+	s.Pardon(greedy, 1000)
+	turns := map[string]int{}
+	for range 100 {
+		flow := s.Next(func(int) bool { return true })
+		s.Charge(flow, 1)
+		turns[flow.Value]++
+	}
+	if turns["quiet"] != 50 || turns["other"] != 50 {
+		t.Errorf("the turns went to %v", turns)
+	}
+}

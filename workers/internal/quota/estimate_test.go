@@ -28,3 +28,14 @@ func TestAGuessAtTheOutputFitsASmallQuota(t *testing.T) {
 		t.Errorf("it guesses %v for a bucket of %v", cost[Output], Capacity(l)[Tokens])
 	}
 }
+
+func TestACallReservesAMinuteOfEachTokenLimitAtMost(t *testing.T) {
+	l := api.Limits{RPM: 0.5, TPM: 6000, InputTPM: 3000, OutputTPM: 1200, BurstSeconds: 1}
+	for _, counting := range []config.TokenCounting{config.CountReserved, config.CountLarger, config.CountActual} {
+		e, size := Estimator{Counting: Counting{Configured: counting}}, Size{Input: 1e9, MaxOutput: 1e9}
+		e.Charged(size, wire.Usage{Input: 1e9, Output: 1e9})
+		if cost := e.Cost(size, l, 0); cost != (Cost{1, 6000, 3000, 1200}) || !e.Oversized(size, l) {
+			t.Errorf("%s: it reserves %v", counting, cost)
+		}
+	}
+}
