@@ -115,7 +115,8 @@ func (e *Edge) subscribe(ctx context.Context) (err error) {
 
 func (e *Edge) makeHandlers(reports Reports) {
 	e.kept = &kept.Handlers{
-		Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Waiters: e.waiters, Token: e.keys.Token, Forecast: e.cluster.Forecast,
+		Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Waiters: e.waiters, Roster: e.cluster.Roster,
+		Token: e.keys.Token, Forecast: e.cluster.Forecast,
 	}
 	e.calls = &calls.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Hub: e.hub, Models: e.models, Follow: e.kept.Follow}
 	e.batches = &batches.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs}

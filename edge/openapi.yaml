@@ -80,6 +80,7 @@ paths:
       operationId: listJobs
       tags: [jobs]
       summary: List jobs, newest first, without their answers
+      description: A page can be short or empty although has_more is true. Go on from its last_id.
       parameters:
         - &status {name: status, in: query, schema: {$ref: "#/components/schemas/JobStatus"}}
         - &tenant {name: tenant, in: query, description: "One tenant, for a key that may name any.", schema: {type: string}}

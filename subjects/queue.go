@@ -75,6 +75,15 @@ func (b *Bus) HoldPlace(ctx context.Context, job *Job) (uint64, error) {
 	return b.queue.Publish(ctx, placePrefix+escape(job.Tenant), format.Encode(&Label{ID: job.ID, Tenant: job.Tenant}, nil), header)
 }
 
+// Placeholders yields the id and tenant of each job that waits for its inputs. An empty tenant matches any.
+func (b *Bus) Placeholders(ctx context.Context, tenant string) iter.Seq2[*Label, error] {
+	return store.Decoded(b.queue.Forward(ctx, placePrefix+orAny(tenant), 0), func(msg store.Message) (*Label, error) {
+		label := new(Label)
+		_, err := format.Decode(msg.Data, label)
+		return label, err
+	})
+}
+
 // DequeueJob removes a job's queue message or placeholder, if that sequence still names one.
 func (b *Bus) DequeueJob(ctx context.Context, id string, seq uint64) error {
 	return b.queue.RemoveIf(ctx, seq, func(msg store.Message) bool { return jobOf(msg) == id })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 	"github.com/sluice-llm/sluice/subjects/internal/store"
@@ -27,6 +28,8 @@ type Record struct {
 	Erased bool   `json:"erased,omitempty"`
 	// Order is the record's revision, and its position in lists. Erasing makes it the newest.
 	Order uint64 `json:"-"`
+	// StoredAt is by the NATS server's clock, and rises with Order.
+	StoredAt time.Time `json:"-"`
 }
 
 func readRecord(msg store.Message) (*Record, error) {
@@ -36,7 +39,7 @@ func readRecord(msg store.Message) (*Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	record.Order = msg.Seq
+	record.Order, record.StoredAt = msg.Seq, msg.Time
 	return record, nil
 }
 

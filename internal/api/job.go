@@ -125,7 +125,8 @@ type JobUsage struct {
 	CostUSD      *float64 `json:"cost_usd,omitempty"`
 }
 
-// JobList is a page of GET /v1/jobs, newest first. LastID is the next page's `after`.
+// JobList is a page of GET /v1/jobs, newest first. LastID is the next page's `after`. A page can be short or
+// empty although HasMore is set, and LastID then names a job that is not in it.
 type JobList struct {
 	Data    []Job  `json:"data"`
 	HasMore bool   `json:"has_more"`

@@ -86,7 +86,9 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 	group.SetLimit(32)
 	var matched atomic.Int64
 	for job, err := range h.search(ctx, f, 0) {
-		if err != nil {
+		if errors.Is(err, errPassedMany) {
+			continue
+		} else if err != nil {
 			return cmp.Or(group.Wait(), err)
 		}
 		group.Go(func() error {

@@ -28,6 +28,7 @@ type Handlers struct {
 	Jobs    *jobs.Service
 	Tracer  tracing.Tracer
 	Waiters *waiters.Set
+	Roster  *subjects.Roster
 	// Token returns the token that stands in for a key on one job.
 	Token func(job string) string
 	// Forecast returns a queued job's position and likely start.

@@ -1,9 +1,7 @@
 package kept
 
 import (
-	"context"
 	"errors"
-	"iter"
 	"slices"
 	"time"
 
@@ -47,69 +45,6 @@ func (f filter) matches(job entry) bool {
 	return f.matchesLabel(job.label()) && (f.status == "" || f.status == job.status()) && (f.provider == "" || f.provider == job.view().Provider)
 }
 
-// search yields the jobs that match and come after a place, newest first. Jobs of a status that is final
-// are found through their outcomes, so they come in the order of their ends.
-func (h *Handlers) search(ctx context.Context, f filter, place uint64) iter.Seq2[entry, error] {
-	return func(yield func(entry, error) bool) {
-		pages := h.recordPages(ctx, f, place)
-		if f.status.Ended() {
-			pages = h.outcomePages(ctx, f, place)
-		}
-		for page, err := range pages {
-			if err != nil {
-				yield(entry{}, err)
-				return
-			}
-			for _, job := range page {
-				if f.matches(job) && !yield(job, nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-func (h *Handlers) outcomePages(ctx context.Context, f filter, place uint64) iter.Seq2[[]entry, error] {
-	return func(yield func([]entry, error) bool) {
-		for outcomes, err := range h.Bus.NewestOutcomes(ctx, f.tenant, f.status, place) {
-			page := make([]entry, len(outcomes))
-			for i, outcome := range outcomes {
-				page[i].outcome = outcome
-			}
-			if !yield(page, err) {
-				return
-			}
-		}
-	}
-}
-
-func (h *Handlers) recordPages(ctx context.Context, f filter, place uint64) iter.Seq2[[]entry, error] {
-	return func(yield func([]entry, error) bool) {
-		for records, err := range h.Bus.NewestRecords(ctx, f.tenant, place) {
-			var page []entry
-			if err == nil {
-				page, err = h.entriesOf(ctx, slices.DeleteFunc(records, func(r *subjects.Record) bool { return !f.matchesLabel(&r.Label) }))
-			}
-			if !yield(page, err) {
-				return
-			}
-		}
-	}
-}
-
-func (h *Handlers) entriesOf(ctx context.Context, records []*subjects.Record) ([]entry, error) {
-	states, err := h.Bus.StatesOf(ctx, records)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, err := h.Bus.OutcomesOf(ctx, records)
-	entries := make([]entry, len(records))
-	for i, record := range records {
-		entries[i] = entry{record: record, state: states[record.ID], outcome: outcomes[record.ID]}
-	}
-	return entries, err
-}
-
 func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {
 	q := c.NewQuery()
 	limit := q.Limit(100, 1000)
@@ -123,7 +58,10 @@ func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {
 	}
 	list := api.JobList{Data: []api.Job{}}
 	for job, err := range h.search(c.WhileConnected(h.Stages.Grace), f, place) {
-		if err != nil {
+		if errors.Is(err, errPassedMany) { // the next page goes on from this job, although it is not in the list
+			list.HasMore, list.LastID = true, job.label().ID
+			break
+		} else if err != nil {
 			return err
 		}
 		if len(list.Data) == limit {

@@ -21,6 +21,8 @@ const (
 	// windowMessages is large because the server counts all matching subjects for every page that it
 	// returns.
 	windowMessages = 1000
+	// rareMatches is how few of a range's messages match a filter that counts as rare.
+	rareMatches = 8
 )
 
 // Page reads the next matching messages after a sequence. Any replica may answer, so the newest may be
@@ -112,8 +114,8 @@ func (s *Store) forwardBy(ctx context.Context, filter string, after uint64, firs
 }
 
 // Backward yields pages of the matching messages, newest first, starting before a sequence. Zero starts at
-// the newest. A stream can only be read forwards, so it reads ranges of sequences, and doubles their width
-// while they hold few matches.
+// the newest. A stream can only be read forwards, so it reads ranges of sequences, and widens them while they hold
+// few matches.
 func (s *Store) Backward(ctx context.Context, filter string, before uint64) iter.Seq2[[]Message, error] {
 	return func(yield func([]Message, error) bool) {
 		state, err := s.Info(ctx, "")
@@ -124,9 +126,20 @@ func (s *Store) Backward(ctx context.Context, filter string, before uint64) iter
 		if before == 0 || before > state.LastSeq {
 			before = state.LastSeq + 1
 		}
-		for width := uint64(PageMessages / 2); before > max(state.FirstSeq, 1); {
-			from := max(before-min(width, before), state.FirstSeq, 1)
+		first := max(state.FirstSeq, 1)
+		for width, triedRest := uint64(PageMessages/2), false; before > first; {
+			from := max(before-min(width, before), first)
 			window, whole, err := s.window(ctx, filter, from, before)
+			// Each range costs the server a walk over all subjects, so a rare filter tries the rest in one.
+			if err == nil && whole && len(window) < rareMatches && from > first && !triedRest {
+				triedRest = true
+				var all []Message
+				var fits bool
+				all, fits, err = s.window(ctx, filter, first, before)
+				if fits {
+					window, from = all, first
+				}
+			}
 			if err != nil {
 				yield(nil, err)
 				return
@@ -140,11 +153,20 @@ func (s *Store) Backward(ctx context.Context, filter string, before uint64) iter
 				return
 			}
 			before = from
-			if len(window) < windowMessages/2 {
+			if len(window) == 0 {
+				width *= 8
+			} else if len(window) < windowMessages/2 && sizeOf(window) < 2*pageBytes {
 				width *= 2
 			}
 		}
 	}
+}
+
+func sizeOf(messages []Message) (size int) {
+	for _, msg := range messages {
+		size += len(msg.Data)
+	}
+	return size
 }
 
 // window reads the matching messages in a range, and gives up if they are too many.

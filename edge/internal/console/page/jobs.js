@@ -58,7 +58,11 @@ export async function showJobs() {
   }
   await showJob(params.job);
   /** @type {Page} */
-  const page = await call(`v1/jobs?${query({ ...filters(), after: params.after, limit: pageSize })}`);
+  let page = { data: [], has_more: true, last_id: params.after };
+  // A filter that few jobs match can give empty pages before the first of them.
+  while (page.data.length === 0 && page.has_more && here()) {
+    page = await call(`v1/jobs?${query({ ...filters(), after: page.last_id, limit: pageSize })}`);
+  }
   if (here()) render(byId("job-list"), ...(page.data.length > 0 ? list(page) : [noJobs()]));
 }
 
