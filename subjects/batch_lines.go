@@ -83,7 +83,9 @@ func (b *Bus) StoreResult(ctx context.Context, line *BatchPlace, kind ResultKind
 	if err := b.OffloadBody(ctx, Owner{ID: line.Batch}, &payload); err != nil {
 		return err
 	}
-	_, _, err := b.batches.CreateKey(ctx, resultKey(line.Batch, kind, strconv.Itoa(line.Index)), format.Encode(&payload, payload.Body))
+	// A line whose outcome was lost runs again, and may end otherwise. It must not count twice.
+	index := strconv.Itoa(line.Index)
+	_, _, err := b.batches.Create(ctx, resultKey(line.Batch, kind, index), resultKey(line.Batch, "*", index), format.Encode(&payload, payload.Body))
 	return err
 }
 

@@ -133,6 +133,37 @@ func (b *Bus) OutcomeRange(ctx context.Context) (first, last uint64, err error) 
 	return state.FirstSeq, state.LastSeq, err
 }
 
+// Resumption says where a reader of the outcomes goes on.
+type Resumption struct {
+	// After is the last outcome that the reader has had, and Last the newest at the time Now, by the NATS server's clock.
+	After, Last uint64
+	Now         time.Time
+}
+
+// ResumeOutcomes finds the place of a reader that had come to a sequence by a time. That is the same sequence, unless a
+// power cut has lost it. Then the reader goes back to the last outcome that was stored by that time, since the later
+// ones have used the sequences again.
+func (b *Bus) ResumeOutcomes(ctx context.Context, seq uint64, by time.Time) (Resumption, error) {
+	state, err := b.outcomes.Info(ctx, "")
+	if err != nil {
+		return Resumption{}, err
+	}
+	// The place is between low and high. The first try is high itself, which it nearly always is.
+	high := min(seq, state.LastSeq)
+	low := min(high, max(state.FirstSeq, 1)-1)
+	for try := high; low < high; try = (low + high + 1) / 2 {
+		msg, err := b.outcomes.At(ctx, try)
+		if store.IgnoreNotFound(err) != nil {
+			return Resumption{}, err
+		} else if msg.Time.After(by) {
+			high = try - 1
+		} else {
+			low = try
+		}
+	}
+	return Resumption{After: low, Last: state.LastSeq, Now: state.Now}, nil
+}
+
 // NewestOutcomes yields pages of outcomes, newest first, starting before a sequence. Zero starts at the
 // newest.
 func (b *Bus) NewestOutcomes(ctx context.Context, tenant string, status api.JobStatus, before uint64) iter.Seq2[[]*Outcome, error] {

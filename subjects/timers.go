@@ -40,6 +40,15 @@ func (b *Bus) SetTimer(ctx context.Context, timer Timer) error {
 	return nil
 }
 
+// RestoreTimer sets a timer unless it is set already, and reports whether it did.
+func (b *Bus) RestoreTimer(ctx context.Context, timer Timer) (bool, error) {
+	stored, _, err := store.Load[Timer](ctx, b.timers, timerPrefix+timer.Job+"."+string(timer.Kind))
+	if store.IgnoreNotFound(err) != nil || stored.At.Equal(timer.At) {
+		return false, err
+	}
+	return true, b.SetTimer(ctx, timer)
+}
+
 // ClearTimers removes a job's timers that are not due yet.
 func (b *Bus) ClearTimers(ctx context.Context, job *Label) error {
 	for job.Timed {

@@ -65,6 +65,22 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 	return s.Requeue(ctx, job, state)
 }
 
+// AsQueued returns a job with the body that its queue message had. A job with inputs must have been released.
+func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state subjects.State) (subjects.Job, error) {
+	job := record.Job
+	if len(record.Inputs) == 0 {
+		return job, nil
+	}
+	body, err := s.filledBody(ctx, record)
+	if err == nil {
+		_, err = s.setBody(&job, body)
+	}
+	if state.Blob != "" {
+		job.Payload = subjects.Payload{Blob: state.Blob}
+	}
+	return job, err
+}
+
 func (s *Service) markReady(ctx context.Context, job *subjects.Job) (subjects.State, error) {
 	payload, now := job.Payload, time.Now().UTC()
 	if err := s.bus.OffloadBody(ctx, subjects.Owner{ID: job.ID}, &payload); err != nil {

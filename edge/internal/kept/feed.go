@@ -26,6 +26,9 @@ type cursor struct {
 
 const cursorFormat = "c1-%d-%d-%d"
 
+// readBy is a time by which the outcome at seq was stored. In a cursor of the first release, since can be too early.
+func (c cursor) readBy() time.Time { return time.UnixMilli(max(c.since, c.issued) + 1).Add(-1) }
+
 func (c cursor) String() string { return fmt.Sprintf(cursorFormat, c.seq, c.since, c.issued) }
 
 func parseCursor(text string) (cursor, error) {
@@ -62,7 +65,6 @@ func (h *Handlers) Feed(c *web.Ctx, who access.Caller) error {
 		return len(page.Data) > 0, err
 	}
 	err = h.Waiters.LongPoll(h.Stages.Accepting, c, poll)
-	at.issued = time.Now().UnixMilli()
 	page.Next = at.String()
 	return c.JSONOrError(page, err)
 }
@@ -74,7 +76,7 @@ func (h *Handlers) checkCursor(cfg *config.Config, at cursor) error {
 	switch {
 	case err != nil:
 		return err
-	case at.seq > last:
+	case at.seq > last && at.issued < oldest: // a recent one has only lost its outcomes in a power cut
 		return errBadCursor
 	case at.issued < oldest || at.since < oldest && first > at.seq+1:
 		return api.StaleCursor.Refuse("the cursor is past jobs.retention, so events may have been missed; start again without one").About("after")
@@ -86,11 +88,15 @@ func (h *Handlers) checkCursor(cfg *config.Config, at cursor) error {
 // so that a quiet tenant's does not fall behind retention.
 func (h *Handlers) readFeed(c *web.Ctx, tenant string, limit int, at *cursor, page *api.Events) error {
 	asked := time.Now()
-	_, last, err := h.Bus.OutcomeRange(h.Stages.Running)
-	for size := 0; err == nil && len(page.Data) < limit && size < feedPageBytes; {
+	place, err := h.Bus.ResumeOutcomes(h.Stages.Running, at.seq, at.readBy())
+	if err != nil {
+		return err
+	}
+	at.seq, at.issued = place.After, asked.UnixMilli()
+	for size := 0; len(page.Data) < limit && size < feedPageBytes; {
 		outcome, err := h.Bus.NextOutcome(h.Stages.Running, tenant, at.seq)
 		if errors.Is(err, subjects.ErrNotFound) {
-			at.seq, at.since = max(at.seq, last), asked.UnixMilli()
+			at.seq, at.since = max(at.seq, place.Last), max(at.since, place.Now.UnixMilli())
 			return nil
 		} else if err != nil {
 			return err
@@ -107,5 +113,5 @@ func (h *Handlers) readFeed(c *web.Ctx, tenant string, limit int, at *cursor, pa
 		}
 		at.seq, at.since = outcome.Seq, outcome.StoredAt.UnixMilli()
 	}
-	return err
+	return nil
 }

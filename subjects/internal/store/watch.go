@@ -36,6 +36,7 @@ func (s *Store) Watch(ctx context.Context, prefix, notifications string, apply f
 		stop()
 		return nil, fmt.Errorf("read %s: %w", strings.TrimPrefix(s.Name, "KV_"), err)
 	}
+	s.Conn.OnReconnect(func() { w.startOver(ctx) })
 	go func() {
 		defer stop()
 		for async.Tick(ctx, watchCheck) {
@@ -71,6 +72,14 @@ func (w *Watcher) notified(ctx context.Context, msg Message) {
 	if missed {
 		_ = w.CatchUp(ctx)
 	}
+}
+
+// startOver reads every entry again. NATS may have lost power, and then uses sequences again that the watch has passed.
+func (w *Watcher) startOver(ctx context.Context) {
+	w.mu.Lock()
+	w.seen = 0
+	w.mu.Unlock()
+	_ = w.CatchUp(ctx) // the next poll tries again
 }
 
 // CatchUp applies all that was stored before the call. Callers that wait for the lock share one poll.

@@ -1,6 +1,7 @@
 // Package keeper does the work that no call does. It finishes work that takes two writes, in case a process died
 // between them: it books ended jobs, queues jobs whose inputs are complete, and fires deadlines. All workers share
-// that work. One at a time also runs the sweeps (sweeps.go). Every step is safe to repeat.
+// that work. One at a time also runs the sweeps (sweeps.go), and repairs what a power cut has lost (repair.go).
+// Every step is safe to repeat.
 package keeper
 
 import (
@@ -28,19 +29,21 @@ type Queues interface {
 
 // Keeper is one worker's keeper.
 type Keeper struct {
-	node    *cluster.Node
-	router  *routing.Router
-	queues  Queues
-	batches *batches.Runner
+	node        *cluster.Node
+	router      *routing.Router
+	queues      Queues
+	batches     *batches.Runner
+	reconnected chan struct{}
 }
 
 // New returns a Keeper.
 func New(node *cluster.Node, router *routing.Router, queues Queues) *Keeper {
-	return &Keeper{node: node, router: router, queues: queues, batches: batches.NewRunner(node.Env, node.Warn)}
+	return &Keeper{node: node, router: router, queues: queues, batches: batches.NewRunner(node.Env, node.Warn), reconnected: make(chan struct{}, 1)}
 }
 
 // Run works until the worker stops accepting work.
 func (k *Keeper) Run() {
+	k.node.Bus.OnReconnect(func() { async.Notify(k.reconnected) })
 	var duties sync.WaitGroup
 	duties.Go(func() { k.node.Bus.FollowOutcomes(k.node.Accepting, k.afterOutcomes) })
 	duties.Go(func() { k.node.Bus.FollowInputs(k.node.Accepting, k.afterInput) })

@@ -60,6 +60,7 @@ func (k *Keeper) startSweeps() (stop func()) {
 		return k.node.Bus.BookJournals(ctx, 2*k.node.Lease(), k.node.Jobs.Book)
 	})
 	every(fixed(orphanAge/4), "remove leftovers", func() error { return k.removeOrphans(ctx) })
+	sweeps.Go(func() { k.repairLosses(ctx) })
 	return func() {
 		cancel()
 		sweeps.Wait()

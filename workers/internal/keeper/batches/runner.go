@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -34,6 +35,9 @@ type Runner struct {
 	places   chan struct{}
 	stepping sync.Map
 	steps    sync.WaitGroup
+	// cuts counts the calls of Recheck. repaired holds, for each open batch, that count at its last repair.
+	cuts     atomic.Int64
+	repaired sync.Map
 }
 
 // NewRunner returns a Runner that reports to warn the steps that it will repeat.
@@ -78,8 +82,9 @@ func (r *Runner) step(ctx context.Context, open subjects.OpenBatch) error {
 	}
 	state, err := r.takeStock(ctx, batch)
 	if err == nil && state.Ending == "" {
-		return r.startLines(ctx, batch, state)
+		return errors.Join(r.repairOnce(ctx, batch, state), r.startLines(ctx, batch, state))
 	}
+	r.repaired.Delete(batch.ID)
 	if err == nil && state.EndedAt.IsZero() {
 		err = r.finish(ctx, batch, state)
 	}
