@@ -47,15 +47,18 @@ func (l *Limiter) Load(ctx context.Context) error {
 	return l.reload(ctx)
 }
 
-// reload also notices a state that has expired, which Refresh takes for an old one.
+// reload also notices a state that has expired, or that a power cut has set back. Refresh takes those for old ones.
 func (l *Limiter) reload(ctx context.Context) error {
+	l.mu.Lock()
+	known := l.state.Revision
+	l.mu.Unlock()
 	state, err := l.store.Quota(ctx, l.name)
 	if err != nil {
 		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if state.Revision == 0 || state.Revision > l.state.Revision {
+	if state.Revision == 0 || state.Revision > l.state.Revision || l.state.Revision == known {
 		l.state = state
 	}
 	l.loaded = true

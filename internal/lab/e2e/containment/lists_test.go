@@ -1,10 +1,13 @@
 package containment
 
 import (
-	"context"
+	"bufio"
+	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -105,23 +108,19 @@ func TestAListReadsABoundedPartOfTheJobs(t *testing.T) {
 func TestAScanStopsWhenItsCallerHangsUp(t *testing.T) {
 	t.Parallel()
 	host := testbed.Serve(t, testbed.OneProvider(testbed.NewProvider(t).URL, ""))
-	client := host.Join("edge").Client()
-	scans := map[string]string{
-		"/v1/jobs": http.MethodGet, "/v1/files": http.MethodGet, "/v1/batches": http.MethodGet,
-		"/v1/jobs/cancel": http.MethodPost, "/v1/jobs/retry": http.MethodPost,
-	}
+	edge := strings.TrimPrefix(host.Join("edge").URL, "http://")
 	host.Freeze() // while NATS stands still, no scan can finish
 	defer host.Thaw()
-	var asking sync.WaitGroup
-	for path, method := range scans {
-		asking.Go(func() {
-			patience, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
-			defer cancel()
-			_, _ = client.Try(patience, method, path, nil)
-		})
+	for _, request := range []string{"GET /v1/jobs", "GET /v1/files", "GET /v1/batches", "POST /v1/jobs/cancel", "POST /v1/jobs/retry"} {
+		conn, err := net.Dial("tcp", edge)
+		testbed.Check(t, "connect", err)
+		t.Cleanup(func() { _ = conn.Close() })
+		_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: %s\r\nContent-Length: 0\r\n\r\n", request, edge)
+		// Closing only the sending half is a hang-up to the edge, and leaves its reply to be read.
+		testbed.Check(t, "send and hang up", errors.Join(err, conn.(*net.TCPConn).CloseWrite()))
+		status, err := bufio.NewReader(conn).ReadString('\n')
+		if !strings.HasPrefix(status, "HTTP/1.1 499") {
+			t.Fatalf("%s went on after the hang-up, and ended with %q (%v)", request, status, err)
+		}
 	}
-	asking.Wait()
-	testbed.Eventually(t, fmt.Sprint(len(scans), " scans to stop"), func() bool {
-		return int(client.Metrics().Sum("sluice_refusals_total", `code="client_closed_request"`)) == len(scans)
-	})
 }

@@ -29,7 +29,8 @@ func newCutRig(t *testing.T) cutRig {
 	t.Parallel()
 	provider := testbed.NewProvider(t)
 	provider.Handle(func(call *testbed.Call) { call.Reply(call.Prompt) })
-	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 8")+"jobs: {lease: 2s}\n")
+	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 8")+
+"jobs: {lease: 2s}\nplans: {free: {priority: low}, gold: {priority: high}}\n")
 	r := cutRig{sluice.Client(), t, sluice, provider}
 	r.Pause(api.Pause{Priority: "low"})
 	return r
@@ -46,7 +47,9 @@ func (r cutRig) syncPoint(streams ...string) (cut func()) {
 		}
 		r.sluice.Restart()
 	}
-	whileStopped(func(messages, saved string) { testbed.Check(r.t, "copy a stream", os.CopyFS(saved, os.DirFS(messages))) })
+	whileStopped(func(messages, saved string) {
+		testbed.Check(r.t, "copy a stream", os.CopyFS(saved, os.DirFS(messages)))
+	})
 	return func() {
 		whileStopped(func(messages, saved string) {
 			testbed.Check(r.t, "remove a stream", os.RemoveAll(messages))
@@ -220,17 +223,16 @@ func TestAnEdgeThatOutlivesTheCutSeesLaterChanges(t *testing.T) {
 	r := newCutRig(t)
 	edge := r.sluice.Join("edge").Client()
 	cut := r.syncPoint("KV_SLUICE_TENANTS")
-	setCap := func(queued int) {
-		r.Do(http.MethodPut, "/v1/tenants/acme", fmt.Sprintf(`{"max_queued": %d}`, queued)).Want(http.StatusOK)
+	setPlan := func(plan, priority string) {
+		r.Do(http.MethodPut, "/v1/tenants/acme", api.PlanChange{Plan: plan}).Want(http.StatusOK)
+		testbed.Eventually(t, "the edge to see the plan "+plan, func() bool {
+			job := edge.Tenant("acme").Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: edge.ChatBody("{{a}}"), Inputs: []string{"a"}})
+			return job.Get("priority").Str == priority
+		})
 	}
-	submit := func() testbed.Reply {
-		return edge.Tenant("acme").Priority("low").Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: edge.ChatBody("hi")})
+	for range 10 {
+		setPlan("free", "low")
 	}
-	for _, queued := range []int{9, 8, 7, 6, 5, 4, 3, 2, 1} {
-		setCap(queued)
-	}
-	testbed.Eventually(t, "the edge to refuse at the cap", func() bool { return submit().ErrorCode() == api.TenantQueueFull.Name })
 	cut()
-	setCap(10_000)
-	testbed.Eventually(t, "the edge to see the new cap", func() bool { return submit().Status == http.StatusAccepted })
+	setPlan("gold", "high")
 }
