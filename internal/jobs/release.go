@@ -71,12 +71,14 @@ func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state s
 	if len(record.Inputs) == 0 {
 		return job, nil
 	}
-	body, err := s.filledBody(ctx, record)
+	room := s.Memory.Claim(memory.Reading, record.Tenant)
+	defer room.Release() // a large body is not returned, since it has a blob
+	body, err := s.filledBody(ctx, record, room)
 	if err == nil {
 		_, err = s.setBody(&job, body)
 	}
 	if state.Blob != "" {
-		job.Payload = subjects.Payload{Blob: state.Blob}
+		job.Payload = subjects.Payload{Blob: state.Blob, BlobBytes: int64(len(body))}
 	}
 	return job, err
 }

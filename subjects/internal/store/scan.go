@@ -21,6 +21,7 @@ const (
 	// windowMessages is large because the server counts all matching subjects for every page that it
 	// returns.
 	windowMessages = 1000
+	windowBytes    = 4 * pageBytes
 	// rareMatches is how few of a range's messages match a filter that counts as rare.
 	rareMatches = 8
 )
@@ -152,21 +153,19 @@ func (s *Store) Backward(ctx context.Context, filter string, before uint64) iter
 			if len(window) > 0 && !yield(window, nil) {
 				return
 			}
-			before = from
-			if len(window) == 0 {
-				width *= 8
-			} else if len(window) < windowMessages/2 && sizeOf(window) < 2*pageBytes {
-				width *= 2
-			}
+			before, width = from, nextWidth(before-from, window)
 		}
 	}
 }
 
-func sizeOf(messages []Message) (size int) {
-	for _, msg := range messages {
+// nextWidth is the width of a range that should fill most of a window, to judge by the range before it.
+func nextWidth(width uint64, window []Message) uint64 {
+	size := 0
+	for _, msg := range window {
 		size += len(msg.Data)
 	}
-	return size
+	full := max(float64(len(window))/windowMessages, float64(size)/windowBytes)
+	return max(uint64(float64(width)*0.8/max(full, 0.1)), 1)
 }
 
 // window reads the matching messages in a range, and gives up if they are too many.
@@ -176,7 +175,7 @@ func (s *Store) window(ctx context.Context, filter string, from, before uint64) 
 		if err != nil || msg.Seq >= before {
 			return found, true, err
 		}
-		if len(found) == windowMessages || size > 4*pageBytes {
+		if len(found) == windowMessages || size > windowBytes {
 			return nil, false, nil
 		}
 		found, size = append(found, msg), size+len(msg.Data)
