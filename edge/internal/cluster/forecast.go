@@ -109,7 +109,7 @@ func (s *snapshot) callsPerSecond(cfg *config.Config, job *subjects.Job) float64
 		{inForce.RPM, 1}, {inForce.TPM, float64(job.InputTokens + job.MaxOutputTokens)}, {inForce.InputTPM, float64(job.InputTokens)},
 	} {
 		if limit.perMinute > 0 {
-			rate = min(rate, limit.perMinute/60/max(limit.cost, 1))
+			rate = min(rate, limit.perMinute/60/max(min(limit.cost, limit.perMinute), 1)) // a call is charged a minute at most
 		}
 	}
 	if inForce.Concurrency > 0 {
