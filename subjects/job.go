@@ -1,6 +1,7 @@
 package subjects
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -51,15 +52,26 @@ type Job struct {
 	MaxOutputTokens int           `json:"max_output_tokens,omitempty"`
 	ExpiresAt       time.Time     `json:"expires_at"`
 	MaxWait         time.Duration `json:"max_wait_ns,omitempty"`
+	// Conversation is a hash that the turns of one conversation share, or zero. Only a job with a pool has one.
+	Conversation uint64 `json:"conversation,omitempty,string"`
+	// Member is set while the job runs in a pool. It is never stored, since a pool's members can change.
+	Member *Member `json:"-"`
 	Progress
 	Payload
 }
 
 // Target is one place where a job can run.
 type Target struct {
+	// Provider is a provider's name or, after an "@", a pool's. A pool's Quota names its queue.
 	Provider string `json:"provider"`
 	Model    string `json:"model"`
 	Quota    string `json:"quota"`
+	// MaxWait and FallbackOn are the target's settings of those names.
+	MaxWait    time.Duration `json:"max_wait_ns,omitempty"`
+	FallbackOn Names         `json:"fallback_on,omitempty"`
+	// Branch is where the job joins a pool's queue. Unfit are the providers' APIs that cannot carry its request.
+	Branch string `json:"branch,omitempty"`
+	Unfit  Names  `json:"unfit,omitempty"`
 }
 
 // Progress is how far a job has come.
@@ -76,15 +88,25 @@ type Progress struct {
 	Takeovers int `json:"takeovers,omitempty"`
 	// QueuedAt is when the job joined this target's queue.
 	QueuedAt time.Time `json:"queued_at,omitzero"`
-	// Branch is the branch of that queue in which the job waits, if any.
+	// Branch is the branch of that queue that the job has moved to, if any.
 	Branch string `json:"branch,omitempty"`
+	// Tried has the keys of this pool's members that have failed the job.
+	Tried Names `json:"tried,omitempty"`
 }
 
 // Held reports whether the job lives only as long as its caller's connection.
 func (j *Job) Held() bool { return j.Edge != "" }
 
-// Current returns the target that the job is queued for or running on.
+// Current returns the target that the job is queued for or running on. While it runs in a pool, that is the member.
 func (j *Job) Current() Target {
+	if j.Member != nil {
+		return j.Member.Target
+	}
+	return j.Listed()
+}
+
+// Listed returns the entry of Targets that the job has come to, even if a member of that pool runs it.
+func (j *Job) Listed() Target {
 	if j.Target >= len(j.Targets) {
 		return Target{}
 	}
@@ -96,7 +118,8 @@ func (j *Job) HasNext() bool { return j.Target+1 < len(j.Targets) }
 
 // Lane is where the job queues for its current target.
 func (j *Job) Lane() Lane {
-	return Lane{Quota: j.Current().Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: j.Branch}
+	target := j.Listed()
+	return Lane{Quota: target.Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: cmp.Or(j.Branch, target.Branch)}
 }
 
 // Destination is the endpoint that the job's next call goes to.
@@ -114,10 +137,14 @@ func (p Progress) Moved(now time.Time) Progress {
 // no such limit. The limit ends at the target's first failed call: it bounds the wait for a turn, not the
 // wait for a retry.
 func (j *Job) MaxWaitEnds() time.Time {
-	if j.MaxWait == 0 || j.Failures > 0 {
+	limit := j.Listed().MaxWait
+	if limit == 0 || j.MaxWait > 0 && j.MaxWait < limit {
+		limit = j.MaxWait
+	}
+	if limit == 0 || j.Failures > 0 {
 		return time.Time{}
 	}
-	return j.QueuedAt.Add(j.MaxWait)
+	return j.QueuedAt.Add(limit)
 }
 
 func decodeJob(data []byte) (*Job, error) {

@@ -26,7 +26,8 @@ type Lane struct {
 	Branch string `json:"branch,omitempty"`
 }
 
-// Endpoint returns the endpoint that the lane's jobs are for, or the account if they can be for several.
+// Endpoint returns the endpoint that the lane's jobs are for, or the account if they can be for several. It means
+// nothing in a pool.
 func (l Lane) Endpoint() Endpoint {
 	provider, model, _ := strings.Cut(l.Quota, "/")
 	switch {

@@ -23,7 +23,7 @@ var layers = map[string][][]string{
 		{"internal/reload"},
 		{"internal/role", "internal/client", "internal/embedded"},
 		{"internal/jobs", "internal/tracing"},
-		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/provider"},
+		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/provider"},
 		{"subjects"},
 		{"internal/api", "internal/async", "internal/config", "internal/memory"},
 	},

@@ -13,6 +13,7 @@ type Config struct {
 	Database Database `yaml:"database"`
 
 	Providers map[string]Provider `yaml:"providers"`
+	Pools     map[string]Pool     `yaml:"pools"`
 	// Models maps a name that clients send, or a pattern with *, to its targets in fallback order.
 	Models map[string][]Target `yaml:"models"`
 
@@ -136,12 +137,24 @@ type Price struct {
 
 // Target is one place where a model name can be served.
 type Target struct {
+	// It has a Provider or a Pool.
 	Provider string `yaml:"provider"`
+	Pool     string `yaml:"pool"`
 	// Model is the provider's name for it. Empty passes the client's name on.
 	Model string `yaml:"model"`
 	// Priorities that may use this target. Empty means all.
 	Priorities []string `yaml:"priorities"`
+	// MaxWait is how long a job waits for its turn here before it moves on. Zero means no limit.
+	MaxWait time.Duration `yaml:"max_wait"`
+	// FallbackOn names the rejections that also move a job on.
+	FallbackOn []string `yaml:"fallback_on"`
 }
+
+// The rejections that a target's fallback_on can name.
+const (
+	ContextLength = "context_length"
+	ContentFilter = "content_filter"
+)
 
 // Priority is one class of work.
 type Priority struct {

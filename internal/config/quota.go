@@ -8,27 +8,42 @@ import (
 
 // Quota names the quota that a provider's model draws on: "provider/model", or "provider" for the
 // limits that its models share. fixed is false for a model that the configuration does not name, and
-// that a caller reaches through a pattern.
+// that a caller reaches through a pattern. For a pool it names the queue.
 func (c *Config) Quota(provider, model string) (name string, fixed bool) {
-	p := c.Providers[provider]
-	if !p.Models[model].Limits.anySet() && p.Limits.anySet() {
-		return provider, true
-	}
-	return provider + "/" + model, c.Names(provider, model)
+	name = c.QuotaName(provider, model)
+	return name, name == provider || c.Names(provider, model)
 }
 
-// Names says whether the configuration names a provider's model. Callers can reach others through a pattern.
+// QuotaName is Quota without the search for the model's name.
+func (c *Config) QuotaName(provider, model string) string {
+	if p := c.Providers[provider]; !p.Models[model].Limits.anySet() && p.Limits.anySet() {
+		return provider
+	}
+	return provider + "/" + model
+}
+
+// LimitsOf returns the configured limits that a provider's model draws on.
+func (c *Config) LimitsOf(provider, model string) Limits {
+	p := c.Providers[provider]
+	if own := p.Models[model].Limits; own.anySet() {
+		return own
+	}
+	return p.Limits
+}
+
+// Names says whether the configuration names a provider's or a pool's model. Callers can reach others through a pattern.
 func (c *Config) Names(provider, model string) bool {
 	_, listed := c.Providers[provider].Models[model]
-	return listed || c.isTarget(provider, model)
+	pool, _ := c.PoolOf(provider)
+	return listed || c.isTarget(provider, model) ||
+		slices.ContainsFunc(pool.Members, func(m Member) bool { return m.Model == "" && c.Names(m.Provider, model) })
 }
 
 // FixedQuotas returns, sorted, the quotas that the configuration names.
 func (c *Config) FixedQuotas() []string {
 	var names []string
 	add := func(provider, model string) {
-		name, _ := c.Quota(provider, model)
-		names = append(names, name)
+		names = append(names, c.QuotaName(provider, model))
 	}
 	for provider, p := range c.Providers {
 		if p.Limits.anySet() {
@@ -40,8 +55,10 @@ func (c *Config) FixedQuotas() []string {
 	}
 	for name, targets := range c.Models {
 		for _, t := range targets {
-			if model := t.fixedModel(name); model != "" {
-				add(t.Provider, model)
+			for _, member := range c.Members(t) {
+				if model := member.ModelFor(t.fixedModel(name)); model != "" {
+					add(member.Provider, model)
+				}
 			}
 		}
 	}
@@ -71,12 +88,23 @@ func (l Limits) anySet() bool { return l != Limits{Burst: l.Burst} }
 func (c *Config) isTarget(provider, model string) bool {
 	for name, targets := range c.Models {
 		for _, t := range targets {
-			if t.Provider == provider && t.fixedModel(name) == model {
+			if c.leadsTo(t, t.fixedModel(name), provider, model) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// leadsTo says whether a target, when it is asked for a model, is that provider's or pool's model, or has it as a member.
+func (c *Config) leadsTo(t Target, asked, provider, model string) bool {
+	if t.Pool == "" {
+		return t.Provider == provider && asked == model
+	}
+	if pool, isPool := PoolName(provider); isPool {
+		return t.Pool == pool && asked == model
+	}
+	return slices.ContainsFunc(c.Pools[t.Pool].Members, func(m Member) bool { return m.Provider == provider && m.ModelFor(asked) == model })
 }
 
 // fixedModel is the provider's model for a target listed under name, or empty if clients choose it.

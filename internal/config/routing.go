@@ -47,9 +47,9 @@ func (c *Config) RankOf(priority string) int {
 	return rank
 }
 
-// Lists says whether any model name has that model at that provider as a target.
+// Lists says whether any model name has that model at that provider or pool as a target, or as a member of one.
 func (c *Config) Lists(provider, model string) bool {
-	leadsThere := func(t Target) bool { return t.Provider == provider && cmp.Or(t.Model, model) == model }
+	leadsThere := func(t Target) bool { return c.leadsTo(t, cmp.Or(t.Model, model), provider, model) }
 	return c.isTarget(provider, model) || slices.ContainsFunc(c.route(model), leadsThere)
 }
 
@@ -103,6 +103,12 @@ func moreSpecific(a, b string) bool {
 
 // RoutesDigest is the same for two configurations in which every model name has the same targets.
 func (c *Config) RoutesDigest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", c.Models)) // fmt sorts a map's keys
+	members := map[string][]string{}
+	for name, pool := range c.Pools {
+		for _, member := range pool.Members {
+			members[name] = append(members[name], member.Key())
+		}
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q", c.Models, members)) // fmt sorts a map's keys
 	return hex.EncodeToString(sum[:8])
 }

@@ -40,6 +40,7 @@ func (v *validator) run() {
 	v.checkProcess()
 	v.checkNATS()
 	v.checkProviders()
+	v.checkPools()
 	v.checkModels()
 	v.checkPriorities()
 	v.checkKeys()

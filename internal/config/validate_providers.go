@@ -112,14 +112,34 @@ func (v *validator) checkModels() {
 }
 
 func (v *validator) checkTarget(at keyPath, t Target) {
-	if t.Provider == "" {
-		v.add(at.to("provider"), "is needed")
-	}
-	refersTo(v, at.to("provider"), "provider", t.Provider, "providers", v.Providers)
-	if isPattern(t.Model) {
-		v.add(at.to("model"), "cannot be a pattern; leave it out to pass the client's name on")
+	switch {
+	case t.Pool == "":
+		v.checkProviderAndModel(at, t.Provider, t.Model)
+	case t.Provider != "":
+		v.add(at.to("pool"), "give provider or pool, not both")
+	default:
+		refersTo(v, at.to("pool"), "pool", t.Pool, "pools", v.Pools)
+		v.checkModelName(at, t.Model)
 	}
 	for i, priority := range t.Priorities {
 		v.priority(at.to("priorities", i), priority)
+	}
+	notNegative(v, at.to("max_wait"), t.MaxWait)
+	for i, rejection := range t.FallbackOn {
+		v.oneOf(at.to("fallback_on", i), rejection, ContextLength, ContentFilter)
+	}
+}
+
+func (v *validator) checkProviderAndModel(at keyPath, provider, model string) {
+	if provider == "" {
+		v.add(at.to("provider"), "is needed")
+	}
+	refersTo(v, at.to("provider"), "provider", provider, "providers", v.Providers)
+	v.checkModelName(at, model)
+}
+
+func (v *validator) checkModelName(at keyPath, model string) {
+	if isPattern(model) {
+		v.add(at.to("model"), "cannot be a pattern; leave it out to pass the client's name on")
 	}
 }

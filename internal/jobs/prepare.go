@@ -95,6 +95,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	}
 	record.Model = summary.Model
 	record.Targets, err = s.targets(cfg, record, request.Body, summary.Pinned)
+	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
 	return record, err
 }
 

@@ -30,11 +30,12 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 	var targets []subjects.Target
 	var unfit error
 	for _, target := range configured {
-		if err := wire.Carries(wire.API(cfg.Providers[target.Provider].API), wire.Endpoint(record.Endpoint), body); err != nil {
+		placed, err := s.target(cfg, target, record, body)
+		if err != nil {
 			unfit = cmp.Or(unfit, err)
 			continue
 		}
-		targets = append(targets, subjects.Target{Provider: target.Provider, Model: target.Model, Quota: s.quota(cfg, target.Provider, target.Model)})
+		targets = append(targets, placed)
 		if pinned {
 			break // only this target has the stored response that the request continues
 		}
@@ -43,6 +44,39 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 		return nil, asRefusal(unfit)
 	}
 	return targets, nil
+}
+
+// target returns the job's entry for a configured target, or the reason why no member of it can carry the request.
+func (s *Service) target(cfg *config.Config, configured config.Target, record *subjects.Record, body []byte) (subjects.Target, error) {
+	target := subjects.Target{Provider: configured.Name(), Model: configured.Model, MaxWait: configured.MaxWait}
+	var fit []config.Member
+	var carried subjects.Names
+	var unfit error
+	for _, member := range cfg.Members(configured) {
+		// Each API is checked once, since the check can read the whole body.
+		api := cfg.Providers[member.Provider].API
+		if !carried.Has(api) && !target.Unfit.Has(api) {
+			if err := wire.Carries(wire.API(api), wire.Endpoint(record.Endpoint), body); err != nil {
+				target.Unfit, unfit = target.Unfit.With(api), cmp.Or(unfit, err)
+			} else {
+				carried = carried.With(api)
+			}
+		}
+		if carried.Has(api) {
+			fit = append(fit, member)
+		}
+	}
+	if len(fit) == 0 {
+		return target, unfit
+	}
+	target.Quota = s.quota(cfg, target.Provider, target.Model)
+	for _, rejection := range configured.FallbackOn {
+		target.FallbackOn = target.FallbackOn.With(rejection)
+	}
+	if configured.Pool != "" {
+		target.Branch = place(cfg, configured, fit, record.Conversation)
+	}
+	return target, nil
 }
 
 // Reroute resolves a job's model name again, after its target was removed from the configuration. It returns no

@@ -5,7 +5,6 @@ package reload
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -113,7 +112,7 @@ func hasKeys(cfg *config.Config) bool { return len(cfg.Keys) > 0 || cfg.AdminKey
 func providersOf(configs ...*config.Config) []string {
 	var names []string
 	for _, cfg := range configs {
-		names = slices.AppendSeq(names, maps.Keys(cfg.Providers))
+		names = append(names, cfg.TargetNames()...)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
