@@ -24,6 +24,8 @@ type occupancy struct {
 	byTenant  map[string]int
 	// adding counts, by tenant, the jobs that are admitted and not stored yet. A recount would miss them.
 	adding map[string]int
+	// homes are the lanes in use in the homes of pools' members.
+	homes map[subjects.Lane]bool
 }
 
 // Enqueue puts a new job in the queue, unless the queue or its tenant's part of it is full.
@@ -37,6 +39,11 @@ func (s *Service) ifRoom(ctx context.Context, job *subjects.Job, publish func(co
 		return 0, err
 	}
 	defer s.occupancy.added(job.Tenant)
+	// Homes multiply a tenant's lanes by a pool's members, so they get only half of the consumers.
+	admitted := s.occupancy.admitHome(job.Lane(), s.settings.Current().Jobs.MaxLanes/2)
+	if !admitted {
+		job.Branch = subjects.SharedBranch
+	}
 	return publish(ctx, job)
 }
 
@@ -79,14 +86,31 @@ func (o *occupancy) recount(ctx context.Context, bus *subjects.Bus) error {
 		o.adding = map[string]int{}
 	}
 	o.countedAt, o.total, o.byTenant = time.Now(), census.Total, census.Places
+	o.homes = map[subjects.Lane]bool{}
 	for lane, count := range census.Lanes {
 		o.byTenant[lane.Tenant] += count
+		if _, home := lane.Owner(); home {
+			o.homes[lane] = true
+		}
 	}
 	for tenant, count := range o.adding {
 		o.total += count
 		o.byTenant[tenant] += count
 	}
 	return nil
+}
+
+// admitHome returns false for a home lane that would be one more than most.
+func (o *occupancy) admitHome(lane subjects.Lane, most int) bool {
+	if _, home := lane.Owner(); !home {
+		return true
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(o.homes) < most {
+		o.homes[lane] = true
+	}
+	return o.homes[lane]
 }
 
 func (o *occupancy) added(tenant string) {

@@ -19,8 +19,9 @@ type Event interface{ event() }
 type (
 	// Answered means that the provider gave a whole answer.
 	Answered struct{}
-	// Rejected means that the provider found fault with the request itself.
-	Rejected struct{}
+	// Rejected means that the provider found fault with the request itself. Cause is set if it is one that a
+	// target's fallback_on can name.
+	Rejected struct{ Cause string }
 	// Throttled means that the job's quota grants nothing for a time, as after a 429.
 	Throttled struct {
 		For time.Duration
@@ -36,6 +37,8 @@ type (
 		// another job can become its probe.
 		Down         bool
 		OtherProbeBy time.Duration
+		// Rest is set if the call went to a member of a pool.
+		Rest Rest
 	}
 	// StreamBroke means that the provider's stream broke after some of it was passed on.
 	StreamBroke struct{}
@@ -64,6 +67,17 @@ type (
 	// down, or the queue has failed it.
 	Stopped struct{ Why *api.Refusal }
 )
+
+// Rest is what a pool's members can still do for a job that one of them has failed or refused.
+type Rest struct {
+	// Up is set if any is neither down nor paused. ClosedFor is then how long it is until the first of those takes calls.
+	Up        bool
+	ClosedFor time.Duration
+	// Tried has the members that have failed the job, this one included. Branch is the own queue of one that has not
+	// and is up, if there is any.
+	Tried  subjects.Names
+	Branch string
+}
 
 // Indefinitely is the length of a throttle of which only this is known: it is too long to sit out.
 const Indefinitely = time.Duration(math.MaxInt64)
@@ -134,7 +148,17 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 			return moveOr(wait)
 		}
 		return wait
+	case Rejected:
+		move.Progress.Attempts++
+		if job.Listed().FallbackOn.Has(event.Cause) {
+			return moveOr(end(nil))
+		}
+		return end(nil)
 	case Failed:
+		if event.Rest.Branch != "" && (event.Down || job.Failures+1 < retry.MaxAttempts) {
+			return toOtherMember(job, event)
+		}
+		event.Down = event.Down && !event.Rest.Up
 		move.Progress.Attempts++
 		return moveOr(afterFailureOfLastTarget(job, event, retry))
 	case EndpointDown:
@@ -176,17 +200,29 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		return wait
 	case Stopped:
 		return end(event.Why)
-	default: // Answered, Rejected and StreamBroke
+	default: // Answered and StreamBroke
 		return end(nil)
 	}
 }
 
 func end(why *api.Refusal) Decision { return Decision{Action: End, Why: why} }
 
+func toOtherMember(job *subjects.Job, failure Failed) Decision {
+	next := job.Progress
+	next.Leg, next.Attempts, next.Branch, next.Tried = next.Leg+1, next.Attempts+1, failure.Rest.Branch, failure.Rest.Tried
+	if !failure.Down { // a job that was the probe must not lose an attempt by it
+		next.Failures++
+	}
+	return Decision{Action: Move, Progress: next}
+}
+
 func afterFailureOfLastTarget(job *subjects.Job, failure Failed, retry config.Retry) Decision {
 	spent := job.Progress
 	spent.Attempts++
 	spent.Failures++
+	if job.Member != nil { // the next round begins with another member
+		spent.Tried = subjects.Names(job.Member.Key)
+	}
 	// Full jitter keeps jobs that failed together from returning together.
 	delay := time.Duration(failure.Jitter * float64(retry.Backoff(spent.Failures)))
 	delay = max(delay, min(failure.RetryAfter, retry.Cap))

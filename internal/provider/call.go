@@ -94,6 +94,8 @@ type Result struct {
 	Scope Scope
 	// Ambiguous marks a Throttled that means a lack of credit if it lasts.
 	Ambiguous bool
+	// Cause is config.ContextLength or config.ContentFilter, if a Rejected is for that reason.
+	Cause string
 	// Status is the provider's, or 0 if none came. A failure within a 2xx or 3xx reply has a fitting
 	// error status instead.
 	Status int

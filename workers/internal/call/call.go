@@ -40,6 +40,8 @@ type Dispatcher interface {
 	// Occupy counts the time for which a call holds its slot. SlotWanted reports whether another tenant needs one.
 	Occupy(*Message) (vacate func())
 	SlotWanted(tenant string) bool
+	// Rest is asked about a job that a member of its pool has failed or refused.
+	Rest(*subjects.Job) lifecycle.Rest
 }
 
 // owner says whether a job may run, and takes its answer. end, putBack and abandon also remove or hand back
@@ -59,9 +61,10 @@ type owner interface {
 
 // Call is one worker's attempt at one job.
 type Call struct {
-	runner     *Runner
-	node       *cluster.Node
-	dispatcher Dispatcher
+	runner *Runner
+	node   *cluster.Node
+	// Dispatcher may be changed until Run, since an offered job can go to any member of its pool.
+	Dispatcher Dispatcher
 	// cfg is the configuration that the call began with.
 	cfg *routing.Snapshot
 
@@ -145,6 +148,18 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	c.conclude(c.sendInSlot(body))
 }
 
+// Redirect moves the job to another branch of its pool's queue without a call, and closes the call.
+func (c *Call) Redirect(branch string) {
+	defer c.Close()
+	defer c.runner.Recover(c.failAfterPanic)
+	claimed := c.claim()
+	if claimed {
+		moved := c.job.Progress
+		moved.Leg, moved.Branch = moved.Leg+1, branch
+		c.owner.putBack(lifecycle.Decision{Action: lifecycle.Move, Progress: moved})
+	}
+}
+
 // waitForPermit returns false if the worker begins to stop first. A call that has not started must not hold up a stop.
 func (c *Call) waitForPermit() bool {
 	wait := c.permit.StartsIn()
@@ -188,7 +203,7 @@ func (c *Call) stillBelongsHere() bool {
 	switch overdue := lifecycle.Overdue(c.job, waiting, time.Now()); {
 	case overdue != nil:
 		c.follow(overdue, nil)
-	case c.runner.router.Gone(target):
+	case c.runner.router.Gone(c.job.Listed()):
 		c.leaveGoneTarget()
 	case c.cfg.Client(target.Provider) == nil: // another worker has it
 		c.waitFor(limiter.SlotPatience)
@@ -261,20 +276,20 @@ func (c *Call) admitted() bool {
 func (c *Call) giveUpTurn() {
 	c.probe.Swap(nil).Release()
 	if c.permit != nil {
-		c.dispatcher.PassOn(c.permit)
+		c.Dispatcher.PassOn(c.permit)
 		c.permit = nil
 	}
 }
 
 func (c *Call) removeMessage() {
 	if c.message != nil {
-		c.dispatcher.Remove(c.message)
+		c.Dispatcher.Remove(c.message)
 	}
 }
 
 func (c *Call) handBack(delay time.Duration) {
 	c.closed.Store(true) // renewing the message's lease would undo the delay
 	if c.message != nil {
-		c.dispatcher.HandBack(c.message, delay)
+		c.Dispatcher.HandBack(c.message, delay)
 	}
 }

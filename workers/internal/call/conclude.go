@@ -29,7 +29,7 @@ func (c *Call) conclude(result provider.Result) {
 		if result.Kind == provider.Answered {
 			c.follow(lifecycle.Answered{}, &result)
 		} else {
-			c.follow(lifecycle.Rejected{}, &result)
+			c.follow(lifecycle.Rejected{Cause: result.Cause}, &result)
 		}
 	case provider.Throttled:
 		c.follow(c.throttled(result, probe), &result) // first, so that the job is at the head of its lane again
@@ -76,7 +76,11 @@ func (c *Call) follow(event lifecycle.Event, result *provider.Result) {
 		}
 		return
 	case lifecycle.Move:
-		c.runner.router.CountFallback(c.provider())
+		if next.Progress.Target == c.job.Target && next.Route == nil { // to another member of its pool
+			c.node.Metrics.Retries.WithLabelValues(c.provider()).Inc()
+		} else {
+			c.runner.router.CountFallback(c.provider())
+		}
 	case lifecycle.Retry:
 		c.node.Metrics.Retries.WithLabelValues(c.provider()).Inc()
 	case lifecycle.Wait:

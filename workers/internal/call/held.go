@@ -193,7 +193,7 @@ func (h *heldJob) putBack(next lifecycle.Decision) {
 	frame.Progress, frame.Delay, frame.HandedBack = &next.Progress, next.Delay, h.message != nil && next.Action != lifecycle.Move
 	frame.Interrupted = next.Action == lifecycle.Wait && !h.startedAt.IsZero() && h.ctx.Err() != nil
 	if next.Action == lifecycle.Move && next.Progress.Target == h.job.Target {
-		frame.Quota = h.cfg.QuotaOf(h.job.Current())
+		frame.Quota = h.cfg.QuotaOf(h.job.Listed())
 	}
 	// The message is removed only once the edge has taken the job over. Otherwise its next delivery asks again.
 	if ruling, err := h.ask(frame); err == nil && ruling.Verdict == subjects.Gone {

@@ -52,7 +52,7 @@ func NewRunner(node *cluster.Node, router *routing.Router, health *health.Tracke
 // Open registers a call, which must then be run or closed. message is nil for a job that was offered.
 // room is from Reserve.
 func (r *Runner) Open(job *subjects.Job, message *Message, room *memory.Claim, from Dispatcher) *Call {
-	c := &Call{runner: r, node: r.node, cfg: r.router.Current(), job: job, leg: job.Leg, message: message, dispatcher: from}
+	c := &Call{runner: r, node: r.node, cfg: r.router.Current(), job: job, leg: job.Leg, message: message, Dispatcher: from}
 	c.id = r.node.ID[len(r.node.ID)-12:] + strconv.FormatUint(r.count.Add(1), 36)
 	c.ctx, c.abort = context.WithCancelCause(r.node.Grace)
 	c.request, c.answer = room, r.node.Memory.Claim(memory.Receiving, job.Tenant)

@@ -26,7 +26,7 @@ func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.
 	c.node.Metrics.Throttled.WithLabelValues(endpoint.Provider).Inc()
 	if result.Scope == provider.EndpointScope {
 		tracker.Responded(endpoint.Account())
-		return lifecycle.Throttled{For: tracker.CoolDown(endpoint, result.RetryAfter)}
+		return c.throttledFor(tracker.CoolDown(endpoint, result.RetryAfter))
 	}
 	if !result.Ambiguous && c.limiter.IsOwnFault(c.job, result.RetryAfter) {
 		c.responded()
@@ -39,7 +39,22 @@ func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.
 	} else {
 		c.responded()
 	}
+	return c.throttledFor(wait)
+}
+
+// throttledFor shortens the wait to that of the first member of the job's pool that is free again.
+func (c *Call) throttledFor(wait time.Duration) lifecycle.Event {
+	if rest := c.rest(); rest.Up {
+		wait = min(wait, rest.ClosedFor)
+	}
 	return lifecycle.Throttled{For: wait}
+}
+
+func (c *Call) rest() lifecycle.Rest {
+	if c.job.Member == nil {
+		return lifecycle.Rest{}
+	}
+	return c.Dispatcher.Rest(c.job)
 }
 
 // failed records a fault where it belongs.
@@ -63,12 +78,14 @@ func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Eve
 			probe.Release() // the call never reached the endpoint
 		}
 	}
-	switch {
+	switch rest := c.rest(); {
 	case result.Kind == provider.Cut:
 		return lifecycle.StreamBroke{}
-	case mistyped && !c.job.HasNext():
+	case mistyped && !c.job.HasNext() && rest.Branch == "":
 		return lifecycle.Rejected{}
 	default:
-		return lifecycle.Failed{RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(atFault, c.job.Tenant)}
+		return lifecycle.Failed{
+			RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(atFault, c.job.Tenant), Rest: rest,
+		}
 	}
 }

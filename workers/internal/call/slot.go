@@ -18,7 +18,7 @@ const (
 var errUnread = api.StreamInterrupted.Refuse("the stream was not being read, and another tenant was waiting for its slot")
 
 func (c *Call) sendInSlot(body []byte) provider.Result {
-	defer c.dispatcher.Occupy(c.message)()
+	defer c.Dispatcher.Occupy(c.message)()
 	return c.send(body)
 }
 
@@ -32,7 +32,7 @@ func (h *heldJob) awaitReader(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 	h.stalled += time.Since(began)
-	if h.streamed && h.stalled > readerPatience && h.dispatcher.SlotWanted(h.job.Tenant) {
+	if h.streamed && h.stalled > readerPatience && h.Dispatcher.SlotWanted(h.job.Tenant) {
 		h.abort(errUnread)
 		return errUnread
 	}

@@ -39,3 +39,17 @@ func (a *arrivals) resize(count int, now time.Time) {
 
 // oldest is when the first of the messages arrived. There must be one.
 func (a *arrivals) oldest() time.Time { return a.bursts[0].at }
+
+// before counts the messages that had arrived by then. next is when the one after them arrived, or zero.
+func (a *arrivals) before(then time.Time) (count int, next time.Time) {
+	for _, b := range a.bursts {
+		if b.at.After(then) {
+			return count, b.at
+		}
+		count += b.count
+		if count >= maxPull { // more are not needed at once, and a long lane has many bursts
+			break
+		}
+	}
+	return count, time.Time{}
+}

@@ -16,9 +16,7 @@ const laneMemory = 30 * time.Second
 // backlog is what one worker knows of the jobs in every lane. All its dispatchers share it. When in doubt it
 // assumes that a job is waiting, which costs only an empty pull.
 type backlog struct {
-	quotasServing func(cfg *config.Config, queue string) []string
-	// closed reports whether a lane is to have no turns for now.
-	closed func(subjects.Lane) bool
+	access func(*config.Config, subjects.Lane) []access
 
 	mu    sync.Mutex
 	cfg   *config.Config
@@ -30,12 +28,10 @@ type backlog struct {
 type lane struct {
 	subjects.Lane
 	consumer string
-	// tenants are the lane's entries in the schedules of the quotas that serve it.
-	tenants []*tenant
-	// waiting has the messages that may be ready. offered is how many of them the schedules count: none while
-	// the lane is closed.
-	waiting arrivals
-	offered int
+	seats    []*seat
+	// waiting has the messages that may be ready. reserved counts those for which a quota is taking a permit.
+	waiting  arrivals
+	reserved int
 	// unreachable is set from a failed pull until there is news of the lane.
 	unreachable bool
 	// grewAt is when waiting last rose, and servedAt when a message was last pulled or finished.
@@ -45,8 +41,26 @@ type lane struct {
 	delayed int
 }
 
-func newBacklog(cfg *config.Config, quotasServing func(*config.Config, string) []string, closed func(subjects.Lane) bool) *backlog {
-	return &backlog{cfg: cfg, quotasServing: quotasServing, closed: closed, lanes: map[subjects.Lane]*lane{}, schedules: map[string]*schedule{}}
+func newBacklog(cfg *config.Config, access func(*config.Config, subjects.Lane) []access) *backlog {
+	return &backlog{cfg: cfg, access: access, lanes: map[subjects.Lane]*lane{}, schedules: map[string]*schedule{}}
+}
+
+func (l *lane) free() int { return max(0, l.waiting.count-l.reserved) }
+
+func (l *lane) follow() {
+	for _, seat := range l.seats {
+		seat.follow()
+	}
+}
+
+// seatAt is nil if a reload has given the lane to other quotas.
+func (l *lane) seatAt(quota string) *seat {
+	for _, seat := range l.seats {
+		if seat.quota == quota {
+			return seat
+		}
+	}
+	return nil
 }
 
 func (b *backlog) get(name subjects.Lane) *lane {
@@ -60,22 +74,43 @@ func (b *backlog) get(name subjects.Lane) *lane {
 }
 
 func (b *backlog) enroll(l *lane) {
-	for _, quota := range b.quotasServing(b.cfg, l.Quota) {
-		if b.schedules[quota] == nil {
-			b.schedules[quota] = newSchedule(quota, b.cfg)
+	for _, terms := range b.access(b.cfg, l.Lane) {
+		if b.schedules[terms.quota] == nil {
+			b.schedules[terms.quota] = newSchedule(terms.quota, b.cfg)
 		}
-		l.tenants = append(l.tenants, b.schedules[quota].join(l))
+		l.seats = append(l.seats, b.schedules[terms.quota].join(l, terms))
+	}
+}
+
+// review looks up the terms on which each quota serves a lane again.
+func (b *backlog) review(l *lane) {
+	for i, terms := range b.access(b.cfg, l.Lane) {
+		if l.unreachable { // it must not be taken for an empty one
+			l.seats[i].access = terms
+		} else {
+			l.seats[i].change(terms)
+		}
 	}
 }
 
 func (b *backlog) forget(l *lane) {
 	delete(b.lanes, l.Lane)
-	for _, t := range l.tenants {
-		t.leave(l)
-		if len(t.schedule.tenants) == 0 {
-			delete(b.schedules, t.schedule.quota)
+	for _, seat := range l.seats {
+		seat.tenant.leave(seat)
+		if len(seat.tenant.schedule.tenants) == 0 {
+			delete(b.schedules, seat.quota)
 		}
 	}
+}
+
+// serves reports whether a quota may take a lane's jobs.
+func (b *backlog) serves(quota string, name subjects.Lane) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l := b.get(name)
+	b.review(l)
+	seat := l.seatAt(quota)
+	return seat != nil && seat.open
 }
 
 // reconfigure makes the schedules again, since the priorities, or which quota serves a queue, may have changed.
@@ -84,7 +119,7 @@ func (b *backlog) reconfigure(cfg *config.Config) {
 	defer b.mu.Unlock()
 	b.cfg, b.schedules = cfg, map[string]*schedule{}
 	for _, l := range b.lanes {
-		l.tenants, l.offered = nil, 0
+		l.seats = nil
 		b.enroll(l)
 		if !l.unreachable {
 			b.setWaiting(l, l.waiting.count)
@@ -97,14 +132,13 @@ func (b *backlog) setWaiting(l *lane, count int) {
 	if count > l.waiting.count {
 		l.grewAt = now
 	}
+	wasEmpty := l.waiting.count == 0
+	if wasEmpty && count > 0 { // empty lanes are not kept up to date
+		b.review(l)
+	}
 	l.waiting.resize(count, now)
-	if b.closed(l.Lane) {
-		count = 0
-	}
-	for _, t := range l.tenants {
-		t.add(count - l.offered)
-	}
-	l.offered, l.unreachable = count, false
+	l.unreachable = false
+	l.follow()
 }
 
 // add notes that one more message is ready in a lane.
@@ -120,8 +154,8 @@ func (b *backlog) applyClosures() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, l := range b.lanes {
-		if l.waiting.count > 0 { // an unreachable lane must not be taken for an empty one
-			b.setWaiting(l, l.waiting.count)
+		if l.waiting.count > 0 {
+			b.review(l)
 		}
 	}
 }
@@ -141,15 +175,16 @@ func (b *backlog) correct(counts map[subjects.Lane]int, asked time.Time) (quotas
 		// Heartbeats lag, so they may claim messages that are ready again. Only a pull proves such a lane empty.
 		if !outdated && (ready > 0 || !queued || l.waiting.count == 0) {
 			b.setWaiting(l, max(ready, 0))
-		} else if l.waiting.count > l.offered { // nothing announces that a probe is due
-			b.setWaiting(l, l.waiting.count)
 		}
-		if !queued && l.waiting.count+len(l.taken)+l.delayed == 0 && time.Since(l.servedAt) > laneMemory {
+		if l.waiting.count > 0 { // nothing announces that a probe is due, or that a cool-down is nearly over
+			b.review(l)
+		}
+		if !queued && l.waiting.count+len(l.taken)+l.delayed+l.reserved == 0 && time.Since(l.servedAt) > laneMemory {
 			b.forget(l)
 		}
 	}
 	for quota, s := range b.schedules {
-		if s.waiting > 0 {
+		if s.hasWork() {
 			quotas = append(quotas, quota)
 		}
 	}
@@ -180,10 +215,10 @@ func (b *backlog) setAside(name subjects.Lane) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l := b.get(name)
-	for _, t := range l.tenants {
-		t.interrupt(l.offered)
+	for _, seat := range l.seats {
+		seat.interrupt()
 	}
-	l.waiting, l.offered, l.unreachable, l.servedAt = arrivals{}, 0, true, time.Now()
+	l.waiting, l.unreachable, l.servedAt = arrivals{}, true, time.Now()
 }
 
 // retry brings back a lane that is still set aside.

@@ -116,6 +116,9 @@ func (d *dispatcher) nextPermit() (*limiter.Permit, time.Duration) {
 	if wait > 0 {
 		return nil, wait
 	}
+	if next.contested {
+		return nil, d.contend(next, cost)
+	}
 	return d.acquire(limiter.Request{Cost: cost, For: next.user, Within: horizon})
 }
 
@@ -139,7 +142,7 @@ func (d *dispatcher) nextTurn(cost quota.Cost, permit *limiter.Permit) (turn, ti
 	}
 	next, found := d.backlog.next(d.quota, shareHasRoom, workerHasRoom)
 	if !found {
-		return next, soonest
+		return next, min(soonest, next.wait)
 	}
 	return next, 0
 }
@@ -177,35 +180,46 @@ func (d *dispatcher) serve(permit *limiter.Permit) {
 		if wait > 0 {
 			break
 		}
-		permit.GiveTo(next.user)
-		assigned, err := permit.Assign(d.ctx, next.user.Priority)
-		if err != nil {
-			d.node.Warn("take a share", err)
-			break
-		}
-		if !assigned {
-			continue // another worker has filled the share, which the next turn will see
-		}
-		permits := d.morePermits(permit, next)
-		for _, delivery := range d.pull(next, len(permits)) {
-			last := len(permits) - 1
-			used := d.launch(&call.Message{Delivery: delivery, Lane: next.lane}, permits[last])
-			if used {
-				permits = permits[:last]
-			}
-		}
-		if len(permits) == 0 {
+		done := d.spend(permit, next)
+		if done {
 			return
 		}
-		for _, spare := range permits[1:] {
-			spare.Return()
-		}
-		if !permit.Reusable() {
-			break
-		}
-		permit.Unassign()
 	}
 	permit.Return()
+}
+
+// spend starts jobs of the lane whose turn it is. It returns false if the permit is left for another lane.
+func (d *dispatcher) spend(permit *limiter.Permit, next turn) (done bool) {
+	permit.GiveTo(next.user)
+	assigned, err := permit.Assign(d.ctx, next.user.Priority)
+	if err != nil {
+		d.node.Warn("take a share", err)
+		permit.Return()
+		return true
+	}
+	if !assigned {
+		return false // another worker has filled the share, which the next turn will see
+	}
+	permits := d.morePermits(permit, next)
+	for _, delivery := range d.pull(next, len(permits)) {
+		last := len(permits) - 1
+		used := d.launch(&call.Message{Delivery: delivery, Lane: next.lane}, permits[last])
+		if used {
+			permits = permits[:last]
+		}
+	}
+	if len(permits) == 0 {
+		return true
+	}
+	for _, spare := range permits[1:] {
+		spare.Return()
+	}
+	if !permit.Reusable() {
+		permit.Return()
+		return true
+	}
+	permit.Unassign()
+	return false
 }
 
 // hasClosed reports whether a cool-down or an outage has begun since the permit was granted.
@@ -219,7 +233,7 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	permits := []*limiter.Permit{first}
 	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
 	unmeasured := first.Cost()[quota.Tokens] == 0
-	oneAtATime := unmeasured || limiter.Capped(next.user.Priority) || d.isProbing(next.lane)
+	oneAtATime := unmeasured || limiter.Capped(next.user.Priority) || next.contested || d.isDown(next.lane.Endpoint(), next.lane.Tenant)
 	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
 		return permits
 	}
@@ -231,10 +245,6 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 		permits = append(permits, more)
 	}
 	return permits
-}
-
-func (d *dispatcher) isProbing(lane subjects.Lane) bool {
-	return d.group.health.IsDown(d.account, lane.Tenant) || d.group.health.IsDown(lane.Endpoint(), lane.Tenant)
 }
 
 // launch starts the call of a message that was pulled, and reports whether that took the permit.
@@ -249,6 +259,12 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		d.node.Log.Error("removing a queue message that is not a job", "sequence", message.Seq)
 		d.Remove(message)
 		return false
+	}
+	if err == nil && job.Listed().IsPool() && permit.AllowsCall() {
+		bound := d.bind(message, job)
+		if !bound {
+			return false
+		}
 	}
 	var room *memory.Claim
 	if err == nil {

@@ -33,7 +33,7 @@ func (d *dispatcher) divert(message *call.Message, job *subjects.Job, obstacle l
 	}
 	queued := subjects.Queued{Job: job, Seq: message.Seq}
 	left, err := d.group.router.Follow(d.ctx, queued, obstacle)
-	if err == nil && !left && !d.node.BesideRelease() {
+	if err == nil && !left && !message.Lane.InPool() && !d.node.BesideRelease() {
 		left, err = d.group.router.Park(d.ctx, queued)
 	}
 	d.node.Warn("move a job whose endpoint is closed", err)

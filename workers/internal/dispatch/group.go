@@ -8,6 +8,7 @@ package dispatch
 
 import (
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -49,7 +50,7 @@ func NewGroup(node *cluster.Node, router *routing.Router, health *health.Tracker
 		node: node, router: router, health: health, calls: calls,
 		recount: make(chan struct{}, 1), dispatchers: map[string]*dispatcher{},
 	}
-	g.backlog = newBacklog(node.Config(), routing.QuotasServing, g.closed)
+	g.backlog = newBacklog(node.Config(), g.access)
 	g.Capacity = limiter.NewCapacity(node.Settings, func() {
 		for _, d := range g.all() {
 			d.wakeIfBlocked()
@@ -99,8 +100,10 @@ func (g *Group) Ring(lane subjects.Lane) {
 
 // Wake has the dispatchers that serve a lane look for work.
 func (g *Group) Wake(lane subjects.Lane) {
-	for _, d := range g.serving(lane.Quota) {
-		d.wake()
+	quotas := routing.QuotasServing(g.node.Config(), lane.Quota)
+	first := rand.N(len(quotas)) // so that an idle pool's members all get work
+	for i := range quotas {
+		g.dispatcher(quotas[(first+i)%len(quotas)]).wake()
 	}
 }
 
@@ -145,14 +148,6 @@ func (g *Group) dispatcher(quota string) *dispatcher {
 	}
 	d.usedAt = time.Now()
 	return d
-}
-
-func (g *Group) serving(queue string) []*dispatcher {
-	var dispatchers []*dispatcher
-	for _, quota := range routing.QuotasServing(g.node.Config(), queue) {
-		dispatchers = append(dispatchers, g.dispatcher(quota))
-	}
-	return dispatchers
 }
 
 func (g *Group) all() []*dispatcher {

@@ -21,35 +21,34 @@ func (d *dispatcher) obstacle(endpoint subjects.Endpoint, tenant string) lifecyc
 	return d.group.health.Obstacle(endpoint, tenant)
 }
 
-// Obstacle says what keeps a lane's jobs from running for long. It is nil if any of its quotas can run them.
-func (g *Group) Obstacle(lane subjects.Lane) lifecycle.Event {
-	var obstacle lifecycle.Event
-	for _, d := range g.serving(lane.Quota) {
-		obstacle = d.obstacle(lane.Endpoint(), lane.Tenant)
-		if obstacle == nil {
-			break
-		}
-	}
-	return obstacle
+func (d *dispatcher) isDown(endpoint subjects.Endpoint, tenant string) bool {
+	return d.group.health.IsDown(d.account, tenant) || d.group.health.IsDown(endpoint, tenant)
 }
 
-// Blocked returns filters for the lanes that no quota can serve for long, or whose provider is being probed.
+// Obstacle says what keeps a lane's jobs from running for long. It is nil if any of its quotas can run them.
+func (g *Group) Obstacle(lane subjects.Lane) lifecycle.Event {
+	return obstacleOf(g.laneMembers(g.node.Config(), lane), lane.Tenant)
+}
+
+// Blocked returns filters for the lanes that no quota can serve for long, or only with a probe.
 func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error) {
+	cfg := g.node.Config()
 	for _, queue := range g.backlog.queues() {
-		dispatchers, endpoint := g.serving(queue.Quota), queue.Endpoint()
-		for _, d := range dispatchers {
-			err = errors.Join(err, d.limiter.Load(ctx))
+		tenants := []string{""}
+		for _, m := range g.laneMembers(cfg, queue) {
+			err = errors.Join(err, m.dispatcher.limiter.Load(ctx))
+			if tenant := g.health.Of(m.endpoint).Tenant; !slices.Contains(tenants, tenant) {
+				tenants = append(tenants, tenant)
+			}
 		}
-		isBlockedFor := func(tenant string) bool {
-			return !slices.ContainsFunc(dispatchers, func(d *dispatcher) bool {
-				return d.obstacle(endpoint, tenant) == nil && !g.health.IsDown(d.account, tenant) && !g.health.IsDown(endpoint, tenant)
-			})
-		}
-		if isBlockedFor("") {
-			filters = append(filters, queue)
-		} else if tenant := g.health.Of(endpoint).Tenant; isBlockedFor(tenant) {
-			queue.Tenant = tenant
-			filters = append(filters, queue)
+		for _, queue.Tenant = range tenants {
+			serves := func(m member) bool {
+				return !m.paused && !m.down && m.dispatcher.obstacle(m.endpoint, queue.Tenant) == nil
+			}
+			if !slices.ContainsFunc(g.laneMembers(cfg, queue), serves) {
+				filters = append(filters, queue)
+				break
+			}
 		}
 	}
 	return filters, err
@@ -61,7 +60,7 @@ func (g *Group) closed(lane subjects.Lane) bool {
 	if g.node.Paused(lane) {
 		return true
 	}
-	if len(g.node.Controls.Current().Endpoints) == 0 {
+	if len(g.node.Controls.Current().Endpoints) == 0 || lane.InPool() {
 		return false
 	}
 	endpoint := lane.Endpoint()

@@ -1,42 +1,78 @@
 package dispatch
 
 import (
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/health"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
 )
 
-// Offer runs a held job that its edge offers, if that keeps nobody waiting, and declines it otherwise. When the
+// taker is a quota that may take an offered job.
+type taker struct {
+	*dispatcher
+	// member is nil unless the job is for a pool.
+	member *subjects.Member
+	// others counts the queued jobs that the offered one would overtake.
+	others int
+}
+
+// Offer runs a held job that its edge offers, if that keeps nobody waiting, and declines it otherwise. When a
 // quota has room for this job and for all that are queued, there is no order to decide, so the job need not pass
 // through the stream. The quota is the one in this worker's configuration, whatever the edge's says.
 func (g *Group) Offer(job *subjects.Job) {
 	defer g.calls.Recover(func() { g.sendDeclined(job) })
 	g.node.HeardFrom(job.Edge)
-	cfg, target := g.router.Current(), job.Current()
-	d := g.dispatcher(cfg.QuotaOf(target))
-	others, may := g.backlog.overtaken(d.quota, job.Lane())
-	if !may || d.ctx.Err() != nil || cfg.Client(target.Provider) == nil || g.node.Paused(job.Lane()) || g.router.Gone(target) {
-		d.decline(job)
+	takers := g.takers(job)
+	if len(takers) == 0 {
+		g.decline(job)
 		return
 	}
+	job.Member = takers[0].member
 	room, found := g.calls.Reserve(job)
 	if !found {
-		d.decline(job)
+		g.decline(job)
 		return
 	}
 	// The call is opened before the next signal is handled, since that may be its abort.
-	c := g.calls.Open(job, nil, room, d)
+	c := g.calls.Open(job, nil, room, takers[0].dispatcher)
 	go func() {
 		// The job fails with a reason if it panics again when it comes from the queue.
 		defer g.calls.Recover(func() { c.Close(); g.sendDeclined(job) })
-		permit, probe := d.permitNow(job, others)
-		if permit == nil {
-			c.Close()
-			d.decline(job)
-			return
+		for _, t := range takers {
+			job.Member = t.member
+			permit, probe := t.permitNow(job, t.others)
+			if permit != nil {
+				c.Dispatcher = t.dispatcher
+				c.Run(permit, probe)
+				return
+			}
 		}
-		c.Run(permit, probe)
+		c.Close()
+		g.decline(job)
 	}()
+}
+
+// takers lists the quotas that an offered job may go to without passing its turn, in the order to ask them.
+func (g *Group) takers(job *subjects.Job) (takers []taker) {
+	cfg, target, lane := g.router.Current(), job.Listed(), job.Lane()
+	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) {
+		return nil
+	}
+	consider := func(d *dispatcher, member *subjects.Member) {
+		others, may := g.backlog.overtaken(d.quota, lane)
+		if may && d.ctx.Err() == nil {
+			takers = append(takers, taker{d, member, others})
+		}
+	}
+	pool, isPool := cfg.PoolOf(target.Provider)
+	if !isPool {
+		consider(g.dispatcher(cfg.QuotaOf(target)), nil)
+		return takers
+	}
+	for _, m := range offerees(job, pool.Affinity(), g.fitMembers(job)) {
+		consider(m.dispatcher, m.chosen())
+	}
+	return takers
 }
 
 // permitNow takes a permit that starts at once, or returns nil.
@@ -62,14 +98,20 @@ func (d *dispatcher) permitNow(job *subjects.Job, others int) (*limiter.Permit, 
 }
 
 // decline tells the edge to queue the job or, if it would wait there in vain, what blocks it.
-func (d *dispatcher) decline(job *subjects.Job) {
-	obstacle := d.obstacle(job.Destination(), job.Tenant)
-	if d.group.router.Gone(job.Current()) {
-		obstacle, _ = d.group.router.TargetGone(d.ctx, job) // for a held job it reads nothing, and cannot fail
+func (g *Group) decline(job *subjects.Job) {
+	job.Member = nil
+	var obstacle lifecycle.Event
+	switch target := job.Listed(); {
+	case g.router.Gone(target):
+		obstacle, _ = g.router.TargetGone(g.node.Accepting, job) // for a held job it reads nothing, and cannot fail
+	case target.IsPool():
+		obstacle = obstacleOf(g.fitMembers(job), job.Tenant)
+	default:
+		obstacle = g.dispatcher(g.router.Current().QuotaOf(target)).obstacle(job.Destination(), job.Tenant)
 	}
-	reported := d.node.ReportBlocked(job, obstacle)
+	reported := g.node.ReportBlocked(job, obstacle)
 	if !reported {
-		d.group.sendDeclined(job)
+		g.sendDeclined(job)
 	}
 }
 

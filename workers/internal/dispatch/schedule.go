@@ -18,6 +18,7 @@ type schedule struct {
 	cfg     *config.Config
 	fair    *fair.Scheduler[*tenant]
 	tenants map[tenantKey]*tenant
+	classes []class
 	waiting int
 	// occupants are the calls that hold slots, and chargedAt is when their time was last charged.
 	occupants map[*occupant]struct{}
@@ -31,12 +32,12 @@ type tenantKey struct {
 	name string
 }
 
-// tenant is one tenant's jobs at one priority. It has a lane in each queue that they wait in.
+// tenant is one tenant's jobs at one priority. It has a seat for each queue that they wait in.
 type tenant struct {
 	tenantKey
 	schedule *schedule
 	flow     *fair.Flow[*tenant]
-	lanes    []*lane
+	seats    []*seat
 	waiting  int
 	// run is the time of its calls since the last short one, and unpaid what they have not been charged yet.
 	run    time.Duration
@@ -45,13 +46,14 @@ type tenant struct {
 
 func newSchedule(quota string, cfg *config.Config) *schedule {
 	var weights []float64
+	var classes []class
 	for _, priority := range cfg.Priorities {
-		weights = append(weights, priority.Weight)
+		weights, classes = append(weights, priority.Weight), append(classes, class{lenders: map[*seat]struct{}{}})
 	}
 	rng := rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))
 	return &schedule{
 		quota: quota, cfg: cfg, fair: fair.New[*tenant](weights, cfg.Scheduling == config.Strict, rng),
-		tenants: map[tenantKey]*tenant{}, occupants: map[*occupant]struct{}{},
+		tenants: map[tenantKey]*tenant{}, classes: classes, occupants: map[*occupant]struct{}{},
 	}
 }
 
@@ -59,7 +61,7 @@ func (s *schedule) keyOf(name subjects.Lane) tenantKey {
 	return tenantKey{s.cfg.RankOf(name.Priority), name.Tenant}
 }
 
-func (s *schedule) join(l *lane) *tenant {
+func (s *schedule) join(l *lane, terms access) *seat {
 	key := s.keyOf(l.Lane)
 	t := s.tenants[key]
 	if t == nil {
@@ -67,13 +69,14 @@ func (s *schedule) join(l *lane) *tenant {
 		t.flow = s.fair.NewFlow(key.rank, t)
 		s.tenants[key] = t
 	}
-	t.lanes = append(t.lanes, l)
-	return t
+	joined := &seat{access: terms, lane: l, tenant: t}
+	t.seats = append(t.seats, joined)
+	return joined
 }
 
-func (t *tenant) leave(l *lane) {
-	t.lanes = slices.DeleteFunc(t.lanes, func(other *lane) bool { return other == l })
-	if len(t.lanes) == 0 {
+func (t *tenant) leave(left *seat) {
+	t.seats = slices.DeleteFunc(t.seats, func(other *seat) bool { return other == left })
+	if len(t.seats) == 0 {
 		delete(t.schedule.tenants, t.tenantKey)
 	}
 }
@@ -95,9 +98,9 @@ func (t *tenant) interrupt(jobs int) {
 }
 
 func (t *tenant) oldestLane() (oldest *lane) {
-	for _, l := range t.lanes {
-		if l.offered > 0 && (oldest == nil || l.waiting.oldest().Before(oldest.waiting.oldest())) {
-			oldest = l
+	for _, s := range t.seats {
+		if s.offered > 0 && (oldest == nil || s.lane.waiting.oldest().Before(oldest.waiting.oldest())) {
+			oldest = s.lane
 		}
 	}
 	return oldest
@@ -109,6 +112,10 @@ type turn struct {
 	user limiter.User
 	// ready is how many messages may be waiting in this lane, and all how many in all the quota's lanes.
 	ready, all int
+	// contested is set if other quotas serve the lane too.
+	contested bool
+	// wait, where no lane was found, is how long it is until the quota may borrow from one.
+	wait time.Duration
 }
 
 func (t *tenant) user() limiter.User {
@@ -122,44 +129,39 @@ func (b *backlog) next(quota string, allowed func(config.Priority) bool, ready f
 	defer b.mu.Unlock()
 	s := b.schedules[quota]
 	if s == nil {
-		return turn{}, false
+		return turn{wait: idle}, false
 	}
-	s.chargeOccupants(time.Now())
+	now := time.Now()
+	s.chargeOccupants(now)
+	wait := s.borrow(now)
 	flow := s.fair.NextAmong(func(rank int) bool { return allowed(s.cfg.Priorities[rank]) }, func(t *tenant) bool { return ready(t.user()) })
 	if flow == nil {
-		return turn{}, false
+		return turn{wait: wait}, false
 	}
 	l := flow.Value.oldestLane()
-	return turn{lane: l.Lane, user: flow.Value.user(), ready: l.offered, all: s.waiting}, true
+	return turn{lane: l.Lane, user: flow.Value.user(), ready: l.waiting.count, all: s.waiting, contested: len(l.seats) > 1}, true
 }
 
 // charge counts a job against its tenant's and its priority's turns at a quota.
 func (b *backlog) charge(quota string, name subjects.Lane, weight float64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if t := b.get(name).tenantAt(quota); t != nil {
-		t.schedule.fair.Charge(t.flow, weight)
-	}
-}
-
-// tenantAt returns the lane's entry in a quota's schedule. It is nil if a reload has given the lane to another quota.
-func (l *lane) tenantAt(quota string) *tenant {
-	for _, t := range l.tenants {
-		if t.schedule.quota == quota {
-			return t
+	for _, seat := range b.get(name).seats {
+		if t := seat.tenant; seat.quota == quota {
+			t.schedule.fair.Charge(t.flow, weight)
+		} else {
+			// Each quota is fair by itself. Without this, a pool's members could all leave the same tenant for last.
+			t.schedule.fair.LoseTies(t.flow)
 		}
 	}
-	return nil
 }
 
 // pardon takes back what charge counted against a priority.
 func (b *backlog) pardon(quota string, name subjects.Lane, weight float64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, t := range b.get(name).tenants {
-		if t.schedule.quota == quota {
-			t.schedule.fair.Pardon(t.flow, weight)
-		}
+	if seat := b.get(name).seatAt(quota); seat != nil {
+		seat.tenant.schedule.fair.Pardon(seat.tenant.flow, weight)
 	}
 }
 

@@ -19,7 +19,12 @@ func laneOf(queue, priority, tenant string) subjects.Lane {
 
 // backlogOf returns a backlog whose queues are all served by these quotas.
 func backlogOf(cfg *config.Config, quotas ...string) *backlog {
-	return newBacklog(cfg, func(*config.Config, string) []string { return quotas }, func(subjects.Lane) bool { return false })
+	return newBacklog(cfg, func(*config.Config, subjects.Lane) (terms []access) {
+		for _, quota := range quotas {
+			terms = append(terms, access{quota: quota, open: true})
+		}
+		return terms
+	})
 }
 
 // serve has a quota take that many jobs, and counts them by lane.

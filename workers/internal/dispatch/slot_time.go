@@ -47,8 +47,8 @@ func (d *dispatcher) SlotWanted(tenant string) bool {
 func (b *backlog) occupy(quota string, name subjects.Lane, o *occupant) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	o.tenant = b.get(name).tenantAt(quota)
-	if o.tenant != nil {
+	if seat := b.get(name).seatAt(quota); seat != nil {
+		o.tenant = seat.tenant
 		o.tenant.schedule.occupants[o] = struct{}{}
 	}
 }

@@ -56,7 +56,7 @@ func (g *Group) count() (subjects.Census, error) {
 
 func (g *Group) sendHeartbeat() {
 	heartbeat := subjects.Heartbeat{
-		Worker: g.node.ID, Process: g.node.ProcessID, Providers: g.router.Current().ProviderNames(),
+		Worker: g.node.ID, Process: g.node.ProcessID, Providers: g.router.Current().TargetNames(),
 		PausesRevision: g.node.Controls.Current().PausesRevision, Quotas: map[string]subjects.QuotaUse{}, Lanes: g.backlog.inUse(),
 	}
 	for _, d := range g.all() {

@@ -25,6 +25,8 @@ type Scheduler[T any] struct {
 	level
 	active int
 	rng    *rand.Rand
+	// lost counts the calls of LoseTies.
+	lost uint64
 }
 
 // level is the virtual time of one set of competitors.
@@ -71,7 +73,7 @@ func New[T any](weights []float64, strict bool, rng *rand.Rand) *Scheduler[T] {
 
 // NewFlow returns an idle flow. The Scheduler holds no reference to an idle flow.
 func (s *Scheduler[T]) NewFlow(class int, value T) *Flow[T] {
-	return &Flow[T]{Value: value, class: class, draw: s.rng.Uint64(), index: -1}
+	return &Flow[T]{Value: value, class: class, draw: s.rng.Uint64() >> 1, index: -1}
 }
 
 // SetActive says whether a flow has jobs that wait.
@@ -166,6 +168,15 @@ func (s *Scheduler[T]) NextAmong(allowed func(class int) bool, ready func(T) boo
 		}
 	}
 	return next
+}
+
+// LoseTies puts a flow behind all others that have the same tag. It costs the flow no service.
+func (s *Scheduler[T]) LoseTies(flow *Flow[T]) {
+	s.lost++
+	flow.draw = 1<<63 + s.lost
+	if flow.index >= 0 {
+		heap.Fix(&s.classes[flow.class].flows, flow.index)
+	}
 }
 
 // Extend adds to the cost of a job that is being served. It is no new turn, so the virtual time stands still.

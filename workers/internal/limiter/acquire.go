@@ -136,6 +136,20 @@ func (l *Limiter) prepay(d *draft) {
 	}
 }
 
+// RoomIn says how long it is until a permit of that cost could start, by the state as last seen.
+func (l *Limiter) RoomIn(cost quota.Cost) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	d := l.newDraft()
+	if d.CooldownUntil.After(d.now) {
+		return d.CooldownUntil.Sub(d.now)
+	}
+	if l.freeSlots(&d.Meter, d.limits, l.open, d.now) <= 0 {
+		return SlotPatience
+	}
+	return quota.Earliest(&d.Meter, d.limits, cost, d.now).Sub(d.now)
+}
+
 // Slots is the limit on concurrency that is in force, or zero.
 func (l *Limiter) Slots() int {
 	l.mu.Lock()

@@ -18,7 +18,7 @@ import (
 func (r *Router) ProviderGone(provider string) bool {
 	s := r.Current()
 	hasIt := func(peer subjects.Heartbeat) bool { return slices.Contains(peer.Providers, provider) }
-	if s.Client(provider) != nil || !r.node.KnowsPeers() || slices.ContainsFunc(r.node.Peers(), hasIt) {
+	if s.Has(provider) || !r.node.KnowsPeers() || slices.ContainsFunc(r.node.Peers(), hasIt) {
 		return false
 	}
 	// An edge that loaded its file before this worker started without the provider is out of date, and
@@ -33,7 +33,7 @@ func (r *Router) ProviderGone(provider string) bool {
 // remains is gone only if a reload has removed it, since a worker's file need not list any models.
 func (r *Router) Gone(target subjects.Target) bool {
 	s := r.Current()
-	if s.Client(target.Provider) == nil {
+	if !s.Has(target.Provider) {
 		return r.ProviderGone(target.Provider)
 	}
 	if !s.hadTarget(target) || s.Lists(target.Provider, target.Model) {
@@ -43,10 +43,7 @@ func (r *Router) Gone(target subjects.Target) bool {
 }
 
 func (s *Snapshot) hadProvider(provider string) bool {
-	return slices.ContainsFunc(s.earlier, func(cfg *config.Config) bool {
-		_, had := cfg.Providers[provider]
-		return had
-	})
+	return slices.ContainsFunc(s.earlier, func(cfg *config.Config) bool { return cfg.Has(provider) })
 }
 
 func (s *Snapshot) hadTarget(target subjects.Target) bool {
@@ -56,9 +53,9 @@ func (s *Snapshot) hadTarget(target subjects.Target) bool {
 // TargetGone returns the event for a job whose target is gone. For a kept job it looks the model's name up
 // again. A held job's edge does that itself.
 func (r *Router) TargetGone(ctx context.Context, job *subjects.Job) (lifecycle.Event, error) {
-	s, target := r.Current(), job.Current()
+	s, target := r.Current(), job.Listed()
 	event := lifecycle.TargetGone{Why: api.ProviderRemoved.Refuse("the provider %q is no longer configured", target.Provider)}
-	if s.Client(target.Provider) != nil {
+	if s.Has(target.Provider) {
 		event.Why = api.ProviderRemoved.Refuse("the model %q of the provider %q is no longer configured", target.Model, target.Provider)
 	}
 	if job.Held() {

@@ -4,7 +4,6 @@ package routing
 
 import (
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func newSnapshot(cfg *config.Config, previous *Snapshot) (*Snapshot, error) {
 	s := &Snapshot{Config: cfg, clients: map[string]*provider.Client{}, digest: cfg.RoutesDigest()}
 	if previous != nil {
 		s.earlier = previous.earlier
-		if previous.digest != s.digest || !slices.Equal(previous.ProviderNames(), s.ProviderNames()) {
+		if previous.digest != s.digest || !slices.Equal(previous.TargetNames(), s.TargetNames()) {
 			s.earlier = append([]*config.Config{previous.Config}, s.earlier[:min(len(s.earlier), maxEarlier-1)]...)
 		}
 	}
@@ -68,14 +67,11 @@ func newSnapshot(cfg *config.Config, previous *Snapshot) (*Snapshot, error) {
 // Client returns a provider's client, or nil if the configuration has no such provider.
 func (s *Snapshot) Client(provider string) *provider.Client { return s.clients[provider] }
 
-// ProviderNames returns the names of the providers, sorted.
-func (s *Snapshot) ProviderNames() []string { return slices.Sorted(maps.Keys(s.Providers)) }
-
 // QuotaOf is the quota that a call to the target spends. It can differ from the one that the job was queued
 // under, if the limits have changed since or its edge has another configuration.
 func (s *Snapshot) QuotaOf(target subjects.Target) string {
 	name, fixed := s.Quota(target.Provider, target.Model)
-	if s.clients[target.Provider] == nil || !fixed && target.Quota == jobs.OverflowQuota(target.Provider) {
+	if !s.Has(target.Provider) || !fixed && target.Quota == jobs.OverflowQuota(target.Provider) {
 		return target.Quota
 	}
 	return name
@@ -83,13 +79,23 @@ func (s *Snapshot) QuotaOf(target subjects.Target) string {
 
 // QuotasServing names the quotas that take jobs from a queue. A queue is named after the quota that its jobs
 // were queued under. If that model has since come to share its provider's limits, the provider's quota serves it.
+// A pool's queue is served by the quotas of all its members.
 func QuotasServing(cfg *config.Config, queue string) []string {
 	provider, model, ofModel := strings.Cut(queue, "/")
 	if !ofModel {
 		return []string{queue}
 	}
-	name, _ := cfg.Quota(provider, model)
-	return []string{name}
+	pool, isPool := cfg.PoolOf(provider)
+	if !isPool {
+		return []string{cfg.QuotaName(provider, model)}
+	}
+	var quotas []string
+	for _, member := range pool.Members {
+		if name := cfg.QuotaName(member.Provider, member.ModelFor(model)); !slices.Contains(quotas, name) {
+			quotas = append(quotas, name)
+		}
+	}
+	return quotas
 }
 
 // Requeue publishes the new queue message of a kept job, once its state says that it has moved.
@@ -98,7 +104,7 @@ func (r *Router) Requeue(ctx context.Context, job subjects.Job, state subjects.S
 	if job.Target >= len(job.Targets) {
 		return subjects.ErrMalformed
 	}
-	job.Targets = slices.Clone(job.Targets)
+	job.Targets, job.Member = slices.Clone(job.Targets), nil
 	job.Targets[job.Target].Quota = r.Current().QuotaOf(job.Current())
 	if state.Route != nil {
 		state.Route = &subjects.Route{Targets: job.Targets}
@@ -108,7 +114,7 @@ func (r *Router) Requeue(ctx context.Context, job subjects.Job, state subjects.S
 
 // CountFallback counts a job that has left a provider. Only configured names become labels.
 func (r *Router) CountFallback(provider string) {
-	if r.Current().Client(provider) != nil {
+	if r.Current().Has(provider) {
 		r.node.Metrics.Fallbacks.WithLabelValues(provider).Inc()
 	}
 }

@@ -1,0 +1,2 @@
+// Package pools tests pools on the built binary.
+package pools

@@ -1,0 +1,152 @@
+package dispatch
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/internal/pool"
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/routing"
+)
+
+// member is one of a pool's members, as it stands for one tenant's jobs at one priority.
+type member struct {
+	config.Member
+	dispatcher *dispatcher
+	endpoint   subjects.Endpoint
+	// down is set during an outage, even while a probe is due. open is false while it is paused or its endpoint is closed.
+	paused, down, open bool
+	// closedFor is how long its endpoint, its account or its quota takes no call.
+	closedFor time.Duration
+}
+
+// takes reports whether a call may go to the member now, if its quota has room.
+func (m member) takes() bool { return !m.paused && m.closedFor == 0 }
+
+// away reports whether it is not worth waiting that long for the member.
+func (m member) away(patience time.Duration) bool {
+	return m.paused || m.down || m.closedFor > patience
+}
+
+func (m member) chosen() *subjects.Member {
+	return &subjects.Member{Key: m.Key(), Target: subjects.Target{Provider: m.Provider, Model: m.endpoint.Model, Quota: m.dispatcher.quota}}
+}
+
+// standing looks members up for the jobs of a lane that are for that model and tier.
+func (g *Group) standing(cfg *config.Config, configured []config.Member, lane subjects.Lane, model, tier string) []member {
+	_, queued, _ := strings.Cut(lane.Quota, "/") // it is "*" where too many model names share a queue
+	members := make([]member, len(configured))
+	for i, c := range configured {
+		d := g.dispatcher(cfg.QuotaName(c.Provider, c.ModelFor(queued)))
+		endpoint := subjects.Endpoint{Provider: c.Provider, Model: c.ModelFor(model), Tier: tier}
+		paused := g.node.Paused(lane) || g.node.Paused(subjects.Lane{Quota: d.quota, Priority: lane.Priority, Tenant: lane.Tenant})
+		closedFor := g.health.ClosedFor(endpoint, lane.Tenant)
+		members[i] = member{
+			Member: c, dispatcher: d, endpoint: endpoint, paused: paused, open: !paused && closedFor == 0, down: d.isDown(endpoint, lane.Tenant),
+			closedFor: max(closedFor, g.health.ClosedFor(d.account, lane.Tenant), d.limiter.ClosedFor()),
+		}
+	}
+	return members
+}
+
+// laneMembers returns the members that serve a lane. Outside a pool, that is just its quota.
+func (g *Group) laneMembers(cfg *config.Config, lane subjects.Lane) []member {
+	name, model, _ := strings.Cut(lane.Quota, "/")
+	if settings, isPool := cfg.PoolOf(name); isPool {
+		return g.standing(cfg, settings.Members, lane, model, "")
+	}
+	d, endpoint := g.dispatcher(routing.QuotasServing(cfg, lane.Quota)[0]), lane.Endpoint()
+	return []member{{dispatcher: d, endpoint: endpoint, down: d.isDown(endpoint, lane.Tenant)}}
+}
+
+// fitMembers returns the members that can carry a job, in the order that it prefers them: by its conversation or else
+// in rotation, and overflow members last. It is empty unless the job is for a pool that this worker has.
+func (g *Group) fitMembers(job *subjects.Job) []member {
+	cfg, target := g.node.Config(), job.Listed()
+	settings, found := cfg.PoolOf(target.Provider)
+	if !found {
+		return nil
+	}
+	var ordered []config.Member
+	if job.Conversation != 0 && settings.Affinity() > 0 {
+		ordered = pool.Ranked(cfg, settings.Members, target.Model, job.Conversation)
+	} else {
+		ordered = rotated(settings.Members)
+	}
+	ordered = slices.DeleteFunc(ordered, func(m config.Member) bool { return target.Unfit.Has(cfg.Providers[m.Provider].API) })
+	return g.standing(cfg, ordered, job.Lane(), target.Model, job.Tier)
+}
+
+// rotated starts the ordinary members at a random one. A counter would fall in step with callers that take turns.
+func rotated(members []config.Member) []config.Member {
+	wait := func(m config.Member) time.Duration {
+		if m.Overflow() {
+			return *m.OverflowAfter
+		}
+		return -1
+	}
+	ordered := slices.SortedStableFunc(slices.Values(members), func(a, b config.Member) int { return cmp.Compare(wait(a), wait(b)) })
+	ordinary := slices.IndexFunc(ordered, config.Member.Overflow)
+	if ordinary < 0 {
+		ordinary = len(ordered)
+	}
+	start := rand.N(ordinary)
+	return slices.Concat(ordered[start:ordinary], ordered[:start], ordered[ordinary:])
+}
+
+// untried leaves out the members that have failed the job, unless no other is left to take it.
+func untried(members []member, tried subjects.Names) []member {
+	if tried == "" {
+		return members
+	}
+	rest := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return tried.Has(m.Key()) })
+	if slices.ContainsFunc(rest, member.takes) {
+		return rest
+	}
+	return members
+}
+
+// obstacleOf is nil if any member can run a tenant's jobs soon, or if they all are paused. A cool-down comes before
+// an outage, since a job can wait it out.
+func obstacleOf(members []member, tenant string) (worst lifecycle.Event) {
+	for _, m := range members {
+		if m.paused {
+			continue
+		}
+		switch obstacle := m.dispatcher.obstacle(m.endpoint, tenant).(type) {
+		case nil:
+			return nil
+		case lifecycle.Throttled:
+			if shortest, throttled := worst.(lifecycle.Throttled); !throttled || obstacle.For < shortest.For {
+				worst = obstacle
+			}
+		default:
+			worst = cmp.Or(worst, obstacle)
+		}
+	}
+	return worst
+}
+
+// Rest says what the other members of its pool can do for a job that its own member has just failed or refused.
+func (d *dispatcher) Rest(job *subjects.Job) lifecycle.Rest {
+	members := d.group.fitMembers(job)
+	rest := lifecycle.Rest{Tried: job.Tried.With(job.Member.Key)}
+	// A member that is down may be due for a probe, but a job that has failed once should not be the one to make it.
+	for _, m := range members {
+		if m.paused || m.down {
+			continue
+		}
+		if !rest.Up || m.closedFor < rest.ClosedFor {
+			rest.Up, rest.ClosedFor = true, m.closedFor
+		}
+		if rest.Branch == "" && m.closedFor <= d.node.Config().Retry.FallbackAfter && !rest.Tried.Has(m.Key()) {
+			rest.Branch = subjects.OwnBranch(m.Key())
+		}
+	}
+	return rest
+}

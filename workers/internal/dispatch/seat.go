@@ -1,0 +1,139 @@
+package dispatch
+
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// access says on what terms one quota serves a lane.
+type access struct {
+	quota string
+	open  bool
+	// patience is zero for the quota's own work. Otherwise the quota only borrows from the lane: it takes jobs that
+	// have waited so long, and only when it has no work of its own at that priority.
+	patience time.Duration
+}
+
+// seat is a lane's place in one quota's schedule. A lane in a pool has one for each member's quota.
+type seat struct {
+	access
+	lane   *lane
+	tenant *tenant
+	// offered is how many of the lane's jobs the schedule counts.
+	offered int
+}
+
+func (s *seat) borrows() bool { return s.patience > 0 }
+
+func (s *seat) offer(jobs int) {
+	change, class := jobs-s.offered, &s.tenant.schedule.classes[s.tenant.rank]
+	if s.borrows() {
+		class.borrowed += change
+	} else {
+		class.own += change
+	}
+	s.offered = jobs
+	s.tenant.add(change)
+}
+
+// follow brings the seat up to date with its lane. What it may borrow is added only when its quota looks for work.
+func (s *seat) follow() {
+	free, lenders := s.lane.free(), s.tenant.schedule.classes[s.tenant.rank].lenders
+	switch {
+	case !s.open || s.lane.waiting.count == 0:
+		delete(lenders, s)
+		s.offer(0)
+	case s.borrows():
+		lenders[s] = struct{}{}
+		s.offer(min(s.offered, free))
+	default:
+		s.offer(free)
+	}
+}
+
+func (s *seat) change(next access) {
+	if next != s.access {
+		s.offer(0)
+		delete(s.tenant.schedule.classes[s.tenant.rank].lenders, s)
+		s.access = next
+		s.follow()
+	}
+}
+
+// interrupt takes away jobs that still wait, but cannot be reached.
+func (s *seat) interrupt() {
+	class := &s.tenant.schedule.classes[s.tenant.rank]
+	delete(class.lenders, s)
+	if s.borrows() {
+		s.offer(0)
+		return
+	}
+	class.own -= s.offered
+	s.tenant.interrupt(s.offered)
+	s.offered = 0
+}
+
+// class counts the jobs that a schedule has at one priority. lenders are the seats that may have some to borrow.
+type class struct {
+	own, borrowed int
+	lenders       map[*seat]struct{}
+}
+
+// borrow offers the jobs that have waited long enough, at each priority where the quota has none of its own. It
+// returns how long it is until another has waited long enough.
+func (s *schedule) borrow(now time.Time) (soonest time.Duration) {
+	soonest = idle
+	for rank := range s.classes {
+		class := &s.classes[rank]
+		if class.own > 0 && class.borrowed == 0 {
+			continue
+		}
+		for lender := range class.lenders {
+			ripe, next := lender.lane.waiting.before(now.Add(-lender.patience))
+			if class.own > 0 {
+				ripe = 0
+			} else if !next.IsZero() {
+				soonest = min(soonest, next.Add(lender.patience).Sub(now))
+			}
+			lender.offer(max(0, ripe-lender.lane.reserved))
+		}
+	}
+	return soonest
+}
+
+// hasWork reports whether the quota has jobs, or may soon borrow some.
+func (s *schedule) hasWork() bool {
+	for _, class := range s.classes {
+		if class.own+len(class.lenders) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// reserve sets one of a lane's jobs aside for a quota that is about to take a permit for it, unless other quotas have
+// set them all aside. So a worker's dispatchers hold no more permits than there are jobs.
+func (b *backlog) reserve(quota string, name subjects.Lane) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l := b.get(name)
+	if seat := l.seatAt(quota); seat == nil || seat.offered == 0 {
+		return false
+	}
+	l.reserved++
+	l.follow()
+	return true
+}
+
+// unreserve undoes reserve, and reports whether that gives the other quotas a job where they saw none.
+func (b *backlog) unreserve(name subjects.Lane) (reappeared bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l := b.get(name)
+	l.reserved--
+	if !l.unreachable {
+		l.follow()
+	}
+	return l.free() == 1
+}
