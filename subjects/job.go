@@ -22,7 +22,7 @@ type Label struct {
 	RetryOf      string          `json:"retry_of,omitempty"`
 	// Line is set on a job that is a line of a batch.
 	Line *BatchPlace `json:"line,omitempty"`
-	// Idempotency names the claim that the job's Idempotency-Key made.
+	// Idempotency names the entry that the job's Idempotency-Key made.
 	Idempotency string `json:"idempotency,omitempty"`
 	// Timed is set if the job has timers.
 	Timed bool `json:"timed,omitempty"`

@@ -63,6 +63,6 @@ func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, reco
 			return err
 		}
 	}
-	_, err = service.Release(ctx, record)
+	_, err = service.QueueIfComplete(ctx, record)
 	return err
 }

@@ -19,7 +19,7 @@ func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record
 		return nil, err
 	}
 	if request.IdempotencyKey != "" {
-		err = s.claim(ctx, request, record)
+		err = s.useKey(ctx, request, record)
 	}
 	if err != nil {
 		return nil, err
@@ -68,9 +68,9 @@ func (s *Service) AllowUpload(tenant string, length int) error {
 	return s.Storage.Check(tenant, int64(max(length, 0)))
 }
 
-// claim sets the record's id to that of the job which its idempotency key names. If the first request died before
+// useKey sets the record's id to that of the job which its idempotency key names. If the first request died before
 // it stored the job, this one stores it under the same id.
-func (s *Service) claim(ctx context.Context, request *Request, record *subjects.Record) error {
+func (s *Service) useKey(ctx context.Context, request *Request, record *subjects.Record) error {
 	if len(request.IdempotencyKey) > maxIdempotencyKey {
 		return api.InvalidRequest.Refuse("%s must be at most %d bytes", api.HeaderIdempotencyKey, maxIdempotencyKey)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -28,6 +29,8 @@ var inputName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
 // Request asks for a new job. The code that builds it must have checked the caller's rights.
 type Request struct {
+	// Config is the configuration that the request began with. Nil means the current one.
+	Config *config.Config
 	// ID is set if repeating the request must give the same job. If it is empty, the job gets a new id.
 	ID string
 	// An empty Priority means that of the tenant's plan, or else the default.
@@ -67,9 +70,9 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if err := checkLabels(request); err != nil {
 		return nil, err
 	}
-	cfg := s.settings.Current()
+	cfg := cmp.Or(request.Config, s.settings.Current())
 	priority := cmp.Or(request.Priority, s.Plans.Of(request.Tenant).Priority, cfg.DefaultPriority)
-	if err := s.CheckPriority(priority); err != nil {
+	if err := CheckPriority(cfg, priority); err != nil {
 		return nil, err
 	}
 	now := time.Now().UTC()
@@ -86,7 +89,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if record.ID == "" {
 		record.ID = subjects.NewID("job")
 	}
-	summary, err := s.setBody(&record.Job, request.Body)
+	summary, err := setBody(cfg, &record.Job, request.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -105,12 +108,12 @@ func UnknownEndpoint(param string) error {
 }
 
 // CheckPriority refuses a priority that the configuration does not have.
-func (s *Service) CheckPriority(name string) error {
-	if _, known := s.settings.Current().Rank(name); known {
+func CheckPriority(cfg *config.Config, name string) error {
+	if _, known := cfg.Rank(name); known {
 		return nil
 	}
 	var names []string
-	for _, priority := range s.settings.Current().Priorities {
+	for _, priority := range cfg.Priorities {
 		names = append(names, priority.Name)
 	}
 	return api.UnknownPriority.Refuse("unknown priority %.64q; the priorities are %q", name, names).About("priority")
@@ -141,9 +144,9 @@ func checkLabels(request *Request) error {
 }
 
 // setBody checks the body, and sets the job's payload, stream flag and token estimates from it.
-func (s *Service) setBody(job *subjects.Job, body []byte) (wire.Summary, error) {
-	if int64(len(body)) > int64(s.settings.Current().Jobs.MaxBody) {
-		return wire.Summary{}, s.TooLarge()
+func setBody(cfg *config.Config, job *subjects.Job, body []byte) (wire.Summary, error) {
+	if int64(len(body)) > int64(cfg.Jobs.MaxBody) {
+		return wire.Summary{}, tooLarge(cfg)
 	}
 	summary, err := wire.Inspect(wire.Endpoint(job.Endpoint), body)
 	if err != nil {
@@ -155,7 +158,7 @@ func (s *Service) setBody(job *subjects.Job, body []byte) (wire.Summary, error) 
 	return summary, nil
 }
 
-// TooLarge is the refusal of a body above max_body.
-func (s *Service) TooLarge() *api.Refusal {
-	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", s.settings.Current().Jobs.MaxBody)
+// tooLarge is the refusal of a body above max_body.
+func tooLarge(cfg *config.Config) *api.Refusal {
+	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", cfg.Jobs.MaxBody)
 }

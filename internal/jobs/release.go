@@ -10,9 +10,9 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Release queues a job if all its inputs are stored, and otherwise returns the missing ones. It is safe to repeat
+// QueueIfComplete queues a job if all its inputs are stored, and otherwise returns the missing ones. It is safe to repeat
 // and to call from several processes, since the job's state names only one valid queue message.
-func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]string, error) {
+func (s *Service) QueueIfComplete(ctx context.Context, record *subjects.Record) ([]string, error) {
 	outcome, err := s.bus.Outcome(ctx, record.ID, record.Tenant)
 	ended := err == nil
 	if ended && record.Erased { // an input arrived after the job was erased
@@ -25,7 +25,7 @@ func (s *Service) Release(ctx context.Context, record *subjects.Record) ([]strin
 		return missing, err
 	}
 	if ended {
-		return missing, s.bus.ReleasePlace(ctx, record.ID, record.Seq) // an interrupted Release may have left the placeholder
+		return missing, s.bus.ReleasePlace(ctx, record.ID, record.Seq) // an interrupted run may have left the placeholder
 	}
 	state, err := s.bus.State(ctx, record.ID)
 	if err == nil && state.Seq == 0 && state.Leg == 0 {
@@ -47,7 +47,7 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 	if err != nil {
 		return err
 	}
-	if _, err := s.setBody(&job, body); err != nil {
+	if _, err := setBody(s.settings.Current(), &job, body); err != nil {
 		return err
 	}
 	if state.Revision == 0 {
@@ -75,7 +75,7 @@ func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state s
 	defer room.Release() // a large body is not returned, since it has a blob
 	body, err := s.filledBody(ctx, record, room)
 	if err == nil {
-		_, err = s.setBody(&job, body)
+		_, err = setBody(s.settings.Current(), &job, body)
 	}
 	if state.Blob != "" {
 		job.Payload = subjects.Payload{Blob: state.Blob, BlobBytes: int64(len(body))}
@@ -144,7 +144,7 @@ func (s *Service) filledBody(ctx context.Context, record *subjects.Record, room 
 		inputBytes += input.Size
 	}
 	if inputBytes > limit {
-		return nil, s.TooLarge()
+		return nil, tooLarge(s.settings.Current())
 	}
 	if err := room.WaitBriefly(ctx, fillCopies*(content.Size+inputBytes)); err != nil {
 		return nil, err
@@ -163,7 +163,7 @@ func (s *Service) filledBody(ctx context.Context, record *subjects.Record, room 
 	}
 	body, fits := fill(template, texts, int(limit))
 	if !fits {
-		return nil, s.TooLarge()
+		return nil, tooLarge(s.settings.Current())
 	}
 	return body, nil
 }

@@ -39,7 +39,7 @@ func TestAReleaseThatWasCutShortLeavesNoPlaceBehind(t *testing.T) {
 	_, err := service.bus.StoreOutcome(ctx, &subjects.Outcome{Label: record.Label, Ending: subjects.Ending{Status: api.Succeeded}})
 	testbed.Check(t, "end the job", err)
 
-	_, err = service.Release(ctx, record)
+	_, err = service.QueueIfComplete(ctx, record)
 	testbed.Check(t, "release it again", err)
 	if census, err := service.bus.Census(ctx); err != nil || len(census.Places) > 0 {
 		t.Errorf("the queue still holds places: %v (%v)", census.Places, err)
@@ -56,7 +56,7 @@ func TestAnInputThatComesAfterAnErasureIsErasedToo(t *testing.T) {
 
 	record, err = service.bus.Record(ctx, record.ID, "")
 	testbed.Check(t, "read the record", err)
-	_, err = service.Release(ctx, record)
+	_, err = service.QueueIfComplete(ctx, record)
 	testbed.Check(t, "release", err)
 	if text, err := service.bus.Input(ctx, record.ID, "a"); !errors.Is(err, subjects.ErrNotFound) {
 		t.Errorf("the input is still stored: %q (%v)", text, err)

@@ -32,7 +32,7 @@ func (who Caller) NewJob(c *web.Ctx, service *jobs.Service) (*jobs.Request, erro
 		return 0
 	}
 	request := &jobs.Request{
-		Tenant: who.Tenant(), Feature: c.Get(api.HeaderFeature), Priority: priority,
+		Config: c.Config, Tenant: who.Tenant(), Feature: c.Get(api.HeaderFeature), Priority: priority,
 		Header: forwardedHeaders(c), IdempotencyKey: c.Get(api.HeaderIdempotencyKey),
 		MaxWait: deadline(api.HeaderMaxWait), ExpiresIn: deadline(api.HeaderExpiresIn),
 		NoFallback: strings.EqualFold(c.Get(api.HeaderFallback), "none"),
@@ -49,7 +49,7 @@ func (who Caller) Priority(cfg *config.Config, service *jobs.Service, asked stri
 	priority := asked
 	if asked == "" {
 		priority = cfg.RunsAt(cmp.Or(who.key.Priority, service.Plans.Of(who.Tenant()).Priority)).Name
-	} else if err := service.CheckPriority(asked); err != nil {
+	} else if err := jobs.CheckPriority(cfg, asked); err != nil {
 		return "", err
 	}
 	if who.key.MaxPriority == "" {

@@ -105,7 +105,7 @@ func setLimit[T int | float64](name string, limit, value *T) error {
 // Pause adds a pause, and answers once the workers hold to it.
 func (h *Handlers) Pause(c *web.Ctx, _ access.Caller) error {
 	var pause api.Pause
-	if err := cmp.Or(c.ReadJSON(&pause), h.checkPause(c.Config, &pause)); err != nil {
+	if err := cmp.Or(c.ReadJSON(&pause), checkPause(c.Config, &pause)); err != nil {
 		return err
 	}
 	return h.changePauses(c, func(pauses []api.Pause) ([]api.Pause, error) {
@@ -118,12 +118,12 @@ func (h *Handlers) Pause(c *web.Ctx, _ access.Caller) error {
 	})
 }
 
-func (h *Handlers) checkPause(cfg *config.Config, pause *api.Pause) error {
+func checkPause(cfg *config.Config, pause *api.Pause) error {
 	if _, known := cfg.Providers[pause.Provider]; !known && pause.Provider != "" {
 		return api.InvalidRequest.Refuse("unknown provider %.64q", pause.Provider).About("provider")
 	}
 	if pause.Priority != "" {
-		if err := h.Jobs.CheckPriority(pause.Priority); err != nil {
+		if err := jobs.CheckPriority(cfg, pause.Priority); err != nil {
 			return err
 		}
 	}
@@ -140,7 +140,7 @@ func (h *Handlers) Resume(c *web.Ctx, _ access.Caller) error {
 		if pause == (api.Pause{}) {
 			return nil, nil
 		} else if !slices.Contains(pauses, pause) { // an existing pause may name a provider that is no longer configured
-			return pauses, h.checkPause(c.Config, &pause)
+			return pauses, checkPause(c.Config, &pause)
 		}
 		return slices.DeleteFunc(pauses, func(p api.Pause) bool { return p == pause }), nil
 	})

@@ -65,7 +65,7 @@ func (h *Handlers) CreateKey(c *web.Ctx, who access.Caller) error {
 	if key.Tenant == "" && (key.Admin || key.TenantHeader != "") {
 		key.Tenant = config.AnyTenant
 	}
-	if err := h.checkKey(c.Config, who, key); err != nil {
+	if err := checkKey(c.Config, who, key); err != nil {
 		return err
 	}
 	secret := "sk-sluice-" + strings.ToLower(rand.Text()+rand.Text())
@@ -79,9 +79,9 @@ func (h *Handlers) CreateKey(c *web.Ctx, who access.Caller) error {
 	return c.Status(fiber.StatusCreated).JSON(key)
 }
 
-func (h *Handlers) checkKey(cfg *config.Config, who access.Caller, key api.Key) error {
+func checkKey(cfg *config.Config, who access.Caller, key api.Key) error {
 	for _, priority := range []string{key.Priority, key.MaxPriority} {
-		if err := h.Jobs.CheckPriority(priority); priority != "" && err != nil {
+		if err := jobs.CheckPriority(cfg, priority); priority != "" && err != nil {
 			return err
 		}
 	}

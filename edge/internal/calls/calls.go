@@ -71,7 +71,7 @@ func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, re
 	if err != nil {
 		return nil, nil, err
 	}
-	answer, err := h.Hub.Start(h.Stages.Running, record)
+	answer, err := h.Hub.Start(h.Stages.Running, c.Config, record)
 	record.Body = nil
 	return &record.Label, answer, err
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
@@ -56,8 +57,8 @@ func NewHub(env role.Env) (*Hub, error) {
 	return h, nil
 }
 
-// Start offers a job to the workers. The Call must be closed.
-func (h *Hub) Start(ctx context.Context, record *subjects.Record) (*Call, error) {
+// Start offers a job to the workers, under the configuration that its request began with. The Call must be closed.
+func (h *Hub) Start(ctx context.Context, cfg *config.Config, record *subjects.Record) (*Call, error) {
 	if h.booker.full() {
 		return nil, subjects.ErrUnavailable
 	}
@@ -66,16 +67,16 @@ func (h *Hub) Start(ctx context.Context, record *subjects.Record) (*Call, error)
 	if err := h.holdBody(ctx, record, body); err != nil {
 		return nil, err
 	}
-	c, first := h.register(record)
+	c, first := h.register(cfg, record)
 	c.keep(body)
 	c.handle(first)
 	return c, nil
 }
 
 // register returns a new call and its first event. EndAll can reach the call before that event does.
-func (h *Hub) register(record *subjects.Record) (*Call, event) {
+func (h *Hub) register(cfg *config.Config, record *subjects.Record) (*Call, event) {
 	c := &Call{hub: h, model: record.Model, noFallback: record.NoFallback, changed: make(chan struct{}, 1)}
-	c.state.cfg, c.state.job = h.Settings.Current(), record.Job
+	c.state.cfg, c.state.job = cfg, record.Job
 	h.unbooked.Add(1)
 	h.open.Add(1)
 	h.mu.Lock()

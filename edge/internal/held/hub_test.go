@@ -63,10 +63,10 @@ func closeHub(t *testing.T, hub *Hub) {
 func TestShutdownEndsCallsThatHaveNoTimerYet(t *testing.T) {
 	hub, _ := startHub(t)
 	defer closeHub(t, hub)
-	starting, first := hub.register(prepare(t, hub))
+	starting, first := hub.register(hub.Settings.Current(), prepare(t, hub))
 	hub.EndAll(shuttingDown)
 	starting.handle(first)
-	late, err := hub.Start(t.Context(), prepare(t, hub))
+	late, err := hub.Start(t.Context(), hub.Settings.Current(), prepare(t, hub))
 	testbed.Check(t, "start a call after the shutdown", err)
 
 	for name, call := range map[string]*Call{"during": starting, "after": late} {
@@ -82,7 +82,7 @@ func TestACallKeepsItsConfigurationButIsReroutedByTheNewOne(t *testing.T) {
 	hub, _ := startHub(t)
 	defer closeHub(t, hub)
 	old := hub.Settings.Current()
-	call, err := hub.Start(t.Context(), prepare(t, hub))
+	call, err := hub.Start(t.Context(), hub.Settings.Current(), prepare(t, hub))
 	testbed.Check(t, "start", err)
 	defer call.Close()
 	testbed.Eventually(t, "the job to be queued", func() bool { return call.snapshot().seq != 0 })
@@ -116,7 +116,7 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 
 	started := 0
 	callAndHangUp := func() error {
-		call, err := hub.Start(ctx, prepare(t, hub))
+		call, err := hub.Start(ctx, hub.Settings.Current(), prepare(t, hub))
 		if err == nil {
 			started++
 			call.Close()
@@ -183,7 +183,7 @@ func TestADeadEdgesJournalHasTokensOnlyForACallThatMayHaveStarted(t *testing.T) 
 			}
 			record := prepare(t, hub)
 			record.InputTokens = 7
-			call, err := hub.Start(t.Context(), record)
+			call, err := hub.Start(t.Context(), hub.Settings.Current(), record)
 			testbed.Check(t, "start", err)
 			awaitJournal(t, conn, "the offer to be taken back", func(e subjects.UsageEvent) bool { return e.Void })
 			for _, frame := range row.frames {
@@ -203,5 +203,24 @@ func TestADeadEdgesJournalHasTokensOnlyForACallThatMayHaveStarted(t *testing.T) 
 				t.Errorf("booked %+v", booked)
 			}
 		})
+	}
+}
+
+func TestARequestIsAdmittedUnderTheConfigurationThatItBeganWith(t *testing.T) {
+	hub, _ := startHub(t)
+	defer closeHub(t, hub)
+	old := hub.Settings.Current()
+	next := *old
+	next.Priorities, next.DefaultPriority, next.Jobs.MaxBody = []config.Priority{{Name: "only", Weight: 1}}, "only", 1
+	testbed.Check(t, "reload", hub.Settings.Swap(&next))
+
+	request := &jobs.Request{Config: old, Tenant: "acme", Priority: old.DefaultPriority, Endpoint: testbed.ChatPath, Body: []byte(`{"model":"m"}`)}
+	record, err := hub.Jobs.Prepare(request)
+	testbed.Check(t, "prepare", err)
+	call, err := hub.Start(t.Context(), old, record)
+	testbed.Check(t, "start", err)
+	defer call.Close()
+	if call.snapshot().cfg != old {
+		t.Error("the call has the newer configuration")
 	}
 }

@@ -60,7 +60,7 @@ func (h *Handlers) PutInput(c *web.Ctx, who access.Caller) error {
 		return err
 	}
 	c.ReleaseBody()
-	missing, err := h.Jobs.Release(h.Stages.Running, found.record)
+	missing, err := h.Jobs.QueueIfComplete(h.Stages.Running, found.record)
 	return c.JSONOrError(api.InputsMissing{Missing: missing}, err)
 }
 

@@ -106,7 +106,7 @@ func (k *Keeper) afterInput(ctx context.Context, id string) error {
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err == nil {
-		_, err = k.node.Jobs.Release(ctx, record)
+		_, err = k.node.Jobs.QueueIfComplete(ctx, record)
 	}
 	return err
 }

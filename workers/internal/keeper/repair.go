@@ -93,7 +93,7 @@ func (k *Keeper) repair(ctx context.Context, id string) (settled bool, err error
 		return false, err
 	}
 	if len(record.Inputs) > 0 && state.Seq == 0 && state.Leg == 0 {
-		_, err = k.node.Jobs.Release(ctx, record)
+		_, err = k.node.Jobs.QueueIfComplete(ctx, record)
 		settled = true
 	} else {
 		settled, err = k.repairMessage(ctx, record, state)

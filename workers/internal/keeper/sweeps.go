@@ -46,11 +46,11 @@ func (k *Keeper) startSweeps() (stop func()) {
 	}
 	// Something that lasts long need not end on the second, and an idle process should stay idle.
 	tenthOf := func(period, most time.Duration) time.Duration { return min(max(period/10, busyGap), most) }
-	evacuations, expired := map[subjects.Lane]evacuation{}, uint64(0)
+	evacuations, expiry := map[subjects.Lane]evacuation{}, &expirySweep{}
 	whileBusy("move jobs out of blocked queues", func() (bool, error) { return k.queues.InUse(), k.evacuate(ctx, evacuations) })
 	whileBusy("move batches on", func() (bool, error) { return k.batches.Advance(ctx) })
-	every(func(c *config.Config) time.Duration { return tenthOf(c.Jobs.ExpiresIn, 10*time.Second) },
-		"expire jobs", func() error { return k.expireOld(ctx, &expired) })
+	every(func(c *config.Config) time.Duration { return tenthOf(expiry.ageUnder(c), 10*time.Second) },
+		"expire jobs", func() error { return k.expireOld(ctx, expiry) })
 	every(func(c *config.Config) time.Duration { return tenthOf(c.Jobs.Retention, 10*time.Second) },
 		"remove ended jobs", func() error { return k.forgetEnded(ctx) })
 	every(func(c *config.Config) time.Duration { return tenthOf(c.Batches.Retention, orphanAge/4) },
@@ -66,37 +66,6 @@ func (k *Keeper) startSweeps() (stop func()) {
 		sweeps.Wait()
 		k.batches.Wait()
 	}
-}
-
-// expireOld ends the jobs that are older than jobs.expires_in. They are the oldest records, so it reads
-// on from where it stopped. A job that asked for less has a timer.
-func (k *Keeper) expireOld(ctx context.Context, after *uint64) error {
-	for record, err := range k.node.Bus.OldestRecords(ctx, *after) {
-		if err != nil || time.Since(record.CreatedAt) < k.node.Config().Jobs.ExpiresIn {
-			return err
-		}
-		_, err = k.node.Bus.Outcome(ctx, record.ID, record.Tenant)
-		if errors.Is(err, subjects.ErrNotFound) {
-			err = k.expireIfStored(ctx, record)
-		}
-		if err != nil {
-			return err
-		}
-		*after = record.Order
-	}
-	return nil
-}
-
-// expireIfStored makes sure that the outcome is missing because the job has not ended, and not because
-// all of the job was removed after its record was read.
-func (k *Keeper) expireIfStored(ctx context.Context, record *subjects.Record) error {
-	_, err := k.node.Bus.Record(ctx, record.ID, record.Tenant)
-	if errors.Is(err, subjects.ErrNotFound) {
-		return nil
-	} else if err == nil {
-		err = k.expire(ctx, record.Job)
-	}
-	return err
 }
 
 func (k *Keeper) forgetEnded(ctx context.Context) error {

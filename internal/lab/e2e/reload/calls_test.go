@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -132,4 +133,32 @@ func TestQueuedCallsKeepToLimitsThatPassFromTheProviderToItsModel(t *testing.T) 
 	for _, call := range calls {
 		call.Reply().Want(http.StatusOK)
 	}
+}
+
+func TestAJobExpiresAtItsOwnTimeWhateverExpiresInBecomes(t *testing.T) {
+	t.Parallel()
+	config := func(expiresIn string) string {
+		return testbed.OneProvider("http://"+testbed.FreeAddress(t), unlimited) + "jobs: {expires_in: " + expiresIn + "}\n"
+	}
+	sluice := testbed.Serve(t, config("6s"))
+	client := sluice.Client()
+	client.Post("/v1/pause", api.Pause{Provider: "main"}).Want(http.StatusOK)
+	wantOnTime := func(job api.Job) {
+		t.Helper()
+		client.Wait(job.ID)
+		ended := client.Job(job.ID)
+		if late := ended.EndedAt.Sub(*job.ExpiresAt); ended.Status != api.Expired || late < 0 {
+			t.Errorf("a job is %s, %v after its expires_at", ended.Status, late)
+		}
+	}
+	long := client.Submit("admitted before it was lowered")
+	reload(t, config("1s"), sluice)
+	wantOnTime(client.Submit("admitted while it was low"))
+	if status := client.Job(long.ID).Status; status == api.Expired && time.Now().Before(*long.ExpiresAt) {
+		t.Error("the older job expired with the shorter time")
+	}
+	short := client.Submit("admitted before it was raised")
+	reload(t, config("1h"), sluice)
+	wantOnTime(short)
+	wantOnTime(long)
 }
