@@ -58,7 +58,7 @@ func maxBodies(cfg config.Memory, container int64) int64 {
 
 // processTarget leaves a quarter of the container for the program's code, the kernel's socket buffers and a burst.
 func processTarget(bound, container int64) int64 {
-	return min(bound+max(bound/2, leastOverhead), container-container/4)
+	return min(bound+max(bound/4, leastOverhead), container-container/4)
 }
 
 func (p *process) memoryUse() api.ProcessMemory {

@@ -66,7 +66,8 @@ type Budget struct {
 type pool struct {
 	part  Part
 	large bool
-	used  int64
+	// evicted is the part of used whose transfers have been cut off, and which is about to be released.
+	used, evicted int64
 	// tenants has the bytes that each holds, and transfers the claims that can be evicted.
 	tenants   map[string]int64
 	transfers map[*Claim]struct{}
@@ -132,17 +133,28 @@ func (b *Budget) reserve(p *pool) int64 {
 
 // free is what a pool can still take: the rest of its reserve, and of the shared room.
 func (b *Budget) free(p *pool) int64 {
-	shared, smallWait := b.Limit(), false
+	shared, yields := b.Limit(), false
 	for _, other := range b.pools() {
 		shared -= max(other.used, b.reserve(other))
-		smallWait = smallWait || !other.large && len(other.line) > 0
+		yields = yields || p.yieldsTo(other)
 	}
-	if p.large && smallWait {
+	if yields {
 		shared = 0
 	} else if p.large {
 		shared -= b.Limit() / 8 // this much is shared by the small pools alone
 	}
 	return max(0, b.reserve(p)-p.used) + max(0, shared)
+}
+
+// yieldsTo reports whether the shared room must be left to the claims that wait in another pool. Otherwise a burst
+// of uploads would take it all, and their calls would run one at a time.
+func (p *pool) yieldsTo(other *pool) bool {
+	if len(other.line) == 0 {
+		return false
+	} else if p.large != other.large {
+		return p.large
+	}
+	return other.used < p.used
 }
 
 // fits reports whether a claim can have that many bytes in the pool. A small claim must leave room for yet
@@ -161,7 +173,7 @@ func (b *Budget) fits(p *pool, c *Claim, bytes int64) bool {
 // move gives a claim that many bytes in the pool, in place of what it had.
 func (b *Budget) move(c *Claim, to *pool, bytes int64) {
 	if from := c.pool; from != nil {
-		from.add(c.tenant, -c.bytes.Load())
+		from.add(c, -c.bytes.Load())
 		delete(from.transfers, c)
 	}
 	c.pool = nil
@@ -170,17 +182,21 @@ func (b *Budget) move(c *Claim, to *pool, bytes int64) {
 		return
 	}
 	c.pool = to
-	to.add(c.tenant, bytes)
+	to.add(c, bytes)
 	if c.cutOff != nil && !c.evicted.Load() {
 		c.Moved()
 		to.transfers[c] = struct{}{}
 	}
 }
 
-func (p *pool) add(tenant string, bytes int64) {
+func (p *pool) add(c *Claim, bytes int64) {
 	p.used += bytes
-	p.tenants[tenant] += bytes
-	if p.tenants[tenant] == 0 {
-		delete(p.tenants, tenant)
+	if c.evicted.Load() {
+		p.evicted += bytes
+		return
+	}
+	p.tenants[c.tenant] += bytes
+	if p.tenants[c.tenant] == 0 {
+		delete(p.tenants, c.tenant)
 	}
 }

@@ -81,6 +81,20 @@ func TestTheTenantThatHoldsLeastGoesFirst(t *testing.T) {
 	})
 }
 
+func TestUploadsLeaveSharedRoomToTheirCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := New(bound)
+		uploads := fill(b, Reading, "a", 40*mib)
+		fill(b, Sending, "a", 40*mib)
+		upload := begin(t.Context(), b.Claim(Reading, "a"), 40*mib)
+		call := begin(t.Context(), b.Claim(Sending, "a"), 40*mib)
+		uploads[0].Release()
+		if !granted(call) || granted(upload) {
+			t.Error("the room did not go to the call alone")
+		}
+	})
+}
+
 func TestAFailedTryKeepsItsPlaceForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(bound)
@@ -108,13 +122,13 @@ func TestOnlyAsManyTransfersAreCutOffAsOthersNeed(t *testing.T) {
 			b := New(bound)
 			held := fill(b, Reading, "greedy", 40*mib)
 			for _, c := range held {
-				c.Transfer(func() { go c.Release() })
+				c.Transfer(func() { time.AfterFunc(time.Second, c.Release) })
 			}
 			start := time.Now()
 			err := b.Claim(Reading, waiter).WaitBriefly(t.Context(), 40*mib)
 			evicted := slices.DeleteFunc(held, func(c *Claim) bool { return !c.Evicted() })
-			if err != nil || time.Since(start) != after || len(evicted) != 1 {
-				t.Errorf("%s: %v after %v and %d evictions, want room after %v and one", waiter, err, time.Since(start), len(evicted), after)
+			if err != nil || time.Since(start) != after+time.Second || len(evicted) != 1 {
+				t.Errorf("%s: %v after %v and %d evictions, want one after %v", waiter, err, time.Since(start), len(evicted), after)
 			}
 		})
 	}

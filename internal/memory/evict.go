@@ -47,7 +47,7 @@ func (p *pool) evictFor(now time.Time) {
 		return
 	}
 	// held is what each tenant will hold once the evicted have let go and the waiters have their room.
-	held, freed := maps.Clone(p.tenants), int64(0)
+	held, freed := maps.Clone(p.tenants), p.evicted
 	for _, w := range p.inTurn() {
 		if now.Sub(w.since) < evictAfter {
 			continue
@@ -80,7 +80,9 @@ func (p *pool) victim(held map[string]int64, w *waiter, now time.Time) (victim *
 }
 
 func (p *pool) evict(c *Claim) {
+	p.add(c, -c.bytes.Load())
 	c.evicted.Store(true)
+	p.add(c, c.bytes.Load())
 	delete(p.transfers, c)
 	c.cutOff()
 	if w := c.waiting; w != nil && !w.granted {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"mime/multipart"
 	"net/http"
+	"strings"
 
 	"github.com/sluice-llm/sluice/internal/api"
 )
@@ -12,14 +13,22 @@ import (
 // StartBatch uploads a file with a chat for each prompt, which is also its custom_id, and starts a batch of it.
 func (c *Client) StartBatch(prompts ...string) api.Batch {
 	c.t.Helper()
+	var lines strings.Builder
+	for _, prompt := range prompts {
+		fmt.Fprintf(&lines, `{"custom_id": %s, "body": %s}`+"\n", c.quote(prompt), c.ChatBody(prompt))
+	}
+	return c.StartBatchOf(lines.String())
+}
+
+// StartBatchOf uploads a file of chats, and starts a batch of it.
+func (c *Client) StartBatchOf(lines string) api.Batch {
+	c.t.Helper()
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	Check(c.t, "write a form", form.WriteField("purpose", api.PurposeBatch))
-	lines, err := form.CreateFormFile("file", "in.jsonl")
+	content, err := form.CreateFormFile("file", "in.jsonl")
 	Check(c.t, "write a form", err)
-	for _, prompt := range prompts {
-		fmt.Fprintf(lines, `{"custom_id": %s, "body": %s}`+"\n", c.quote(prompt), c.ChatBody(prompt))
-	}
+	fmt.Fprint(content, lines)
 	Check(c.t, "write a form", form.Close())
 	file := Decode[api.File](c.With("Content-Type", form.FormDataContentType()).Post("/v1/files", &body), http.StatusOK)
 	request := api.BatchRequest{InputFileID: file.ID, Endpoint: ChatPath, CompletionWindow: "24h"}

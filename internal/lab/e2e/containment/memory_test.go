@@ -134,7 +134,7 @@ func TestHeldCallsOfFourTimesTheBoundAreAllAnswered(t *testing.T) {
 func TestUnreadAnswersGiveWayToAnotherTenant(t *testing.T) {
 	// The answer is more than a socket's buffers take, and there is room for two.
 	answer := strings.Repeat("answer ", 2_000_000)
-	c, provider := serveWithMemory(t, "", "memory: {max_bodies: 64MiB}\njobs: {max_body: 16MiB}\n")
+	c, provider := serveWithMemory(t, "", "memory: {max_bodies: 80MiB}\njobs: {max_body: 16MiB}\n")
 	provider.Handle(func(call *testbed.Call) { call.Reply(answer) })
 	job, body := c.Tenant("greedy").Submit("hello"), c.ChatBody("hello")
 	c.Wait(job.ID)
@@ -185,7 +185,10 @@ func TestAKeptStreamTooLongToHoldStillHasItsWholeAnswer(t *testing.T) {
 func TestLargeInputsAndBatchLinesRunUnderATightBound(t *testing.T) {
 	c, provider := serveWithMemory(t, "", tightMemory)
 	provider.Handle(replyWithLength)
-	batch := c.StartBatch(largePrompt, largePrompt, "small")
+	line := func(id, prompt string) string {
+		return fmt.Sprintf(`{"custom_id": %q, "body": %s}`+"\n", id, c.ChatBody(prompt))
+	}
+	batch := c.StartBatchOf(line("a", largePrompt) + line("b", largePrompt) + line("c", "small"))
 	job := c.SubmitJob(api.Submission{URL: testbed.ChatPath, Body: c.ChatBody("{{text}}"), Inputs: []string{"text"}})
 	input := "/v1/jobs/" + job.ID + "/inputs/text"
 	c.Do(http.MethodPut, input, largePrompt).Want(http.StatusOK)
@@ -194,8 +197,8 @@ func TestLargeInputsAndBatchLinesRunUnderATightBound(t *testing.T) {
 	}
 	c.Wait(job.ID)
 	wantLength(t, c.Result(job.ID), largePrompt)
-	if counts := c.WaitForBatch(batch.ID).Counts; counts.Completed != 3 {
-		t.Errorf("the batch ended with %+v", counts)
+	if batch := c.WaitForBatch(batch.ID); batch.Counts.Completed != 3 {
+		t.Errorf("the batch ended as %+v with %+v", batch, batch.Errors)
 	}
 	awaitAllRoomBack(t, c)
 }
