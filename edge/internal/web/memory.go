@@ -102,6 +102,7 @@ func (c *Ctx) Finish() {
 func (c *Ctx) startDownload(content io.Reader, size int64) {
 	d := &download{content: content, room: c.answering, conn: c.Conn()}
 	c.answering = nil
+	d.conn.LimitUnsent()
 	d.room.Transfer(d.cutOff)
 	c.Response().SetBodyStream(d, int(size))
 }
