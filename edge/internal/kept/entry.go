@@ -133,6 +133,9 @@ func (h *Handlers) describe(c *web.Ctx, found entry) (job api.Job, err error) {
 	case job.Status == api.Queued:
 		job.QueuePosition, job.EstimatedStart = h.Forecast(h.Stages.Running, c.Config, found.current())
 	case found.outcome != nil && found.outcome.Response != nil:
+		if found.record != nil {
+			found.record.Body = nil // a wait for room must not hold on to the prompt
+		}
 		var body []byte
 		body, err = h.answerOf(c, found.outcome)
 		if errors.Is(err, relay.ErrErased) {

@@ -50,7 +50,8 @@ func (h *Handlers) StreamJob(c *web.Ctx, who access.Caller) error {
 	if err := w.TakePlace(found.label().Tenant, c.Config.Jobs.MaxWaiters); err != nil {
 		return err
 	}
-	f, err := h.follow(w, found.label(), options)
+	job := *found.label() // a copy, so that the stream does not hold on to the prompt
+	f, err := h.follow(w, &job, options)
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func (h *Handlers) StreamJob(c *web.Ctx, who access.Caller) error {
 		f.Close()
 		return c.SendStatus(fiber.StatusNoContent)
 	}
-	r := relay.New(c, found.label(), f, func(int) {})
+	r := relay.New(c, &job, f, func(int) {})
 	r.Resumable = true
 	r.Stream(c, first)
 	return nil
