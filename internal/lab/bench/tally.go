@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/sluice-llm/sluice/internal/api"
 )
 
 // tally counts how requests ended. It is safe for concurrent use.
@@ -20,7 +22,7 @@ type tally struct {
 // lacksMemory reports whether a request was refused with the only cause that is true in a memory scene.
 func lacksMemory(err error) bool {
 	refused, ok := errors.AsType[refusal](err)
-	return ok && strings.Contains(refused.code, "memory")
+	return ok && refused.code == api.MemoryFull.Name
 }
 
 func (t *tally) add(err error) {
