@@ -24,7 +24,7 @@ const (
 	unreadEvery, unreadFor = 1500 * time.Millisecond, 2 * history.QuietWithin
 	largeEvery, largeSize  = 2 * time.Second, 4 << 20
 	// Broken jobs come several at once, so that their failures follow one another.
-	brokenEvery, brokenAtOnce = 2 * time.Second, 5
+	brokenEvery, brokenAtOnce = 4 * time.Second, 15
 	giantEvery, giantTokens   = time.Second, 1_000_000_000
 )
 

@@ -67,7 +67,11 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, `{"error": {"message": "max_tokens is too large", "code": "invalid_value"}}`, http.StatusBadRequest)
 		return
 	}
-	if async.Sleep(r.Context(), latency); call.Failed {
+	// The broken model fails at once, so that many of its failures fit between two of the quiet tenant's calls.
+	if request.Model != brokenModel {
+		async.Sleep(r.Context(), latency)
+	}
+	if call.Failed {
 		p.end(call)
 		http.Error(w, `{"error": {"message": "failed on purpose", "code": "server_error"}}`, http.StatusInternalServerError)
 		return

@@ -71,6 +71,11 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	if !o.calm {
 		h.Faults = r.playAll(ctx, h.Start, schedule(seed, o.duration))
 	}
+	if len(o.attacks) > 0 {
+		// A process that starts during an election can take longer than the recovery to get ready.
+		r.waitReady()
+		h.Ready = r.clock.now()
+	}
 	async.Sleep(ctx, h.End-r.clock.now())
 	close(faultsOver)
 	clients.Wait()

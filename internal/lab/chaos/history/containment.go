@@ -8,8 +8,8 @@ import (
 const (
 	// QuietWithin is the time in which each urgent call of the quiet tenant must be answered.
 	QuietWithin = 8 * time.Second
-	// Recovery is how long after a fault those calls are still excused. It covers an election, and
-	// a restart with the lapse of a lease.
+	// Recovery is how long those calls are still excused after a fault, and after the processes that were
+	// killed are ready again. It covers an election and the lapse of a lease.
 	Recovery = election
 	// fewestJudged keeps a run from passing because faults excused nearly every call.
 	fewestJudged = 40
@@ -52,7 +52,8 @@ func (c *checker) checkQuietCall(job *Job) {
 // the database or the recorder, so their faults excuse none.
 func (c *checker) excused(job *Job) bool {
 	return slices.ContainsFunc(c.Faults, func(f Fault) bool {
-		return f.Role != Postgres && f.Role != Recorder && f.Start <= job.Sent+QuietWithin && job.Sent <= f.End+Recovery
+		matters := f.Role != Postgres && f.Role != Recorder
+		return matters && f.Start <= job.Sent+QuietWithin && job.Sent <= max(f.End, c.Ready)+Recovery
 	})
 }
 

@@ -76,6 +76,11 @@ func TestFaultsExcuseTheQuietCallsThatTheyCanReach(t *testing.T) {
 		"nothing amiss":           {50, func(siege) {}},
 		"answered just in time":   {50, func(s siege) { s.quiet[0].Answered = s.quiet[0].Sent + QuietWithin }},
 		"refused in the recovery": {49, func(s siege) { s.refuse(0); s.kill(Worker, second, 20*second-Recovery) }},
+		"refused during a slow restart": {49, func(s siege) {
+			s.refuse(0)
+			s.kill(Edge, second, 2*second)
+			s.Ready = 20*second - Recovery
+		}},
 		"a fault begins meanwhile": {49, func(s siege) {
 			s.refuse(49)
 			s.kill(Edge, 69*second+QuietWithin, 80*second)

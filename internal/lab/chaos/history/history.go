@@ -17,7 +17,9 @@ type History struct {
 	// Start and End bound the load and its faults. The hostile and the quiet tenant go on after End.
 	Start, End Time
 	Faults     []Fault
-	Jobs       []*Job
+	// Ready is when every process was ready again after the last fault. Only a run with a hostile tenant notes it.
+	Ready Time `json:",omitempty"`
+	Jobs  []*Job
 	// Calls are in the order in which they reached the providers.
 	Calls []*Call
 	// Feed is what readers of /v1/events got while the load ran.
