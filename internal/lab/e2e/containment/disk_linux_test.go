@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -146,6 +148,40 @@ func TestAFullDiskMakesSluiceUnreadyAndRoomBringsItBack(t *testing.T) {
 		client.Chat("held").Want(http.StatusOK)
 		if booked, calls := client.Usage(5)[0].Requests, len(provider.Seen()); booked != 5 || calls != 5 {
 			t.Errorf("five jobs made %d calls, and %d are booked", calls, booked)
+		}
+	})
+}
+
+func TestNoJobThatWasAcceptedWhileTheDiskFilledIsLost(t *testing.T) {
+	t.Parallel()
+	withOwnMounts(t, func() {
+		disk := mountSmallDisk(t, t.TempDir())
+		sluice := serveEchoing(t, "jobs: {lease: 3s}\n", testbed.DataDir(disk.dir))
+		client := sluice.Client()
+		var submitters sync.WaitGroup
+		var accepted sync.Map
+		var count atomic.Int64
+		for range 4 {
+			submitters.Go(func() {
+				for {
+					prompt := fmt.Sprint(count.Add(1), manyPages[:5000])
+					reply := client.Post("/v1/jobs", api.Submission{URL: testbed.ChatPath, Body: client.ChatBody(prompt)})
+					if reply.Status != http.StatusAccepted {
+						wantStorageFull(t, reply)
+						return
+					}
+					accepted.Store(reply.Get("id").String(), prompt)
+				}
+			})
+		}
+		testbed.Eventually(t, "jobs to flow", func() bool { return count.Load() > 50 })
+		disk.fill()
+		submitters.Wait()
+
+		disk.makeRoom()
+		sluice.WaitReady(sluice.URL + "/readyz")
+		for id, prompt := range accepted.Range {
+			wantEchoed(t, client, api.Job{ID: id.(string)}, prompt.(string))
 		}
 	})
 }
