@@ -26,6 +26,7 @@ paths:
         - $ref: "#/components/parameters/MaxWaitHeader"
         - $ref: "#/components/parameters/ExpiresInHeader"
         - $ref: "#/components/parameters/FallbackHeader"
+        - $ref: "#/components/parameters/SessionHeader"
         - $ref: "#/components/parameters/IdempotencyKey"
       requestBody: &call {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Call"}}}}
       responses: &answers

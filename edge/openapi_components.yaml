@@ -12,6 +12,7 @@ components:
     MaxWaitHeader: {name: X-Sluice-Max-Wait, in: header, description: "Seconds in a queue, after which the job goes to its next target or expires.", schema: {type: number, minimum: 0}}
     ExpiresInHeader: {name: X-Sluice-Expires-In, in: header, description: Seconds after which an unfinished job expires., schema: {type: number, minimum: 0}}
     FallbackHeader: {name: X-Sluice-Fallback, in: header, description: Use the first target only., schema: {type: string, enum: [none]}}
+    SessionHeader: {name: X-Sluice-Session, in: header, description: "Names a conversation, whose turns a pool keeps on one member.", schema: {type: string}}
     IdempotencyKey: {name: Idempotency-Key, in: header, description: "The same tenant, key and body give the same job.", schema: {type: string}}
 
   responses:

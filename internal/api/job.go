@@ -16,6 +16,7 @@ const (
 	HeaderMaxWait        = "X-Sluice-Max-Wait"
 	HeaderExpiresIn      = "X-Sluice-Expires-In"
 	HeaderFallback       = "X-Sluice-Fallback"
+	HeaderSession        = "X-Sluice-Session"
 	HeaderIdempotencyKey = "Idempotency-Key"
 )
 

@@ -43,6 +43,10 @@ type Request struct {
 	MaxWait, ExpiresIn time.Duration
 	NoFallback         bool
 
+	Session Session
+	// conversation is that of the job which this one repeats.
+	conversation uint64
+
 	Metadata       json.RawMessage
 	Inputs         []string
 	IdempotencyKey string
@@ -82,7 +86,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 			CreatedAt: now.Truncate(time.Millisecond), Metadata: request.Metadata, RetryOf: request.RetryOf, Line: request.Line,
 			Timed: request.MaxWait > 0 || request.ExpiresIn > 0,
 		},
-		Query: request.Query, Header: request.Header, MaxWait: request.MaxWait,
+		Query: request.Query, Header: request.Header, MaxWait: request.MaxWait, Conversation: request.conversation,
 		ExpiresAt: now.Add(min(cmp.Or(request.ExpiresIn, cfg.Jobs.ExpiresIn), cfg.Jobs.ExpiresIn)),
 		Progress:  subjects.Progress{QueuedAt: now},
 	}}
@@ -97,6 +101,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 		return nil, api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
 	}
 	record.Model = summary.Model
+	record.Conversation = conversation(cfg, record, request.Session, request.Body)
 	record.Targets, err = s.targets(cfg, record, request.Body, summary.Pinned)
 	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
 	return record, err

@@ -194,6 +194,6 @@ func (s *Service) Retry(ctx context.Context, record *subjects.Record, id string)
 	return s.Admit(ctx, &Request{
 		ID: id, Tenant: record.Tenant, Feature: record.Feature, Priority: s.settings.Current().RunsAt(record.Priority).Name,
 		Endpoint: record.Endpoint, Body: body, Query: record.Query, Header: record.Header,
-		NoFallback: record.NoFallback, Metadata: record.Metadata, RetryOf: record.ID,
+		NoFallback: record.NoFallback, Metadata: record.Metadata, RetryOf: record.ID, conversation: record.Conversation,
 	})
 }

@@ -90,6 +90,7 @@ func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone sub
 	} else if err != nil {
 		return nil, err
 	}
+	record.Conversation = conversation(s.settings.Current(), record, Session{}, body) // its old targets may have had no pool
 	// An error from either step means that no target can serve the request, which leaves the route empty.
 	summary, _ := wire.Inspect(wire.Endpoint(record.Endpoint), body)
 	route, _ := s.targets(s.settings.Current(), record, body, summary.Pinned)

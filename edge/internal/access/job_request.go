@@ -36,6 +36,7 @@ func (who Caller) NewJob(c *web.Ctx, service *jobs.Service) (*jobs.Request, erro
 		Header: forwardedHeaders(c), IdempotencyKey: c.Get(api.HeaderIdempotencyKey),
 		MaxWait: deadline(api.HeaderMaxWait), ExpiresIn: deadline(api.HeaderExpiresIn),
 		NoFallback: strings.EqualFold(c.Get(api.HeaderFallback), "none"),
+		Session:    jobs.Session{Name: c.Get(api.HeaderSession), Client: clientSession(c)},
 	}
 	if !request.NoFallback && c.Get(api.HeaderFallback) != "" {
 		q.Refuse(api.HeaderFallback, `can only be "none"`)
@@ -65,6 +66,15 @@ func (who Caller) Priority(cfg *config.Config, service *jobs.Service, asked stri
 	default:
 		return "", api.ForbiddenPriority.Refuse("the priority %q is above this key's maximum, %q", asked, highest)
 	}
+}
+
+// clientSession is the id that Claude Code or Codex sends with every turn. A subagent has a prompt of its own, and
+// so counts as another conversation.
+func clientSession(c *web.Ctx) string {
+	if session := c.Get("X-Claude-Code-Session-Id"); session != "" {
+		return session + c.Get("X-Claude-Code-Agent-Id")
+	}
+	return cmp.Or(c.Get("Thread-Id"), c.Get("Session-Id"), c.Get("Session_id"))
 }
 
 func forwardedHeaders(c *web.Ctx) map[string]string {

@@ -98,6 +98,7 @@ type intakeJob struct {
 	MaxWait        float64 `json:"max_wait"`
 	ExpiresIn      float64 `json:"expires_in"`
 	Fallback       string  `json:"fallback"`
+	Session        string  `json:"session"`
 }
 
 // AdmitFromIntake admits a job from the intake. A refusal becomes its failed outcome; other errors pass,
@@ -109,6 +110,7 @@ func (h *Handlers) AdmitFromIntake(ctx context.Context, in subjects.IntakeMessag
 	request := &jobs.Request{
 		ID: in.JobID, Tenant: in.Tenant, Feature: p.Feature, Priority: p.Priority, IdempotencyKey: p.IdempotencyKey,
 		MaxWait: seconds(p.MaxWait), ExpiresIn: seconds(p.ExpiresIn), NoFallback: p.Fallback == "none",
+		Session: jobs.Session{Name: p.Session},
 	}
 	fillFrom(request, p.Submission)
 	if err == nil && (p.MaxWait < 0 || p.ExpiresIn < 0 || p.Fallback != "" && p.Fallback != "none") {
