@@ -62,6 +62,12 @@ func (s *Server) authorized(header http.Header) bool {
 }
 
 func (s *Server) call(ctx context.Context, w http.ResponseWriter, request Request) {
+	if s.options.StoreResponses && request.Route == Responses {
+		if kind, message := s.stored.lacks(&request); message != "" {
+			writeError(w, request.Route, kind, message)
+			return
+		}
+	}
 	admission := s.admit(request)
 	if s.options.RateLimitHeaders {
 		admission.announce(w.Header(), request.Route)
@@ -71,6 +77,9 @@ func (s *Server) call(ctx context.Context, w http.ResponseWriter, request Reques
 		return
 	}
 	answer := NewAnswer(w, request)
+	if s.options.StoreResponses {
+		s.stored.add(answer)
+	}
 	finish := s.generate(ctx, answer, admission.fault)
 	// Free the slot before the last byte is sent, or the caller's next call could find it taken.
 	s.release(answer.tokens)

@@ -47,6 +47,9 @@ type Request struct {
 	input        gjson.Result
 	dimensions   int
 	base64       bool
+
+	previous, conversation string
+	unstored               bool
 }
 
 // ParseRequest reads a call's body. Even with an error, the Route is set if the path has one.
@@ -82,6 +85,12 @@ func (r *Request) read(body, inputField string) error {
 			r.Stream = value.Bool()
 		case "stream_options":
 			r.includeUsage = value.Get("include_usage").Bool()
+		case "previous_response_id":
+			r.previous = value.Str
+		case "conversation":
+			r.conversation = cmp.Or(value.Str, value.Get("id").Str)
+		case "store":
+			r.unstored = value.Type == gjson.False
 		case "dimensions":
 			r.dimensions = int(value.Int())
 		case "encoding_format":

@@ -13,6 +13,11 @@ type response struct {
 	ToolChoice        string             `json:"tool_choice"`
 	Tools             emptyList          `json:"tools"`
 	Usage             *responseUsage     `json:"usage"`
+	Conversation      conversation       `json:"conversation,omitzero"`
+}
+
+type conversation struct {
+	ID string `json:"id"`
 }
 
 type emptyList [0]struct{}
@@ -66,7 +71,7 @@ type responseFormat struct{}
 func (responseFormat) begun(a *Answer) *response {
 	return &response{
 		ID: "resp_" + a.id, Object: "response", CreatedAt: a.created, Status: "in_progress",
-		Model: a.request.Model, Output: []outputItem{}, ToolChoice: "auto",
+		Model: a.request.Model, Output: []outputItem{}, ToolChoice: "auto", Conversation: conversation{a.request.conversation},
 	}
 }
 

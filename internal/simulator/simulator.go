@@ -41,6 +41,10 @@ type Options struct {
 	FailShare, CutShare, HangShare float64
 	Seed                           uint64
 
+	// StoreResponses makes the server remember the ids of its responses and their items, unless store is false. It
+	// then rejects a request that names any other.
+	StoreResponses bool
+
 	// Key, if set, is the only API key accepted.
 	Key string
 	// Observer hears of each accepted or refused call, in order. It runs under the server's lock,
@@ -78,6 +82,7 @@ type Stats struct {
 // Server is one simulated account: all of its models share the limits.
 type Server struct {
 	options Options
+	stored  storedAnswers
 
 	mu               sync.Mutex
 	requests, tokens bucket
