@@ -14,12 +14,21 @@ var ErrCancelled = api.JobCancelled.Refuse("the job was cancelled")
 var (
 	errExpired       = api.JobExpired.Refuse("the job expired before it was finished")
 	errWaitedTooLong = api.MaxWaitPassed.Refuse("the job did not get its turn within %s", api.HeaderMaxWait)
+	errTargetTooSlow = api.MaxWaitPassed.Refuse("the job did not get its turn within its target's max_wait")
 	errWorkerLost    = api.StreamInterrupted.Refuse("the worker was lost in the middle of the stream")
 	errFramesLost    = api.StreamInterrupted.Refuse("a part of the stream was lost on its way from the worker")
 	errPanicked      = api.Internal.Refuse("Sluice's worker panicked on this job; its log has the details")
 
 	errTooManyTakeovers = api.TooManyTakeovers.Refuse("%d workers died while they ran this job, so it may be what kills them", MaxTakeovers)
 )
+
+// waitedTooLong names the shorter of the two limits on a job's wait.
+func waitedTooLong(job *subjects.Job) *api.Refusal {
+	if targets := job.Listed().MaxWait; targets > 0 && (job.MaxWait == 0 || targets <= job.MaxWait) {
+		return errTargetTooSlow
+	}
+	return errWaitedTooLong
+}
 
 // StatusFor is the status of a job that ends for that reason.
 func StatusFor(why *api.Refusal) api.JobStatus {

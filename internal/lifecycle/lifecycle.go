@@ -173,7 +173,7 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		}
 		return moveOr(end(event.Why))
 	case WaitedTooLong:
-		return moveOr(end(errWaitedTooLong))
+		return moveOr(end(waitedTooLong(job)))
 	case Expired:
 		return end(errExpired)
 	case WorkerLost:

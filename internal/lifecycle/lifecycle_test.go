@@ -23,6 +23,11 @@ const (
 	held
 	withNextTarget
 	onLastTarget
+	// The facts below hold only where a row asks for them. A member "east" runs a job that is inPool, and a target
+	// withOptions has max_wait and falls back on a prompt that is too long.
+	inPool
+	withOptions
+	withShorterHeader
 	always situation = 0
 )
 
@@ -30,6 +35,7 @@ const (
 // after three failed calls of which one was on this target.
 func jobsIn(facts situation) (jobs []*subjects.Job) {
 	for _, s := range []situation{kept | withNextTarget, kept | onLastTarget, held | withNextTarget, held | onLastTarget} {
+		s |= facts & (inPool | withOptions | withShorterHeader)
 		if s&facts != facts {
 			continue
 		}
@@ -42,6 +48,15 @@ func jobsIn(facts situation) (jobs []*subjects.Job) {
 		}
 		if s&withNextTarget != 0 {
 			job.Targets = append(job.Targets, subjects.Target{Provider: "third"})
+		}
+		if s&inPool != 0 {
+			job.Targets[1].Provider, job.Member = "@fleet", &subjects.Member{Key: "east/", Target: subjects.Target{Provider: "east"}}
+		}
+		if s&withOptions != 0 {
+			job.Targets[1].MaxWait, job.Targets[1].FallbackOn = time.Minute, config.ContextLength
+		}
+		if s&withShorterHeader != 0 {
+			job.MaxWait = time.Second
 		}
 		jobs = append(jobs, job)
 	}
@@ -67,6 +82,15 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		movesAfterAnAttempt = Decision{Action: Move, Progress: subjects.Progress{Leg: 5, Target: 2, Attempts: 4, QueuedAt: now}}
 		takesTheNewRoute    = Decision{Action: Move, Progress: subjects.Progress{Leg: 5, Target: 0, Attempts: 3, QueuedAt: now}, Route: route}
 		endsWithItsResult   = Decision{Action: End}
+
+		// With westIsLeft a member is up that has not failed the job. With allTried each one that is up has.
+		westIsLeft, allTried = Rest{Up: true, Tried: "east/", Branch: "own/west/"}, Rest{Up: true, Tried: "west/\neast/"}
+		goesWest             = func(failures int) Decision {
+			return Decision{Action: Move, Progress: subjects.Progress{
+				Leg: 5, Target: 1, Attempts: 4, Failures: failures, QueuedAt: queuedAt, Branch: "own/west/", Tried: "east/",
+			}}
+		}
+		startsAnotherRound = Decision{Action: Retry, Progress: subjects.Progress{Leg: 4, Target: 1, Attempts: 4, Failures: 2, QueuedAt: queuedAt, Tried: "east/"}}
 	)
 	for _, row := range []struct {
 		name  string
@@ -79,6 +103,23 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		{"an answer", Answered{}, always, false, endsWithItsResult},
 		{"a fault of the request", Rejected{}, always, false, endsWithItsResult},
 		{"a stream that broke", StreamBroke{}, always, false, endsWithItsResult},
+
+		{"a rejection that fallback_on names", Rejected{Cause: config.ContextLength}, withOptions | withNextTarget, false, movesAfterAnAttempt},
+		{"the same from a pool's member", Rejected{Cause: config.ContextLength}, inPool | withOptions | withNextTarget, false, movesAfterAnAttempt},
+		{"the same on the last target", Rejected{Cause: config.ContextLength}, withOptions | onLastTarget, false, endsWithItsResult},
+		{"the same without fallback_on", Rejected{Cause: config.ContextLength}, always, false, endsWithItsResult},
+		{"a rejection for another cause", Rejected{Cause: config.ContentFilter}, withOptions, false, endsWithItsResult},
+		{"a rejection for no known cause", Rejected{}, withOptions, false, endsWithItsResult},
+
+		{"a member's failure", Failed{Rest: westIsLeft, RetryAfter: time.Hour}, inPool, false, goesWest(2)},
+		{"a member's outage", Failed{Rest: westIsLeft, Down: true}, inPool, true, goesWest(1)},
+		{"the last failure allowed in a pool", Failed{Rest: westIsLeft}, inPool | withNextTarget, true, movesAfterAnAttempt},
+		{"the last failure allowed in the last pool", Failed{Rest: westIsLeft}, inPool | onLastTarget, true, endsWithItsResult},
+		{"the last member's failure", Failed{Rest: allTried}, inPool | withNextTarget, false, movesAfterAnAttempt},
+		{"the last member's failure in the last pool", Failed{Rest: allTried}, inPool | onLastTarget, false, startsAnotherRound},
+		{"the last member's outage while others are up", Failed{Rest: allTried, Down: true}, inPool | onLastTarget, false, startsAnotherRound},
+		{"a held job's failure with every member down", Failed{Down: true}, inPool | held | onLastTarget, false, endsWithItsResult},
+		{"a kept job's failure with every member down", Failed{Down: true}, inPool | kept | onLastTarget, false, waits},
 
 		{"a throttle of up to fallback_after", Throttled{For: 5 * time.Second}, always, false, waits},
 		{"a longer throttle", Throttled{For: 5*time.Second + 1}, withNextTarget, false, moves},
@@ -106,6 +147,8 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 
 		{"max_wait", WaitedTooLong{}, withNextTarget, false, moves},
 		{"max_wait on the last target", WaitedTooLong{}, onLastTarget, false, endsFor(errWaitedTooLong)},
+		{"the last target's own max_wait", WaitedTooLong{}, withOptions | onLastTarget, false, endsFor(errTargetTooSlow)},
+		{"a header that is shorter than that", WaitedTooLong{}, withOptions | withShorterHeader | onLastTarget, false, endsFor(errWaitedTooLong)},
 		{"expiry", Expired{}, always, false, endsFor(errExpired)},
 		{"a stop", Stopped{Why: why}, always, false, endsFor(why)},
 

@@ -1,5 +1,7 @@
 package provider
 
+import "github.com/sluice-llm/sluice/internal/config"
+
 // class is what a failure means, and whose it is. meaning completes the sentence "Provider NAME ...".
 type class struct {
 	kind    Kind
@@ -93,4 +95,38 @@ func classify(r *errorReply) class {
 		}
 	}
 	return refusedRequest
+}
+
+// causes tells apart the rejections that a target's fallback_on can name. The first rule that matches decides.
+var causes = []struct {
+	matches matcher
+	cause   string
+}{
+	{anyOf(
+		code("context_length_exceeded"),      // OpenAI, Azure, Groq
+		code("exceed_context_size_error"),    // llama.cpp
+		errorType("context_length_exceeded"), // OpenRouter
+		says(`maximum context length is \d|model's context length is only \d|longer than the maximum model length`), // vLLM, and OpenAI's embeddings
+		says(`^prompt is too long|^input length and .max_tokens. exceed context limit`),                             // Anthropic
+		says(`input token count .*exceeds the maximum number of tokens`),                                            // Gemini
+		says(`Input is too long for requested model`),                                                               // Bedrock
+	), config.ContextLength},
+	{anyOf(
+		code("content_filter"), // Azure
+		code("content_policy_violation", "image_content_policy_violation", "bio_policy", "cyber_policy", "misalignment_policy_violation"), // OpenAI
+		allOf(code("invalid_prompt"), says(`usage polic|safety reasons`)),                                                                 // OpenAI; others use the code for any bad request
+		errorType("content_policy_violation", "refusal"),                                                                                  // OpenRouter
+		allOf(status(403), says(`Your input was flagged`)),                                                                                // OpenRouter
+		says(`^Output blocked by content filtering policy`),                                                                               // Anthropic
+	), config.ContentFilter},
+}
+
+// causeOf returns why a request was rejected, or "" if it is for no reason that fallback_on can name.
+func causeOf(r *errorReply) string {
+	for _, rule := range causes {
+		if rule.matches(r) {
+			return rule.cause
+		}
+	}
+	return ""
 }

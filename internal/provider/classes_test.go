@@ -85,6 +85,42 @@ func TestEachProvidersErrorHasItsScope(t *testing.T) {
 	}
 }
 
+func TestARejectionHasItsCause(t *testing.T) {
+	const length, filter = config.ContextLength, config.ContentFilter
+	for name, c := range map[string]struct {
+		status      int
+		body, cause string
+	}{
+		"OpenAI, chat":           {400, `{"error":{"message":"Input tokens exceed the configured limit.","code":"context_length_exceeded"}}`, length},
+		"OpenAI, embeddings":     {400, `{"error":{"message":"This model's maximum context length is 8192 tokens, however you requested 9000 tokens.","code":null}}`, length},
+		"OpenAI, within a 200":   {200, `{"status":"failed","error":{"message":"Your input exceeds the context window of this model.","code":"context_length_exceeded"}}`, length},
+		"OpenAI, flagged":        {400, `{"error":{"message":"Invalid prompt: your prompt was flagged as potentially violating our usage policy.","code":"invalid_prompt"}}`, filter},
+		"OpenAI, a policy":       {200, `{"status":"failed","error":{"message":"No","code":"cyber_policy"}}`, filter},
+		"OpenAI, never fits TPM": {429, `{"error":{"message":"Request too large for real: Limit 30000, Requested 30601.","type":"tokens"}}`, ""},
+		"OpenAI, a bad field":    {400, `{"error":{"message":"max_tokens is too large: 99999.","code":"invalid_value"}}`, ""},
+		"Azure, filtered":        {400, `{"error":{"message":"The response was filtered.","code":"content_filter","innererror":{"code":"ResponsibleAIPolicyViolation"}}}`, filter},
+		"Anthropic, prompt":      {400, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 210000 tokens > 200000 maximum"}}`, length},
+		"Anthropic, with output": {400, "{\"error\":{\"message\":\"input length and `max_tokens` exceed context limit: 199000 + 8192 > 200000\"}}", length},
+		"Anthropic, blocked":     {400, `{"type":"error","error":{"type":"invalid_request_error","message":"Output blocked by content filtering policy"}}`, filter},
+		"Bedrock":                {400, `{"message":"Input is too long for requested model."}`, length},
+		"Gemini":                 {400, `[{"error":{"code":400,"message":"The input token count (132478) exceeds the maximum number of tokens allowed (131072)."}}]`, length},
+		"vLLM, text":             {400, `{"object":"error","message":"This model's maximum context length is 4096 tokens. However, you requested 5000 tokens.","code":400}`, length},
+		"vLLM, with images":      {400, `{"error":{"message":"The decoder prompt (length 8825) is longer than the maximum model length of 8192.","code":400}}`, length},
+		"llama.cpp":              {400, `{"error":{"code":400,"message":"request (7000 tokens) exceeds the available context size","type":"exceed_context_size_error"}}`, length},
+		"Groq":                   {400, `{"error":{"message":"Please reduce the length of the messages or completion.","code":"context_length_exceeded"}}`, length},
+		"OpenRouter, too long":   {400, `{"error":{"code":400,"message":"Provider returned error","metadata":{"error_type":"context_length_exceeded"}}}`, length},
+		"OpenRouter, moderation": {403, `{"error":{"code":403,"message":"real requires moderation on OpenAI. Your input was flagged for \"violence\"."}}`, filter},
+		"OpenRouter, refusal":    {400, `{"error":{"code":400,"message":"No","metadata":{"error_type":"refusal"}}}`, filter},
+		"OpenRouter, any other":  {400, `{"error":{"code":"invalid_prompt","message":"Invalid Responses API request"}}`, ""},
+		"a firewall":             {403, `Forbidden`, ""},
+	} {
+		got := setup{}.serve(t, reply(c.status, c.body)).Do(t.Context(), chatCall(false), nil)
+		if verdictOf(got) != requestsOwn || got.Cause != c.cause {
+			t.Errorf("%s: got %v with the cause %q, want %q", name, verdictOf(got), got.Cause, c.cause)
+		}
+	}
+}
+
 func TestEchoedTextCannotWidenTheScope(t *testing.T) {
 	for name, c := range map[string]struct {
 		status  int

@@ -22,10 +22,13 @@ func (a *attempt) result(c class, status int, details string) Result {
 // failure is the result for a provider's error.
 func (a *attempt) failure(status int, body []byte, reshape bool) Result {
 	detail := wire.ReadError(body)
-	class := classify(newErrorReply(status, detail, &a.call))
+	reply := newErrorReply(status, detail, &a.call)
+	class := classify(reply)
 	result := a.result(class, status, fmt.Sprintf(" (status %d)", status))
 	result.Body, result.Ambiguous = a.relayable(status, body, reshape), class == ambiguous
-	if result.Kind != Rejected {
+	if result.Kind == Rejected {
+		result.Cause = causeOf(reply)
+	} else {
 		result.RetryAfter = retryAfter(a.reply.Header, body, detail.Message, result.Kind == Throttled, time.Now())
 	}
 	if result.Body != nil {

@@ -55,6 +55,10 @@ func code(names ...string) matcher {
 	}
 }
 
+func errorType(names ...string) matcher {
+	return func(r *errorReply) bool { return slices.Contains(names, r.ErrorType) }
+}
+
 func limitSource(name string) matcher {
 	return func(r *errorReply) bool { return r.LimitSource == name }
 }

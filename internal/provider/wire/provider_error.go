@@ -18,6 +18,8 @@ type ProviderError struct {
 	Type, Code, Message, Param string
 	// Reason and LimitSource are OpenRouter's. They say which of its budgets refused the call, and why.
 	Reason, LimitSource string
+	// ErrorType is OpenRouter's name for an error, whichever provider it came from.
+	ErrorType string
 }
 
 // ReadError reads an error body or event. What it cannot find stays empty.
@@ -47,6 +49,7 @@ func ReadError(body []byte) ProviderError {
 
 		Reason:      detail.Get("metadata.reason").Str,
 		LimitSource: detail.Get("metadata.limit_source").Str,
+		ErrorType:   cmp.Or(detail.Get("metadata.error_type").Str, detail.Get("error_type").Str, root.Get("error_type").Str),
 	}
 }
 
