@@ -27,7 +27,11 @@ func checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (providers: %d, model names: %d)\n", file, len(cfg.Providers), len(cfg.Models))
+			pools := ""
+			if len(cfg.Pools) > 0 {
+				pools = fmt.Sprintf(", pools: %d", len(cfg.Pools))
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (providers: %d%s, model names: %d)\n", file, len(cfg.Providers), pools, len(cfg.Models))
 			return err
 		},
 	}

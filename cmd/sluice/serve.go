@@ -21,10 +21,11 @@ import (
 )
 
 type serveFlags struct {
-	file, roles, upstream string
-	limits                config.Limits
-	listen, dataDir       string
-	watch                 bool
+	file, roles     string
+	upstreams       []string
+	limits          config.Limits
+	listen, dataDir string
+	watch           bool
 }
 
 func serveCommand() *cobra.Command {
@@ -33,6 +34,10 @@ func serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the edge, the worker and the recorder, or some of them",
 		Long: `Run the edge, the worker and the recorder, or some of them.
+
+Repeat --upstream to share the work among several servers. They become the providers upstream-1,
+upstream-2 and so on, in one pool. Each gets the key in SLUICE_UPSTREAM_KEY, and has --rpm, --tpm
+and --concurrency to itself. For different keys or limits, use a file.
 
 With neither --config nor --upstream, Sluice serves OpenAI and Anthropic with the keys in
 OPENAI_API_KEY and ANTHROPIC_API_KEY. Without those too, it serves only the model "simulated".
@@ -47,10 +52,10 @@ SIGHUP makes the process read its configuration file again. A file with a mistak
 	set.StringVarP(&flags.file, "config", "c", "", "the configuration `file`")
 	set.BoolVar(&flags.watch, "watch", false, "reload the configuration file whenever it changes")
 	set.StringVar(&flags.roles, "roles", "edge,worker,recorder", "the `roles` to run")
-	set.StringVar(&flags.upstream, "upstream", "", "send every model to the OpenAI-compatible server at this `URL`, with the key in SLUICE_UPSTREAM_KEY")
-	set.Float64Var(&flags.limits.RPM, "rpm", 0, "the upstream's requests a minute")
-	set.Float64Var(&flags.limits.TPM, "tpm", 0, "the upstream's tokens a minute")
-	set.IntVar(&flags.limits.Concurrency, "concurrency", 0, "the upstream's calls at once")
+	set.StringArrayVar(&flags.upstreams, "upstream", nil, "send every model to the OpenAI-compatible server at this `URL`, with the key in SLUICE_UPSTREAM_KEY; repeat it for a pool")
+	set.Float64Var(&flags.limits.RPM, "rpm", 0, "each upstream's requests a minute")
+	set.Float64Var(&flags.limits.TPM, "tpm", 0, "each upstream's tokens a minute")
+	set.IntVar(&flags.limits.Concurrency, "concurrency", 0, "each upstream's calls at once")
 	set.StringVar(&flags.listen, "listen", "", "the `address` to serve on (default 127.0.0.1:8080)")
 	set.StringVar(&flags.dataDir, "data-dir", "", "the `folder` for the queue and the ledger (default ./data)")
 	cmd.MarkFlagsMutuallyExclusive("config", "upstream")
@@ -93,12 +98,17 @@ func (f serveFlags) serve(ctx context.Context, stdout, stderr io.Writer) error {
 // check refuses flags that do not go together, and returns the roles.
 func (f serveFlags) check() (config.Roles, error) {
 	switch {
-	case f.upstream == "" && f.limits != config.Limits{}:
+	case !f.hasUpstream() && f.limits != config.Limits{}:
 		return config.Roles{}, errors.New("--rpm, --tpm and --concurrency go with --upstream; in a file, set a provider's limits")
 	case f.watch && f.file == "":
 		return config.Roles{}, errors.New("--watch needs a file to watch; name it with --config")
 	}
 	return config.ParseRoles(f.roles)
+}
+
+// hasUpstream is false for a lone --upstream "", as a script passes whose variable is unset.
+func (f serveFlags) hasUpstream() bool {
+	return len(f.upstreams) > 1 || len(f.upstreams) == 1 && f.upstreams[0] != ""
 }
 
 func loadFile(source config.Source) ([]byte, config.Loaded, error) {
@@ -115,8 +125,8 @@ func loadFile(source config.Source) ([]byte, config.Loaded, error) {
 func (f serveFlags) configureWithoutFile(roles config.Roles) (cfg *config.Config, stopSimulator func(), err error) {
 	ctx, stopSimulator := context.WithCancel(context.Background())
 	cfg, hasKeys := config.FromEnvironment(os.LookupEnv)
-	if f.upstream != "" {
-		cfg, err = config.ForUpstream(f.upstream, os.Getenv("SLUICE_UPSTREAM_KEY"), f.limits)
+	if f.hasUpstream() {
+		cfg, err = config.ForUpstreams(f.upstreams, os.Getenv("SLUICE_UPSTREAM_KEY"), f.limits)
 	} else if !hasKeys {
 		cfg, err = startSimulator(ctx)
 	}

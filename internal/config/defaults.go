@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -38,6 +39,37 @@ func ForUpstream(baseURL, apiKey string, limits Limits) (*Config, error) {
 	}
 	c := Default()
 	c.Providers["upstream"] = Provider{BaseURL: baseURL, APIKey: strings.TrimSpace(apiKey), Limits: limits}
+	if err := c.Validate(AllRoles); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// ForUpstreams is ForUpstream for one or more servers. Several become the providers "upstream-1", "upstream-2" and so
+// on, in the pool "upstream". Each has the key, and the limits to itself.
+func ForUpstreams(baseURLs []string, apiKey string, limits Limits) (*Config, error) {
+	if len(baseURLs) == 1 {
+		return ForUpstream(baseURLs[0], apiKey, limits)
+	}
+	c := Default()
+	var pool Pool
+	for i, baseURL := range baseURLs {
+		if baseURL == "" {
+			return nil, fmt.Errorf("the URL of upstream %d is empty", i+1)
+		}
+		// The error has numbers, since a URL can hold a secret.
+		sameURL := func(other string) bool {
+			return strings.EqualFold(strings.TrimRight(other, "/"), strings.TrimRight(baseURL, "/"))
+		}
+		if first := slices.IndexFunc(baseURLs, sameURL); first < i {
+			return nil, fmt.Errorf("upstreams %d and %d have the same URL; name each server once", first+1, i+1)
+		}
+		name := fmt.Sprint("upstream-", i+1)
+		c.Providers[name] = Provider{BaseURL: baseURL, APIKey: strings.TrimSpace(apiKey), Limits: limits}
+		pool.Members = append(pool.Members, Member{Provider: name})
+	}
+	c.Pools = map[string]Pool{"upstream": pool}
+	c.Models["*"] = []Target{{Pool: "upstream"}}
 	if err := c.Validate(AllRoles); err != nil {
 		return nil, err
 	}
