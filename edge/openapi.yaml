@@ -318,7 +318,7 @@ paths:
     get:
       operationId: getStatus
       tags: [admin]
-      summary: Read the queues, quotas, outages, pauses and processes
+      summary: Read the queues, quotas, health, pauses and processes
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: *error

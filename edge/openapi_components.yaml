@@ -251,11 +251,36 @@ components:
         unwritten_tpm: {type: number, description: Tokens charged in the last minute for max_tokens and not written.}
         note: {type: string, description: What token_counting costs if that is much.}
         cooldown_until: *time
-        outage: {type: object, required: [since, reason], properties: {since: *time, reason: {type: string, description: An error code.}}}
+        outage: {type: object, description: "Set while the account is down, or all of the quota's endpoints that are in use.", required: [since, reason], properties: {since: *time, reason: {type: string, description: An error code.}}}
         paused: *boolean
         queues:
           type: array
           items: {type: object, required: [priority, depth, oldest_seconds], properties: {priority: *string, depth: *integer, oldest_seconds: *number}}
+    ProviderHealth:
+      type: object
+      description: The health of an account, which concerns all its models.
+      required: [name, state, endpoints]
+      properties:
+        name: *string
+        state: &healthState {type: string, enum: [up, down, unknown], description: "Unknown: it was down, and no call has tried it lately."}
+        since: *time
+        reason: &outageReason {type: string, description: The error code of the outage.}
+        endpoints:
+          type: array
+          description: Those that the configuration names, and any other that is not up or is cooling down.
+          items: {$ref: "#/components/schemas/EndpointHealth"}
+    EndpointHealth:
+      type: object
+      description: The health of one model at one account, on one tier.
+      required: [model, state]
+      properties:
+        model: *string
+        tier: {type: string, description: Absent for the standard tier.}
+        state: *healthState
+        since: *time
+        reason: *outageReason
+        tenant: {type: string, description: Set if it is down for this tenant alone.}
+        cooldown_until: *time
     Status:
       type: object
       required: [at, workers, priorities, quotas, pauses, usage_backlog]
@@ -265,6 +290,7 @@ components:
         priorities: {type: array, description: Highest first., items: {type: string}}
         quotas: {type: array, items: {$ref: "#/components/schemas/QuotaStatus"}}
         pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
+        providers: {type: array, items: {$ref: "#/components/schemas/ProviderHealth"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
         storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}

@@ -7,6 +7,7 @@ tests:
       - {series: 'sluice_workers{job="sluice"}', values: 2x30}
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 1x30}
       - {series: 'sluice_provider_up{job="sluice", provider="main"}', values: 1x30}
+      - {series: 'sluice_endpoint_health{job="sluice", provider="main", model="retired", state="unknown"}', values: 1x30}
       - {series: 'sluice_queue_depth{job="sluice", quota="main", priority="low"}', values: 50000x30}
       - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="low"}', values: 0+60x30}
       - {series: 'sluice_provider_calls_total{job="sluice", provider="main"}', values: 0+500x30}
@@ -46,6 +47,8 @@ tests:
     input_series:
       - {series: 'sluice_workers{job="sluice"}', values: 2x30}
       - {series: 'sluice_provider_up{job="sluice", provider="spare"}', values: 0x30}
+      - {series: 'sluice_endpoint_health{job="sluice", provider="main", model="broken", state="down"}', values: 1x30}
+      - {series: 'sluice_panics_total{job="sluice"}', values: 0+1x30}
       - {series: 'sluice_refusals_total{job="sluice", code="queue_full"}', values: 0+1x30}
       - {series: 'sluice_http_requests_total{job="sluice", status="200"}', values: 0+90x30}
       - {series: 'sluice_http_requests_total{job="sluice", status="503"}', values: 0+10x30}
@@ -74,6 +77,8 @@ tests:
         eval_time: 30m
         exp_samples:
           - {labels: '{alertname="SluiceProviderDown"}', value: 1}
+          - {labels: '{alertname="SluiceEndpointDown"}', value: 1}
+          - {labels: '{alertname="SluicePanics"}', value: 1}
           - {labels: '{alertname="SluiceQueueFull"}', value: 1}
           - {labels: '{alertname="SluiceStorageFull"}', value: 1}
           - {labels: '{alertname="SluiceTenantStorageFull"}', value: 1}

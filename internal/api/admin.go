@@ -10,6 +10,8 @@ type Status struct {
 	Priorities []string      `json:"priorities"`
 	Quotas     []QuotaStatus `json:"quotas"`
 	Pauses     []Pause       `json:"pauses"`
+	// Providers has the health of each account and its endpoints.
+	Providers []ProviderHealth `json:"providers,omitempty"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
 	// Storage is left out by an edge of the first release.
@@ -61,7 +63,7 @@ func (l Limits) ByName() map[string]float64 {
 	}
 }
 
-// Outage says that a provider is down. Reason is an error code.
+// Outage says that a quota's account is down, or all of its endpoints that are in use. Reason is an error code.
 type Outage struct {
 	Since  time.Time `json:"since"`
 	Reason string    `json:"reason"`

@@ -67,3 +67,18 @@ func TestStatusSaysWhyAQuotaStandsStill(t *testing.T) {
 		"Nothing runs until", "main/gpt tpm 150,000 200,000 75% learned cooling down, 1m30s left",
 		"spare rpm 0 any - - paused; down for 1h0m0s (no_credit) QUOTA", "OLDEST main/gpt low 20,000 4.3s")
 }
+
+func TestStatusNamesWhatIsNotUp(t *testing.T) {
+	now, up := time.Now(), api.Health{State: "up"}
+	var out strings.Builder
+	printer{out: &out}.printStatus(api.Status{At: now, Providers: []api.ProviderHealth{
+		{Name: "main", Health: up, Endpoints: []api.EndpointHealth{
+			{Model: "large", Health: api.Health{State: "down", Since: now.Add(-time.Minute), Reason: "provider_error"}, Tenant: "acme"},
+			{Model: "small", Health: up},
+			{Model: "small", Tier: "flex", Health: up, CooldownUntil: now.Add(time.Minute)},
+		}},
+		{Name: "spare", Health: api.Health{State: "unknown", Since: now.Add(-time.Hour), Reason: "provider_auth"}},
+	}})
+	wantText(t, out.String(), "HEALTH main large down for 1m0s (provider_error); only tenant acme has failed main small (flex) cooling down, 1m0s left "+
+		"spare (the account) unknown: went down 1h0m0s ago (provider_auth)")
+}

@@ -14,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show each quota's limits and use, what waits, and each process's configuration",
+		Short: "Show each quota's limits and use, what is down, what waits, and each process's configuration",
 		Args:  cobra.NoArgs,
 		RunE: run(func(v *invocation) error {
 			status, err := v.sluice.Status(v.ctx)
@@ -38,6 +38,10 @@ func (p printer) printStatus(status api.Status) {
 	p.say("")
 	p.printLimits(status.At, status.Quotas...)
 	p.say("")
+	if len(status.Providers) > 0 { // an edge of the first release lists none
+		p.printHealth(status.At, status.Providers)
+		p.say("")
+	}
 	p.printQueues(status.Quotas)
 	if len(status.Pauses) > 0 {
 		p.say("")

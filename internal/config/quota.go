@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -23,27 +24,37 @@ func (c *Config) Names(provider, model string) bool {
 	return listed || c.isTarget(provider, model)
 }
 
+// NamedModels yields each provider and model that the configuration names, in no order, and some more than once.
+func (c *Config) NamedModels() iter.Seq2[string, string] {
+	return func(yield func(provider, model string) bool) {
+		for provider, p := range c.Providers {
+			for model := range p.Models {
+				if !yield(provider, model) {
+					return
+				}
+			}
+		}
+		for name, targets := range c.Models {
+			for _, t := range targets {
+				if model := t.fixedModel(name); model != "" && !yield(t.Provider, model) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // FixedQuotas returns, sorted, the quotas that the configuration names.
 func (c *Config) FixedQuotas() []string {
 	var names []string
-	add := func(provider, model string) {
-		name, _ := c.Quota(provider, model)
-		names = append(names, name)
-	}
 	for provider, p := range c.Providers {
 		if p.Limits.anySet() {
 			names = append(names, provider)
 		}
-		for model := range p.Models {
-			add(provider, model)
-		}
 	}
-	for name, targets := range c.Models {
-		for _, t := range targets {
-			if model := t.fixedModel(name); model != "" {
-				add(t.Provider, model)
-			}
-		}
+	for provider, model := range c.NamedModels() {
+		name, _ := c.Quota(provider, model)
+		names = append(names, name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -27,6 +27,21 @@ groups:
           summary: The provider {{ $labels.provider }} is down.
           description: Its jobs move to their next target, or wait. `sluice status` says whether the cause is errors, credentials or credit.
 
+      - alert: SluiceEndpointDown
+        expr: max by (namespace, provider, model, tier) (sluice_endpoint_health{job="sluice", state="down"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The model {{ $labels.model }} is down at {{ $labels.provider }}, on its {{ $labels.tier }} tier.
+          description: Only its own jobs move on or wait. `sluice status` gives the cause, and names the models that a pattern matched.
+
+      - alert: SluicePanics
+        expr: sum by (namespace) (increase(sluice_panics_total{job="sluice"}[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A Sluice worker has recovered from a panic.
+          description: The job that caused it has failed. The worker's log has the stack; please report it.
+
       - alert: SluiceQueueFull
         expr: sum by (namespace) (rate(sluice_refusals_total{job="sluice", code="queue_full"}[5m])) > 0
         for: 5m

@@ -20,7 +20,7 @@ var (
 	cooldownDesc  = prometheus.NewDesc("sluice_quota_cooldown_seconds", "What is left of a cool-down.", []string{"quota"}, nil)
 	debtDesc      = prometheus.NewDesc("sluice_quota_debt_seconds", "Time until the rate has paid for calls larger than the burst.", []string{"quota"}, nil)
 	unwrittenDesc = prometheus.NewDesc("sluice_quota_unwritten_tokens", "Tokens charged in the last minute for max_tokens, and not written.", []string{"quota"}, nil)
-	upDesc        = prometheus.NewDesc("sluice_provider_up", "0 while a provider is down.", []string{"provider"}, nil)
+	upDesc        = prometheus.NewDesc("sluice_provider_up", "0 while an account is down, or all its endpoints in use.", []string{"provider"}, nil)
 	workersDesc   = prometheus.NewDesc("sluice_workers", "Workers that are running.", nil, nil)
 	backlogDesc   = prometheus.NewDesc("sluice_usage_backlog", "Messages of usage events that wait for the database.", nil, nil)
 )
@@ -36,7 +36,9 @@ type Collector struct {
 
 // Describe implements prometheus.Collector.
 func (Collector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, workersDesc, backlogDesc} {
+	for _, desc := range []*prometheus.Desc{
+		depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, accountDesc, endpointDesc, workersDesc, backlogDesc,
+	} {
 		descs <- desc
 	}
 }
@@ -56,12 +58,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 		return // no figure is better than a wrong one, and the process's own metrics still show
 	}
 	values := map[series]float64{{desc: workersDesc}: float64(status.Workers), {desc: backlogDesc}: float64(status.UsageBacklog)}
-	for provider := range cfg.Providers {
-		values[series{upDesc, provider, ""}] = 1
-		if c.View.Controls.Current().Health[provider].Down() {
-			values[series{upDesc, provider, ""}] = 0
-		}
-	}
+	collectHealth(metrics, cfg, status)
 	fixed := cfg.FixedQuotas()
 	for _, quota := range status.Quotas {
 		if !slices.Contains(fixed, quota.Name) {

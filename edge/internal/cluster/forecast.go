@@ -64,11 +64,22 @@ func (v *View) Forecast(ctx context.Context, cfg *config.Config, job subjects.Qu
 		return position, nil
 	}
 	opens := s.now
-	if until := s.states[lane.Quota].CooldownUntil; until.After(opens) {
-		opens = until
+	for _, until := range []time.Time{s.states[lane.Quota].CooldownUntil, s.controls.Endpoints[job.Destination()].CooldownUntil} {
+		if until.After(opens) {
+			opens = until
+		}
 	}
 	wait := min(float64(position)/s.callsPerSecond(cfg, job.Job), web.MaxSeconds)
 	return position, new(opens.Add(time.Duration(wait * float64(time.Second))).UTC().Truncate(time.Millisecond))
+}
+
+// closed reports whether a lane has no turns for now: it is paused, or is a branch whose endpoint takes no calls.
+func (s *snapshot) closed(lane subjects.Lane) bool {
+	if lane.Branch == "" {
+		return s.controls.Paused(lane)
+	}
+	health := s.controls.HealthOf(lane.Endpoint())
+	return s.controls.Paused(lane) || health.State(s.now) == subjects.Down || health.CooldownUntil.After(s.now)
 }
 
 // position adds to a job's place in its own lane the turns that the scheduler gives other lanes meanwhile.
@@ -81,7 +92,7 @@ func (s *snapshot) position(cfg *config.Config, lane subjects.Lane, place int) i
 	depths := make([]int, len(cfg.Priorities))
 	for other, waiting := range s.waiting {
 		switch rank := rankOf(other.Priority); {
-		case other.Quota != lane.Quota || other == lane || s.controls.Paused(other) && !s.controls.Paused(lane):
+		case other.Quota != lane.Quota || other == lane || s.closed(other) && !s.closed(lane):
 		case rank == mine:
 			inPriority += min(waiting, place)
 		default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
@@ -22,16 +23,18 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 	}
 	status := api.Status{At: s.now, Workers: len(s.workers), Pauses: append([]api.Pause{}, s.controls.Pauses...), Quotas: []api.QuotaStatus{}}
 	status.Storage = v.Bus.Storage()
+	status.Providers = s.providers(cfg)
 	status.Processes, status.Notes = listProcesses(v.Processes.Live(), s.workers)
 	for _, priority := range cfg.Priorities {
 		status.Priorities = append(status.Priorities, priority.Name)
 	}
-	depths := map[string]map[string]int{}
+	depths := map[string]map[subjects.Lane]int{} // by quota, and then by a filter for one priority and branch
 	for lane, count := range s.waiting {
 		if depths[lane.Quota] == nil {
-			depths[lane.Quota] = map[string]int{}
+			depths[lane.Quota] = map[subjects.Lane]int{}
 		}
-		depths[lane.Quota][lane.Priority] += count
+		lane.Tenant = ""
+		depths[lane.Quota][lane] += count
 	}
 	names := slices.Concat(cfg.FixedQuotas(), slices.Collect(maps.Keys(depths)), slices.Collect(maps.Keys(s.states)), slices.Collect(maps.Keys(s.use)))
 	for name, override := range s.controls.Overrides {
@@ -45,7 +48,7 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 			continue
 		}
 		quota := s.quotaStatus(cfg, name)
-		quota.Queues, err = v.queues(ctx, s, name, status.Priorities, depths[name])
+		quota.Queues, err = v.queues(ctx, s, status.Priorities, depths[name])
 		if err != nil {
 			return status, err
 		}
@@ -83,30 +86,40 @@ func (s *snapshot) quotaStatus(cfg *config.Config, name string) api.QuotaStatus 
 	if until := sources.State.CooldownUntil; until.After(s.now) {
 		status.CooldownUntil = &until
 	}
-	if health := s.controls.Health[provider]; health.Down() {
-		status.Outage = &api.Outage{Since: health.DownSince, Reason: health.Reason}
-	}
+	status.Outage = s.outage(cfg, name)
 	return status
 }
 
 // queues has the configured priorities, and any other that still has jobs.
-func (v *View) queues(ctx context.Context, s *snapshot, quota string, priorities []string, depths map[string]int) ([]api.QueueDepth, error) {
-	former := slices.DeleteFunc(slices.Sorted(maps.Keys(depths)), func(name string) bool { return slices.Contains(priorities, name) })
+func (v *View) queues(ctx context.Context, s *snapshot, priorities []string, depths map[subjects.Lane]int) ([]api.QueueDepth, error) {
+	byPriority := map[string]api.QueueDepth{}
+	for filter, depth := range depths {
+		age, err := v.oldest(ctx, s, filter)
+		if err != nil {
+			return nil, err
+		}
+		sum := byPriority[filter.Priority]
+		byPriority[filter.Priority] = api.QueueDepth{Depth: sum.Depth + depth, OldestSeconds: max(sum.OldestSeconds, age.Seconds())}
+	}
+	former := slices.DeleteFunc(slices.Sorted(maps.Keys(byPriority)), func(name string) bool { return slices.Contains(priorities, name) })
 	var queues []api.QueueDepth
 	for _, priority := range slices.Concat(priorities, former) {
-		queue := api.QueueDepth{Priority: priority, Depth: depths[priority]}
-		if queue.Depth > 0 {
-			for queued, err := range v.Bus.ScanQueue(ctx, subjects.Lane{Quota: quota, Priority: priority}, 0) {
-				if err != nil {
-					return nil, err
-				}
-				if _, running := s.taken[queued.Seq]; !running {
-					queue.OldestSeconds = max(0, s.now.Sub(queued.QueuedAt).Seconds())
-					break
-				}
-			}
-		}
+		queue := byPriority[priority]
+		queue.Priority = priority
 		queues = append(queues, queue)
 	}
 	return queues, nil
+}
+
+// oldest is the age of the first job that matches and is not running.
+func (v *View) oldest(ctx context.Context, s *snapshot, filter subjects.Lane) (time.Duration, error) {
+	for queued, err := range v.Bus.ScanQueue(ctx, filter, 0) {
+		if err != nil {
+			return 0, err
+		}
+		if _, running := s.taken[queued.Seq]; !running {
+			return s.now.Sub(queued.QueuedAt), nil
+		}
+	}
+	return 0, nil
 }

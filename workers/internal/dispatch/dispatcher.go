@@ -239,7 +239,11 @@ func (d *dispatcher) isProbing(lane subjects.Lane) bool {
 
 // launch starts the call of a message that was pulled, and reports whether that took the permit.
 func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool {
-	defer d.group.calls.Recover(func() { d.group.calls.Fail(message, d) })
+	var room *memory.Claim
+	defer d.group.calls.Recover(func() {
+		room.Release()
+		d.group.calls.Fail(message, d)
+	})
 	if d.node.Paused(message.Lane) { // the pause began during the pull
 		d.HandBack(message, 0)
 		return false
@@ -250,7 +254,6 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		d.Remove(message)
 		return false
 	}
-	var room *memory.Claim
 	if err == nil {
 		cost, weight := d.limiter.Estimate(job)
 		obstacle := d.group.health.Obstacle(job.Destination(), job.Tenant)

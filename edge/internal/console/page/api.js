@@ -8,7 +8,11 @@
  * @typedef {{provider?: string, tenant?: string, priority?: string}} Pause
  * @typedef {{name: string, provider: string, limits: Limits, use: Limits, sources: Record<string, string>,
  *   cooldown_until?: string, debt_seconds?: number, outage?: {since: string, reason: string}, paused: boolean, queues: Queue[]}} Quota
- * @typedef {{at: string, workers: number, priorities: string[], quotas: Quota[], pauses: Pause[], usage_backlog: number}} Status
+ * @typedef {{state: "up" | "down" | "unknown", since?: string, reason?: string}} Health
+ * @typedef {Health & {model: string, tier?: string, tenant?: string, cooldown_until?: string}} Endpoint
+ * @typedef {Health & {name: string, endpoints: Endpoint[]}} Provider
+ * @typedef {{at: string, workers: number, priorities: string[], quotas: Quota[], providers?: Provider[], pauses: Pause[],
+ *   usage_backlog: number}} Status
  * @typedef {{id: string, status: string, url: string, tenant: string, feature?: string, priority: string,
  *   metadata: object, batch_id?: string, retry_of?: string, created_at: string, ended_at?: string, expires_at?: string,
  *   provider: string, model: string, attempts: number, missing_inputs?: string[], queue_position?: number,

@@ -4,6 +4,7 @@
 import { Refusal, call, explain, hasKey } from "./api.js";
 import { byId, h, render } from "./dom.js";
 import { compact, sum } from "./format.js";
+import { anyDown } from "./health.js";
 import { remember } from "./history.js";
 import { showJob } from "./job.js";
 import { showJobs } from "./jobs.js";
@@ -40,7 +41,7 @@ function switchView() {
 /** @param {Status} status */
 function showEverywhere(status) {
   const waiting = sum(status.quotas, depthOf);
-  const alarm = status.workers === 0 || status.quotas.some((quota) => quota.outage);
+  const alarm = status.workers === 0 || anyDown(status);
   document.title = `${alarm ? "⚠ " : ""}${waiting > 0 ? `${compact(waiting)} waiting · ` : ""}Sluice`;
   /** @type {Record<string, string[]>} */
   const options = { priorities: status.priorities, providers: [...new Set(status.quotas.map((quota) => quota.provider))] };

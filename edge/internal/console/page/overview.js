@@ -3,27 +3,17 @@
 
 import { draw } from "./chart.js";
 import { byId, h, render } from "./dom.js";
-import { between, compact, count, counted, duration, sum } from "./format.js";
+import { compact, count, counted, duration, sum } from "./format.js";
+import { healthNotices } from "./health.js";
 import { byPriority, longestWait, priorityColor, trend } from "./history.js";
 import { figures, notice, swatch, table } from "./parts.js";
 import { pauseNotice } from "./pauses.js";
-import { linkTo } from "./place.js";
 import { depthOf, diagnose, quotaTable } from "./quotas.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
 // A few messages are always on their way to the database.
 const worryingBacklog = 100;
-
-/** @type {Record<string, string>} */
-const outageCauses = {
-  provider_auth: "It refuses Sluice's credentials: check its api_key.",
-  provider_no_credit: "Its account is out of credit.",
-  provider_unreachable: "It cannot be reached.",
-  provider_timeout: "Its calls time out.",
-  provider_error: "It answers with server errors.",
-  provider_bad_reply: "Its replies are not its API's: check its base_url.",
-};
 
 /** @param {Status} status */
 function headline(status) {
@@ -48,13 +38,9 @@ function headline(status) {
 
 /** @param {Status} status */
 function notices(status) {
-  const outages = new Map(status.quotas.flatMap(({ provider, outage }) => (outage ? [[provider, outage]] : [])));
   return [
     status.workers === 0 && notice("bad", "No worker is running.", "Jobs wait until one starts: sluice serve --roles worker."),
-    ...[...outages].map(([provider, { since, reason }]) => notice(
-      "bad", `${provider} has been down for ${between(since, status.at)}.`,
-      `${outageCauses[reason] ?? `The last error was ${reason}.`} Jobs use their fallback or wait, while one call at a time probes it.`,
-      h("a", { class: "button small", href: linkTo("jobs", { provider, status: "queued" }) }, "Its queued jobs"))),
+    ...healthNotices(status),
     ...status.pauses.map(pauseNotice),
     status.usage_backlog >= worryingBacklog && notice("warn", "The ledger is behind.",
       `${counted(status.usage_backlog, "usage message")} wait for the recorder or its database. Calls go on; reports and budgets lag.`),

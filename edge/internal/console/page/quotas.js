@@ -53,6 +53,8 @@ export function diagnose(quota, status) {
     const active = quota.use.rpm || quota.use.concurrency;
     return { tone: active ? "good" : "plain", label: active ? "Flowing" : "Idle", reason: "has no queue" };
   }
+  const endpoints = status.providers?.find((provider) => provider.name === quota.provider)?.endpoints ?? [];
+  const down = endpoints.find(({ model, state }) => state === "down" && [quota.provider, `${quota.provider}/${model}`].includes(quota.name));
   if (status.workers === 0) return { tone: "bad", label: "No worker", reason: "has no worker" };
   /** @param {import("./api.js").Queue} queue */
   const pausesOf = (queue) => pauses.filter((pause) => (pause.priority ?? queue.priority) === queue.priority);
@@ -63,6 +65,7 @@ export function diagnose(quota, status) {
     return { tone: "warn", label: "At its limit", reason: `is at its limit of ${count(quota.limits[key] ?? 0)} ${inWords}` };
   }
   if (waiting.some((queue) => pausesOf(queue).length > 0)) return { tone: "warn", label: "Partly paused", reason: "is partly paused" };
+  if (down) return { tone: "warn", label: "Partly down", reason: `is down for ${down.model}` };
   return { tone: "busy", label: "Pacing", reason: "is spacing its calls out, or waiting to retry some" };
 }
 

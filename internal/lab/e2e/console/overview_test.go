@@ -88,6 +88,18 @@ func TestOutageIsShownWithItsCause(t *testing.T) {
 	p.sees("#"+job.ID, "")
 }
 
+func TestAModelThatIsDownIsNamed(t *testing.T) {
+	t.Parallel()
+	provider, sluice := serve(t, "concurrency: 1", "retry: {base: 1ms}\n")
+	provider.Handle(func(call *testbed.Call) { call.Status(http.StatusInternalServerError, nil, "{}") })
+	for range 4 {
+		sluice.Client().Model("large").Submit("hello")
+	}
+	p := open(t, sluice.URL)
+	p.sees("#notices", "large at main has been down for")
+	p.sees("#notices", "It answers with server errors")
+}
+
 func TestPauseAndResume(t *testing.T) {
 	t.Parallel()
 	provider, sluice := serve(t, "concurrency: 1", "")
