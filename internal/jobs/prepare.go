@@ -89,6 +89,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if record.ID == "" {
 		record.ID = subjects.NewID("job")
 	}
+	defer takeCore(len(request.Body))()
 	summary, err := setBody(cfg, &record.Job, request.Body)
 	if err != nil {
 		return nil, err

@@ -143,7 +143,11 @@ func (b *Budget) free(p *pool) int64 {
 	} else if p.large {
 		shared -= b.Limit() / 8 // this much is shared by the small pools alone
 	}
-	return max(0, b.reserve(p)-p.used) + max(0, shared)
+	free := max(0, b.reserve(p)-p.used) + max(0, shared)
+	if p.part == Reading && !p.large { // these are held only briefly, so more at once would be no faster
+		return min(free, b.Limit()/4-p.used)
+	}
+	return free
 }
 
 // yieldsTo reports whether the shared room must be left to the claims that wait in another pool. Otherwise a burst
