@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 	"github.com/sluice-llm/sluice/internal/metrics"
 	"github.com/sluice-llm/sluice/internal/role"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 // rig is what an edge needs to run in the test's own process, with no worker.
@@ -37,7 +38,8 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, natsURL: "nats://" + address, operations: promhttp.HandlerFor(registry, promhttp.HandlerOpts{})}
 	r.Env = role.Env{
 		Settings: config.NewLive(cfg), Log: slog.New(slog.DiscardHandler), Metrics: metrics.New(registry, cfg),
-		Bus: natstest.Bus(t, func(c *config.Config) { c.NATS.Listen = address }),
+		Bus:       natstest.Bus(t, func(c *config.Config) { c.NATS.Listen = address }),
+		Processes: new(subjects.Processes),
 	}
 	var err error
 	r.Jobs, err = jobs.NewService(t.Context(), r.Settings, r.Bus, r.Log, r.Metrics)
