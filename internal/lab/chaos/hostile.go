@@ -47,7 +47,7 @@ func parseAttacks(list string) (attacks []history.Attack, err error) {
 	return attacks, nil
 }
 
-// siege is a hostile and a quiet tenant at one provider, with one quota.
+// siege is a hostile and a quiet tenant who use the same quotas.
 type siege struct {
 	*load
 	// lasting ends when they are to start nothing more.
@@ -59,7 +59,7 @@ type siege struct {
 func (l *load) besiege(attacks []history.Attack, faultsOver <-chan struct{}) {
 	lasting, stop := context.WithCancel(l.ctx)
 	s := &siege{load: l, lasting: lasting}
-	s.every(quietEvery, func(int) { l.newClient(history.Held, quietTeam).hold(healthyModel) })
+	s.every(quietEvery, func(i int) { l.newClient(history.Held, quietTeam).hold([]string{healthyModel, metered}[i%2]) })
 	if slices.Contains(attacks, history.UnreadStreams) {
 		s.every(unreadEvery, s.leaveStreamUnread)
 	}
@@ -101,7 +101,7 @@ func (s *siege) attacker(attack history.Attack, kind history.Kind, priority stri
 }
 
 func (s *siege) askForGiantAnswer(int) {
-	s.attacker(history.GiantMaxTokens, history.Held, quietTeam.priority).hold(healthyModel)
+	s.attacker(history.GiantMaxTokens, history.Held, quietTeam.priority).hold(metered)
 }
 
 func (s *siege) sendLargeBody(i int) {

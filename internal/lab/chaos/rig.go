@@ -27,13 +27,14 @@ const (
 	choked    = "choked"
 )
 
-// shared is the provider of the hostile and the quiet tenant. Its two models have one quota.
+// The hostile and the quiet tenant meet at two providers. The two models of shared have one quota of slots.
 const (
 	shared       = "shared"
 	healthyModel = "healthy"
 	brokenModel  = "broken"
-	// sharedTPM has room for the large bodies, and would take minutes to pay for one giant max_tokens.
-	sharedTPM = 120_000_000
+	// metered is apart, since large bodies would rightly use up a token limit low enough for max_tokens to matter.
+	metered    = "metered"
+	meteredTPM = 2_000_000
 )
 
 const floodTenant = "flood"
@@ -42,7 +43,7 @@ const floodTenant = "flood"
 var rules = history.Rules{
 	Lease: lease, Contested: contested, Weights: map[string]float64{"high": 3, "low": 1}, FloodCap: 40, Quiet: quietTeam.tenant,
 	Limits: map[string]history.Limit{
-		steady: {}, fallback: {}, contested: {PerSecond: 20, Concurrency: 4}, choked: {PerSecond: 0.1}, shared: {Concurrency: 4},
+		steady: {}, fallback: {}, contested: {PerSecond: 20, Concurrency: 4}, choked: {PerSecond: 0.1}, shared: {Concurrency: 4}, metered: {},
 	},
 }
 
@@ -63,9 +64,10 @@ models:
   %[10]s: [{provider: %[10]s}]
   %[12]s: [{provider: %[11]s}]
   %[13]s: [{provider: %[11]s}]
+  %[14]s: [{provider: %[14]s}]
 providers:
 `, databaseURL, rules.Lease, rules.Weights["high"], rules.Weights["low"], rules.FloodCap, floodTenant,
-		steady, fallback, contested, choked, shared, healthyModel, brokenModel)
+		steady, fallback, contested, choked, shared, healthyModel, brokenModel, metered)
 	for name, limit := range rules.Limits {
 		var limits []string
 		if limit.PerSecond > 0 {
@@ -74,8 +76,8 @@ providers:
 		if limit.Concurrency > 0 {
 			limits = append(limits, fmt.Sprintf("concurrency: %d", limit.Concurrency))
 		}
-		if name == shared {
-			limits = append(limits, fmt.Sprintf("tpm: %d", sharedTPM))
+		if name == metered {
+			limits = append(limits, fmt.Sprintf("tpm: %d", meteredTPM))
 		}
 		config += fmt.Sprintf("  %s: {base_url: %q, limits: {%s}}\n", name, providerURL+"/"+name, strings.Join(limits, ", "))
 	}
