@@ -27,7 +27,7 @@ func TestSluicesOwnWaitsAreNotTheProvidersTime(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			stalled, over := false, make(chan struct{})
-			stallOnce := func() error {
+			stallOnce := func() {
 				if !stalled {
 					stalled = true
 					time.Sleep(limit + short)
@@ -35,11 +35,10 @@ func TestSluicesOwnWaitsAreNotTheProvidersTime(t *testing.T) {
 						close(over)
 					}
 				}
-				return nil
 			}
-			call, sink, first := chatCall(true), &recorder{onEvents: stallOnce}, wiretest.ChatText
+			call, sink, first := chatCall(true), &recorder{onEvents: func() error { stallOnce(); return nil }}, wiretest.ChatText
 			if c.inHeaders {
-				call.OnHeaders, first = func(wire.RateLimits) { _ = stallOnce() }, ""
+				call.OnHeaders, first = func(wire.RateLimits) { stallOnce() }, ""
 			}
 			client := setup{timeouts: c.timeouts}.serve(t, func(w http.ResponseWriter, r *http.Request) {
 				reply(http.StatusOK, first)(w, r)
