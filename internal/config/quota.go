@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -39,28 +40,38 @@ func (c *Config) Names(provider, model string) bool {
 		slices.ContainsFunc(pool.Members, func(m Member) bool { return m.Model == "" && c.Names(m.Provider, model) })
 }
 
+// NamedModels yields each provider and model that the configuration names, in no order, and some more than once.
+func (c *Config) NamedModels() iter.Seq2[string, string] {
+	return func(yield func(provider, model string) bool) {
+		for provider, p := range c.Providers {
+			for model := range p.Models {
+				if !yield(provider, model) {
+					return
+				}
+			}
+		}
+		for name, targets := range c.Models {
+			for _, t := range targets {
+				for _, member := range c.Members(t) {
+					if model := member.ModelFor(t.fixedModel(name)); model != "" && !yield(member.Provider, model) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // FixedQuotas returns, sorted, the quotas that the configuration names.
 func (c *Config) FixedQuotas() []string {
 	var names []string
-	add := func(provider, model string) {
-		names = append(names, c.QuotaName(provider, model))
-	}
 	for provider, p := range c.Providers {
 		if p.Limits.anySet() {
 			names = append(names, provider)
 		}
-		for model := range p.Models {
-			add(provider, model)
-		}
 	}
-	for name, targets := range c.Models {
-		for _, t := range targets {
-			for _, member := range c.Members(t) {
-				if model := member.ModelFor(t.fixedModel(name)); model != "" {
-					add(member.Provider, model)
-				}
-			}
-		}
+	for provider, model := range c.NamedModels() {
+		names = append(names, c.QuotaName(provider, model))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
