@@ -38,7 +38,8 @@ func TestEachSettingThatNeedsARestartReplacesThePods(t *testing.T) {
 	changes := map[string]string{
 		"nats": "nats.replicas=1", "database": "database.secretKey=other", "log.format": "config.log.format=text",
 		"jobs.lease": "config.jobs.lease=5s", "jobs.max_queued": "config.jobs.max_queued=7", "jobs.max_lanes": "config.jobs.max_lanes=7",
-		"usage.max_buffer": "config.usage.max_buffer=2GiB",
+		"jobs.max_response_ids": "config.jobs.max_response_ids=7",
+		"usage.max_buffer":      "config.usage.max_buffer=2GiB",
 	}
 	before := render(t)
 	for _, setting := range config.RestartOnly {

@@ -323,6 +323,7 @@ components:
         outdated: {type: boolean, description: A worker whose version cannot reload. Only its id and role are known.}
         config: {$ref: "#/components/schemas/ProcessConfig"}
         memory: {$ref: "#/components/schemas/ProcessMemory"}
+        missing_permission: {type: string, description: "A subject that NATS does not let it publish to, so that a feature is off. The notes say which."}
     ProcessMemory:
       type: object
       description: How much of memory.max_bodies the process uses.

@@ -2,13 +2,8 @@ package subjects
 
 import (
 	"context"
-	"errors"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/async"
@@ -65,6 +60,7 @@ func (a *Announcer) Announce(report Process) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report.Sequence, report.Leaving = a.report.Sequence, a.report.Leaving
+	report.MissingPermission = a.bus.missingPermission
 	a.report = report
 	a.send()
 }
@@ -116,8 +112,7 @@ func (a *Announcer) passOn(report Process) {
 // publish leaves a subject alone once NATS has refused it, until the connection is made again.
 // Otherwise both logs would get an error every second.
 func (a *Announcer) publish(subject string, report Process) {
-	last := a.bus.conn.Out.LastError()
-	if errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(subject)) {
+	if a.bus.conn.Refused(subject) {
 		return
 	}
 	_ = a.bus.send(subject, "", &report, nil) // the next report makes up for a lost one

@@ -36,6 +36,7 @@ func (b *Bus) backupParts() []backup.Part {
 		{Stream: chunksStream},
 		{Stream: "KV_" + jobsBucket},
 		{Stream: "OBJ_" + blobsBucket},
+		{Stream: "KV_" + ownersBucket, Optional: true},
 		{Stream: usageStream},
 		{Stream: "KV_" + quotasBucket, Entries: []string{quotasPrefix + "pauses", quotasPrefix + "limits.>"}},
 		{Stream: "KV_" + tenantsBucket, Entries: []string{tenantsPrefix + ">"}},

@@ -30,6 +30,9 @@ type Bus struct {
 	queue, outcomes, usage, chunks, journal, timers, intake *store.Store
 	jobs, batches, quotas, keys, tenants                    *store.Store
 	blobs                                                   blob.Store
+	// owners is nil if NATS refuses this process the subject missingPermission.
+	owners            *store.Store
+	missingPermission string
 
 	storage atomic.Pointer[api.Storage]
 }
@@ -52,6 +55,9 @@ func Connect(ctx context.Context, cfg *config.Config, roles config.Roles, log *s
 	if err := b.awaitLayout(ctx, roles); err != nil {
 		b.Close()
 		return nil, err
+	}
+	if b.missingPermission != "" {
+		log.Warn("stored responses are not tied to their tenant and account, since a NATS permission is missing; add it and restart", "subject", b.missingPermission)
 	}
 	return b, nil
 }

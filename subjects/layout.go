@@ -70,6 +70,7 @@ func (b *Bus) layout(roles config.Roles) []part {
 		{&b.quotas, runsJobs, bucketConfig(quotasBucket, "Quotas, outages and pauses")},
 		{&b.keys, roles.Edge, bucketConfig(keysBucket, "Hashes of the keys made at run time")},
 		{&b.tenants, true, bucketConfig(tenantsBucket, "Tenants' plans and totals")},
+		{&b.owners, runsJobs && b.missingPermission == "", ownersConfig(b.cfg.Jobs)},
 		// Without direct gets, every read of the object store goes to the leader.
 		{&b.blobs.Stream, runsJobs, jetstream.StreamConfig{
 			Name: "OBJ_" + blobsBucket, Description: "Large bodies, and files",
@@ -105,6 +106,13 @@ func bucketPrefix(bucket string) string { return "$KV." + bucket + "." }
 func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 	if !b.Connected() {
 		return ErrUnavailable
+	}
+	if (roles.Edge || roles.Worker) && b.owners == nil && b.missingPermission == "" {
+		denied, err := b.deniedOwners(roles)
+		if err != nil {
+			return err
+		}
+		b.missingPermission = denied
 	}
 	missing := slices.DeleteFunc(b.layout(roles), func(p part) bool { return !p.wanted || *p.into != nil })
 	// Nothing is changed until every stream is known to be of a format that this release reads.

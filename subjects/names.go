@@ -26,6 +26,7 @@ const (
 	keysBucket    = "SLUICE_KEYS"
 	tenantsBucket = "SLUICE_TENANTS"
 	batchesBucket = "SLUICE_BATCHES"
+	ownersBucket  = "SLUICE_OWNERS"
 	blobsBucket   = "SLUICE_BLOBS"
 )
 

@@ -24,7 +24,8 @@ type State struct {
 	ReadyAt time.Time `json:"ready_at,omitzero"`
 	// Blob holds the queued body, if that is large.
 	Blob string `json:"blob,omitempty"`
-	// Route replaces the targets in the job's record, once one of those has left the configuration.
+	// Route replaces the targets in the job's record, once one of those has left the configuration, or an input has
+	// named stored state.
 	Route *Route `json:"route,omitempty"`
 
 	// Revision is zero for a job that has no state yet.

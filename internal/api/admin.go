@@ -16,7 +16,7 @@ type Status struct {
 	UsageBacklog uint64 `json:"usage_backlog"`
 	// Storage is left out by an edge of the first release.
 	Storage Storage `json:"storage,omitzero"`
-	// Processes are those that this edge has heard from. Notes say which may be missing, and why.
+	// Processes are those that this edge has heard from. Notes say which may be missing, and what else needs an operator.
 	Processes []Process `json:"processes,omitempty"`
 	Notes     []string  `json:"notes,omitempty"`
 }

@@ -30,6 +30,7 @@ var (
 	NotFound     = code("not_found", http.StatusNotFound)
 	UnknownModel = code("model_not_found", http.StatusNotFound)
 	UnknownJob   = code("job_not_found", http.StatusNotFound)
+	UnknownState = code("state_not_found", http.StatusNotFound)
 	BadMethod    = code("method_not_allowed", http.StatusMethodNotAllowed)
 
 	InputConflict = code("input_conflict", http.StatusConflict)

@@ -264,6 +264,9 @@ type Jobs struct {
 	MaxWaiters int `yaml:"max_waiters"`
 	// MaxLanes caps the queue's consumers; beyond that, tenants take turns to have one. Default 512.
 	MaxLanes int `yaml:"max_lanes"`
+	// MaxResponseIDs caps the ids of stored responses and their items whose tenant and account Sluice remembers.
+	// Default 1,000,000.
+	MaxResponseIDs int `yaml:"max_response_ids"`
 }
 
 // Batches bounds batch files.

@@ -137,6 +137,8 @@ func fixedDefaults() *Config {
 			MaxBody:    32 << 20,
 			MaxWaiters: 20_000,
 			MaxLanes:   512,
+
+			MaxResponseIDs: 1_000_000,
 		},
 		Batches: Batches{MaxFile: 200 << 20, MaxLines: 50_000, Retention: 720 * time.Hour},
 		Worker:  Worker{MaxCalls: 4096},

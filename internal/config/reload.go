@@ -12,7 +12,7 @@ import (
 // RestartOnly lists the settings that a process reads only as it starts. A section stands for all its keys.
 var RestartOnly = []string{
 	"listen", "data_dir", "nats", "database",
-	"jobs.lease", "jobs.max_queued", "jobs.max_lanes", "usage.max_buffer", "log.format",
+	"jobs.lease", "jobs.max_queued", "jobs.max_lanes", "jobs.max_response_ids", "usage.max_buffer", "log.format",
 }
 
 // Source is where a process gets its configuration: a file, and the flags that override it.

@@ -141,6 +141,7 @@ func (v *validator) checkBounds() {
 	positive(v, jobs.to("max_body"), v.Jobs.MaxBody)
 	positive(v, jobs.to("max_waiters"), v.Jobs.MaxWaiters)
 	positive(v, jobs.to("max_lanes"), v.Jobs.MaxLanes)
+	positive(v, jobs.to("max_response_ids"), v.Jobs.MaxResponseIDs)
 
 	positive(v, keyPath{"batches", "max_file"}, v.Batches.MaxFile)
 	positive(v, keyPath{"batches", "max_lines"}, v.Batches.MaxLines)

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -98,12 +97,15 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(request.Inputs, func(name string) bool { return strings.Contains(summary.Model, "{{"+name+"}}") }) {
+	if usesInput(summary.Model, request.Inputs) {
 		return nil, api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
 	}
 	record.Model = summary.Model
 	record.Conversation = conversation(cfg, record, request.Session, request.Body)
-	record.Targets, err = s.targets(cfg, record, request.Body, summary.Pinned)
+	record.Targets, err = s.targets(cfg, record, request.Body)
+	if err == nil {
+		record.Targets, err = s.pin(s.running, cfg, &record.Job, request.Body, request.Inputs)
+	}
 	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
 	return record, err
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -51,7 +52,7 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 		return err
 	}
 	if state.Revision == 0 {
-		state, err = s.markReady(ctx, &job)
+		state, err = s.markReady(ctx, &job, body)
 		if err != nil {
 			return err
 		}
@@ -83,13 +84,21 @@ func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state s
 	return job, err
 }
 
-func (s *Service) markReady(ctx context.Context, job *subjects.Job) (subjects.State, error) {
+// markReady writes a job's first state. Its inputs may have brought ids of stored state, which decide its route.
+func (s *Service) markReady(ctx context.Context, job *subjects.Job, body []byte) (subjects.State, error) {
+	targets, err := s.pin(ctx, s.settings.Current(), job, body, nil)
+	if err != nil {
+		return subjects.State{}, err
+	}
 	payload, now := job.Payload, time.Now().UTC()
 	if err := s.bus.OffloadBody(ctx, subjects.Owner{ID: job.ID}, &payload); err != nil {
 		return subjects.State{}, err
 	}
 	state := subjects.State{Progress: subjects.Progress{QueuedAt: now}, ReadyAt: now, Blob: payload.Blob}
-	err := s.bus.SwapState(ctx, job.ID, &state)
+	if !slices.Equal(targets, job.Targets) {
+		state.Route = &subjects.Route{Targets: targets}
+	}
+	err = s.bus.SwapState(ctx, job.ID, &state)
 	if errors.Is(err, subjects.ErrConflict) {
 		state, err = s.bus.State(ctx, job.ID)
 		if err == nil && state.Blob != payload.Blob {

@@ -14,7 +14,7 @@ import (
 )
 
 // targets lists the model's targets that can serve the request without dropping any of it.
-func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []byte, pinned bool) ([]subjects.Target, error) {
+func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []byte) ([]subjects.Target, error) {
 	if len(record.Model) > maxModel {
 		return nil, api.InvalidRequest.Refuse("model must be at most %d bytes", maxModel).About("model")
 	}
@@ -36,9 +36,6 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 			continue
 		}
 		targets = append(targets, placed)
-		if pinned {
-			break // only this target has the stored response that the request continues
-		}
 	}
 	if len(targets) == 0 {
 		return nil, asRefusal(unfit)
@@ -91,8 +88,15 @@ func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone sub
 		return nil, err
 	}
 	record.Conversation = conversation(s.settings.Current(), record, Session{}, body) // its old targets may have had no pool
-	// An error from either step means that no target can serve the request, which leaves the route empty.
-	summary, _ := wire.Inspect(wire.Endpoint(record.Endpoint), body)
-	route, _ := s.targets(s.settings.Current(), record, body, summary.Pinned)
+	cfg, job := s.settings.Current(), record.Job
+	var route []subjects.Target
+	job.Targets, err = s.targets(cfg, record, body)
+	if err == nil {
+		route, err = s.pin(ctx, cfg, &job, body, nil)
+	}
+	// A refusal means that no target can serve the request, which leaves the route empty.
+	if _, refused := errors.AsType[*api.Refusal](err); err != nil && !refused {
+		return nil, err
+	}
 	return slices.DeleteFunc(route, func(t subjects.Target) bool { return t.Provider == gone.Provider && t.Model == gone.Model }), nil
 }

@@ -19,6 +19,8 @@ import (
 
 // Service takes those steps for one process.
 type Service struct {
+	// running ends the look-ups of Prepare, which takes no context.
+	running  context.Context
 	settings *config.Live
 	bus      *subjects.Bus
 	log      *slog.Logger
@@ -40,7 +42,7 @@ func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, l
 	if err != nil {
 		return nil, err
 	}
-	return &Service{settings: settings, bus: bus, log: log, metrics: set, Plans: plans, Storage: newStorage(settings, bus, plans), dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
+	return &Service{running: ctx, settings: settings, bus: bus, log: log, metrics: set, Plans: plans, Storage: newStorage(settings, bus, plans), dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
 }
 
 // Book sends usage events to the recorder. If their stream is full they are dropped, since the

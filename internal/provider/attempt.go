@@ -132,10 +132,24 @@ func (a *attempt) whole() Result {
 	if err != nil {
 		return a.unusable(err)
 	}
+	if a.reportStored() != nil {
+		result := aborted()
+		result.Usage = usage
+		return result
+	}
 	return Result{
 		Status: a.reply.StatusCode, Header: relayed(a.reply.Header, contentJSON),
 		Body: body, Usage: usage, ResponseChars: int64(utf8.RuneCount(body)),
 	}
+}
+
+// reportStored passes on the ids that the answer has brought since the last report.
+func (a *attempt) reportStored() error {
+	ids := a.exchange.Issued.Take()
+	if len(ids) == 0 || a.call.OnStored == nil {
+		return nil
+	}
+	return a.call.OnStored(ids)
 }
 
 func aborted() Result {

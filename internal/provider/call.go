@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/responses"
 )
 
 // Call is one attempt at a request that wire.Inspect has accepted.
@@ -22,6 +23,9 @@ type Call struct {
 	InputEstimate int
 	// OnHeaders, if set, is called as soon as any reply's headers arrive.
 	OnHeaders func(wire.RateLimits)
+	// OnStored, if set, gets the ids of a response that the provider stores, before the result or the sink has them.
+	// An error from it aborts the call.
+	OnStored func([]responses.ID) error
 	// Reserve, if set, is called before that many bytes of a whole reply are read. It may wait, and may fail only
 	// once the call's context has ended.
 	Reserve func(bytes int64) error

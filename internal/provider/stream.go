@@ -146,6 +146,9 @@ func (r *relay) flush() error {
 	}
 	pausedAt := r.watchdog.pause()
 	defer r.watchdog.resume(pausedAt)
+	if err := r.reportStored(); err != nil {
+		return err
+	}
 	if !r.started {
 		r.started = true
 		if err := r.sink.Start(relayed(r.reply.Header, contentEvents)); err != nil {

@@ -85,7 +85,7 @@ a restart, and the names of the role's variables, since a running pod cannot get
 {{- define "sluice.readAtStart" -}}
 {{- $config := include "sluice.config" .root | fromYaml -}}
 {{- $fixed := pick $config "listen" "data_dir" "nats" "database" -}}
-{{- range $section, $keys := dict "jobs" (list "lease" "max_queued" "max_lanes") "usage" (list "max_buffer") "log" (list "format") -}}
+{{- range $section, $keys := dict "jobs" (list "lease" "max_queued" "max_lanes" "max_response_ids") "usage" (list "max_buffer") "log" (list "format") -}}
 {{- range $key := $keys -}}
 {{- $_ := set $fixed (printf "%s.%s" $section $key) (get (get $config $section | default dict) $key) -}}
 {{- end -}}

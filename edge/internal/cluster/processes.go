@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,8 @@ const (
 	noWorkerNote   = "No worker of this version reports. Edges hear of each other through the workers, so other edges may be missing."
 	noRecorderNote = "No recorder reports. Either none runs, or it is of an older version, or its NATS user may not publish to " +
 		subjects.RecorderReportSubject + "."
+	missingPermissionNote = "%s may not publish to %s, so it does not tie stored responses to their tenant and account. " +
+		"Give its NATS user the permissions of this version, and restart it."
 )
 
 // listProcesses returns the processes that report, and the workers of the first release, which send only
@@ -30,6 +33,11 @@ func listProcesses(reports []subjects.Process, heartbeats []subjects.Heartbeat) 
 		}
 	}
 	slices.SortFunc(processes, func(a, b api.Process) int { return strings.Compare(a.ID, b.ID) })
+	for _, process := range processes {
+		if process.MissingPermission != "" {
+			notes = append(notes, fmt.Sprintf(missingPermissionNote, process.ID, process.MissingPermission))
+		}
+	}
 	if !reporting["worker"] {
 		notes = append(notes, noWorkerNote)
 	}

@@ -54,6 +54,11 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 		}
 		status.Quotas = append(status.Quotas, quota)
 	}
+	lostOwners, err := v.lostOwnersNotes(ctx)
+	if err != nil {
+		return status, err
+	}
+	status.Notes = append(status.Notes, lostOwners...)
 	status.UsageBacklog, err = v.Bus.UsageBacklog(ctx)
 	return status, err
 }

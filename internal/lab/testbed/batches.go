@@ -23,6 +23,12 @@ func (c *Client) StartBatch(prompts ...string) api.Batch {
 // StartBatchOf uploads a file of chats, and starts a batch of it.
 func (c *Client) StartBatchOf(lines string) api.Batch {
 	c.t.Helper()
+	return c.StartBatchAt(ChatPath, lines)
+}
+
+// StartBatchAt is StartBatchOf for any route.
+func (c *Client) StartBatchAt(endpoint, lines string) api.Batch {
+	c.t.Helper()
 	var body bytes.Buffer
 	form := multipart.NewWriter(&body)
 	Check(c.t, "write a form", form.WriteField("purpose", api.PurposeBatch))
@@ -31,7 +37,7 @@ func (c *Client) StartBatchOf(lines string) api.Batch {
 	fmt.Fprint(content, lines)
 	Check(c.t, "write a form", form.Close())
 	file := Decode[api.File](c.With("Content-Type", form.FormDataContentType()).Post("/v1/files", &body), http.StatusOK)
-	request := api.BatchRequest{InputFileID: file.ID, Endpoint: ChatPath, CompletionWindow: "24h"}
+	request := api.BatchRequest{InputFileID: file.ID, Endpoint: endpoint, CompletionWindow: "24h"}
 	return Decode[api.Batch](c.Post("/v1/batches", request), http.StatusOK)
 }
 

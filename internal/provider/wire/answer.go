@@ -23,7 +23,9 @@ var (
 func (x *Exchange) Answer(body []byte) ([]byte, Usage, error) {
 	usage, err := x.checkAnswer(body)
 	switch {
-	case err != nil || !x.Translated():
+	case err != nil:
+	case !x.Translated():
+		x.Issued.AddResponse(rawjson.View(body))
 	case x.caller == Chat:
 		body, err = translate.MessagesAnswer(body, time.Now())
 	default:

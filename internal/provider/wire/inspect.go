@@ -18,8 +18,6 @@ type Summary struct {
 	Stream bool
 	// InputTokens is an estimate. MaxOutputTokens covers all choices, and is 0 if the request sets none.
 	InputTokens, MaxOutputTokens int
-	// Pinned says that the request refers to state that only its first target holds.
-	Pinned bool
 	// Tier is FlexTier if the request asks for it, and otherwise empty.
 	Tier string
 }
@@ -61,8 +59,6 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 			s.MaxOutputTokens = max(s.MaxOutputTokens, clampedCount(value))
 		case "n", "best_of":
 			choices = max(choices, clampedCount(value))
-		case "previous_response_id", "conversation":
-			s.Pinned = s.Pinned || e == Responses && (value.Str != "" || value.IsObject())
 		case "messages", "input", "prompt", "system", "instructions", "suffix":
 			input.addContent(value, 0)
 		case "tools", "functions", "response_format", "output_config", "text":

@@ -24,8 +24,7 @@ func TestInspectSumsUpARequest(t *testing.T) {
 		{Messages, `"messages":[{"content":[{"type":"document","source":{"type":"text","data":"` + base64 + `"}}]}]`, Summary{InputTokens: 25000}},
 		{Embeddings, `"input":[[100001,100002,100003],[4]],"stream":true`, Summary{InputTokens: 4}},
 		{Completions, `"prompt":"` + strings.Repeat(`\u0041`, 40) + `"`, Summary{InputTokens: 10}},
-		{Responses, `"input":"` + text + `","max_output_tokens":7,"previous_response_id":"r"`, Summary{InputTokens: 100, MaxOutputTokens: 7, Pinned: true}},
-		{Responses, `"conversation":{"id":"c"}`, Summary{InputTokens: 1, Pinned: true}},
+		{Responses, `"input":"` + text + `","max_output_tokens":7,"previous_response_id":"r"`, Summary{InputTokens: 100, MaxOutputTokens: 7}},
 		{Responses, `"previous_response_id":null,"input":"` + strings.Repeat("[", 400) + `"`, Summary{InputTokens: 100}},
 	} {
 		c.want.Model = "m"

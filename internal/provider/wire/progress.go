@@ -35,6 +35,7 @@ const (
 type progress struct {
 	endpoint Endpoint
 	choices  int // how many the request asked for
+	issued   *responses.Issued
 
 	hasContent, ended    bool
 	usage                Usage
@@ -164,7 +165,9 @@ func (p *progress) followMessage(kind string, event gjson.Result) {
 }
 
 func (p *progress) followResponse(event gjson.Result) {
-	switch kind := event.Get("type").Str; {
+	kind := event.Get("type").Str
+	p.issued.AddEvent(kind, event)
+	switch {
 	case kind == responses.Completed || kind == responses.Incomplete:
 		p.usage.merge(Responses, event.Get("response.usage"))
 		p.ended = true

@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
+	"github.com/sluice-llm/sluice/internal/provider/wire/responses"
 	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
 )
 
@@ -32,6 +34,8 @@ type Exchange struct {
 	Body     []byte
 	// AskedUsage says that Sluice, and not the caller, asked for a stream's usage chunk.
 	AskedUsage bool
+	// Issued collects the ids in the answer. It is nil unless the provider stores that.
+	Issued *responses.Issued
 
 	caller           Endpoint
 	callerWantsUsage bool
@@ -101,6 +105,7 @@ func Prepare(t Target, e Endpoint, body []byte, stream bool) (Exchange, error) {
 // passOn changes the few fields that have to change, and keeps every other byte.
 func (x *Exchange) passOn(t Target, stream bool) (err error) {
 	var model, streams, options gjson.Result
+	var declinesStore, asksStore bool
 	rawjson.View(x.Body).ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
 		case "model":
@@ -111,9 +116,15 @@ func (x *Exchange) passOn(t Target, stream bool) (err error) {
 			options = value
 		case "n":
 			x.choices = max(1, clampedCount(value))
+		case "store":
+			declinesStore = value.Type == gjson.False
 		}
+		asksStore = asksStore || value.Type != gjson.False && strings.EqualFold(key.Str, "store")
 		return true
 	})
+	if x.Endpoint == Responses && (asksStore || !declinesStore) { // in any parser's reading
+		x.Issued = &responses.Issued{}
+	}
 	set := func(path string, value any) {
 		if err == nil {
 			x.Body, err = sjson.SetBytes(x.Body, path, value)

@@ -23,7 +23,7 @@ type Stream struct {
 
 // NewStream starts on the exchange's streamed answer.
 func (x *Exchange) NewStream() *Stream {
-	s := &Stream{progress: progress{endpoint: x.Endpoint, choices: x.choices}, hideUsage: x.AskedUsage}
+	s := &Stream{progress: progress{endpoint: x.Endpoint, choices: x.choices, issued: x.Issued}, hideUsage: x.AskedUsage}
 	switch {
 	case !x.Translated():
 	case x.caller == Chat:

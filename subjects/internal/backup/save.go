@@ -20,6 +20,8 @@ import (
 // saved as entries instead.
 type Part struct {
 	Stream string
+	// Optional marks a stream that an earlier release does not have. It must be saved as a snapshot.
+	Optional bool
 	// Entries are the filters of the keys to save.
 	Entries []string
 	// First, if set, writes entries ahead of those.
@@ -101,7 +103,9 @@ func Save(ctx context.Context, c *conn.Conn, parts []Part, queue string, create 
 
 func savePart(ctx context.Context, c *conn.Conn, part Part, file io.Writer, contents *manifest) error {
 	stream, err := c.JSOut.Stream(ctx, part.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
+	if errors.Is(err, jetstream.ErrStreamNotFound) && part.Optional {
+		return nil
+	} else if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return errors.New("NATS has no such stream: check that the configuration is that of a Sluice which has run")
 	} else if err != nil {
 		return err

@@ -56,8 +56,8 @@ func (c *Call) interrupted(result *provider.Result) {
 		c.owner.abandon(result)
 		return
 	}
-	if c.wasUnread() {
-		c.follow(lifecycle.Stopped{Why: errUnread}, result)
+	if why, stopped := errors.AsType[*api.Refusal](context.Cause(c.ctx)); stopped {
+		c.follow(lifecycle.Stopped{Why: why}, result)
 		return
 	}
 	c.follow(lifecycle.WorkerLost{Streamed: c.streamed}, result)

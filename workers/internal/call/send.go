@@ -16,7 +16,7 @@ func (c *Call) send(body []byte) provider.Result {
 	stream := &streamSink{call: c}
 	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
 		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
-		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens, Reserve: c.reserveAnswer,
+		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens, Reserve: c.reserveAnswer, OnStored: c.storeOwners,
 		OnHeaders: func(limits wire.RateLimits) {
 			stream.limits = limits
 			c.limiter.Learn(limits, false)

@@ -2,7 +2,6 @@ package call
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -38,5 +37,3 @@ func (h *heldJob) awaitReader(ctx context.Context) error {
 	}
 	return nil
 }
-
-func (c *Call) wasUnread() bool { return errors.Is(context.Cause(c.ctx), errUnread) }

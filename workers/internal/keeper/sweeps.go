@@ -60,6 +60,9 @@ func (k *Keeper) startSweeps() (stop func()) {
 		return k.node.Bus.BookJournals(ctx, 2*k.node.Lease(), k.node.Jobs.Book)
 	})
 	every(fixed(orphanAge/4), "remove leftovers", func() error { return k.removeOrphans(ctx) })
+	if k.node.Bus.KeepsOwners() {
+		every(fixed(ownersGap), "trim the owners of stored responses", func() error { return k.trimOwners(ctx) })
+	}
 	sweeps.Go(func() { k.repairLosses(ctx) })
 	return func() {
 		cancel()

@@ -50,17 +50,22 @@ func TestRolesStartedBeforeNATSDoEverythingWithTheDocumentedPermissions(t *testi
 			useDeadlines(t, client)
 			useBatches(t, client)
 			useAdministration(client)
+			useStoredResponses(t, client)
 			succeeds(t, "backup", "--config", writeFile(t, []byte(config+servers.settings("backup"))), filepath.Join(t.TempDir(), "backup.zip"))
 
 			// Other limits make a worker update the streams, and the keeper remove all that has ended.
 			edge.Kill()
 			processes[3].Stop()
-			worker.Reconfigure(config + servers.settings("worker") + "jobs: {retention: 1s, lease: 1s}\nbatches: {retention: 1s}\n")
+			worker.Reconfigure(config + servers.settings("worker") + "jobs: {retention: 1s, lease: 1s, max_response_ids: 2}\nbatches: {retention: 1s}\n")
 			worker.Stop()
 			worker.Restart()
 			for _, stream := range []string{"SLUICE_OUTCOMES", "SLUICE_QUEUE", "SLUICE_CHUNKS", "SLUICE_JOURNAL", "SLUICE_USAGE", "KV_SLUICE_JOBS"} {
 				testbed.AwaitEmpty(t, operator, stream)
 			}
+			testbed.Eventually(t, "the owners to be trimmed", func() bool {
+				owners, err := operator.Stream(t.Context(), "KV_SLUICE_OWNERS")
+				return err == nil && owners.CachedInfo().State.Msgs == 2
+			})
 			for _, node := range servers.Nodes {
 				for line := range strings.Lines(node.Logs()) {
 					if strings.Contains(line, "Violation") {
@@ -134,6 +139,16 @@ func useBatches(t *testing.T, client *testbed.Client) {
 	client.Post("/v1/batches/"+cancelled+"/cancel", nil).Want(http.StatusOK)
 	waitForBatch(t, client, cancelled, "cancelled")
 	client.Resume(api.Pause{})
+}
+
+func useStoredResponses(t *testing.T, client *testbed.Client) {
+	first := client.Post("/v1/responses", `{"model":"m","input":"hi"}`).Want(http.StatusOK)
+	next := fmt.Sprintf(`{"model":"m","input":"and?","previous_response_id":%q}`, first.Get("id").Str)
+	client.Post("/v1/responses", next).Want(http.StatusOK)
+	client.Tenant("another").Post("/v1/responses", next).Want(http.StatusNotFound)
+	if notes := client.Status().Notes; notes != nil {
+		t.Errorf("status has the notes %q", notes)
+	}
 }
 
 func useAdministration(client *testbed.Client) {

@@ -17,6 +17,8 @@ import (
 // NATS may refuse them. Each must be named in status when it is missing.
 var newPermissions = []struct{ user, subject string }{
 	{"recorder", "sluice.edge.all"}, // its report for status
+	{"edge", "$JS.API.STREAM.INFO.KV_SLUICE_OWNERS"},
+	{"worker", "$JS.API.STREAM.INFO.KV_SLUICE_OWNERS"},
 }
 
 // The release's own test of its permissions file is run on the new binary. Both come from history, so
