@@ -12,6 +12,7 @@ import (
 
 // Question is a call to a provider that is not queued. An edge has no provider keys, so it asks a worker.
 type Question struct {
+	// Provider can name a pool, unless Endpoint is empty.
 	Provider string `json:"provider"`
 	// Endpoint is empty to ask for the provider's models.
 	Endpoint    string            `json:"endpoint,omitempty"`
@@ -30,6 +31,8 @@ type Reply struct {
 	StatusCode int           `json:"status_code,omitempty"`
 	Error      *api.JobError `json:"error,omitempty"`
 	Body       []byte        `json:"-"`
+	// Provider is the one that sent the Body. A worker of the first release leaves it out.
+	Provider string `json:"provider,omitempty"`
 }
 
 // Ask has one worker answer a question.

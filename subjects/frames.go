@@ -33,7 +33,8 @@ const (
 	FrameDeclined FrameKind = "declined"
 	// FrameCheck asks, before a call, whether the job may run.
 	FrameCheck FrameKind = "check"
-	// FrameRenew renews a call's lease, and asks whether it is still wanted.
+	// FrameRenew renews a call's lease, and asks whether it is still wanted. It also tells the edge which member of a
+	// pool has taken an offer.
 	FrameRenew FrameKind = "beat"
 	// FrameBlocked says that the job's quota will not run it soon. If the provider is down, Ending says
 	// why.
@@ -69,6 +70,8 @@ type Frame struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Quota is set on an Again frame if the job's target now spends another quota, in whose queue it belongs.
 	Quota string `json:"quota,omitempty"`
+	// Member is the member of a pool that the call goes to. Data frames leave it out.
+	Member *Member `json:"member,omitempty"`
 
 	Data []byte `json:"-"`
 }

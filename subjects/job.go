@@ -54,7 +54,7 @@ type Job struct {
 	MaxWait         time.Duration `json:"max_wait_ns,omitempty"`
 	// Conversation is a hash that the turns of one conversation share, or zero. Only a job with a pool has one.
 	Conversation uint64 `json:"conversation,omitempty,string"`
-	// Member is set while the job runs in a pool. It is never stored, since a pool's members can change.
+	// Member is set while the job runs in a pool. It is never queued, since a pool's members can change.
 	Member *Member `json:"-"`
 	Progress
 	Payload

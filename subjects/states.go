@@ -18,6 +18,8 @@ type State struct {
 	// Worker is the worker that runs the job now. Call names its current or last call.
 	Worker string `json:"worker,omitempty"`
 	Call   string `json:"call,omitempty"`
+	// Member is the member of a pool that Call went to.
+	Member *Member `json:"member,omitempty"`
 	// NotBefore is the end of a retry's delay.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// ReadyAt is when the last input was stored.
@@ -46,6 +48,14 @@ func (s State) Apply(job Job) Job {
 		job.Targets = s.Route.Targets
 	}
 	return job
+}
+
+// RunningOn returns the member of a pool that runs the job now, or nil.
+func (s State) RunningOn() *Member {
+	if s.Worker == "" {
+		return nil
+	}
+	return s.Member
 }
 
 func stateKey(id string) string { return jobsPrefix + "state." + id }

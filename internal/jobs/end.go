@@ -18,6 +18,7 @@ func (s *Service) End(ctx context.Context, job subjects.Job, why *api.Refusal) (
 		return nil, err
 	}
 	job = state.Apply(job)
+	job.Member = state.RunningOn()
 	ending := lifecycle.Ending(s.settings.Current(), &job, why, state.Worker != "", time.Now())
 	mine := &subjects.Outcome{Label: job.Label, Ending: ending, Call: state.Call, Outside: true}
 	if job.Stream && state.Worker != "" {

@@ -3,6 +3,8 @@
 package calls
 
 import (
+	"cmp"
+
 	"github.com/gofiber/fiber/v2"
 
 	"github.com/sluice-llm/sluice/edge/internal/access"
@@ -93,7 +95,7 @@ func (h *Handlers) CountTokens(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	c.Set(api.HeaderProvider, job.Current().Provider)
+	c.Set(api.HeaderProvider, cmp.Or(reply.Provider, job.Current().Provider))
 	c.Set(fiber.HeaderContentType, fiber.MIMEApplicationJSON)
 	return c.Status(reply.StatusCode).Send(reply.Body)
 }

@@ -78,10 +78,13 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 			continue
 		}
 		for _, target := range targets {
-			asked[target.Provider] = asked[target.Provider] || target.Model == ""
+			for _, member := range c.Config.Members(target) {
+				if passesNames := member.ModelFor(target.Model) == ""; passesNames {
+					asked[member.Provider] = true
+				}
+			}
 		}
 	}
-	maps.DeleteFunc(asked, func(_ string, passesNames bool) bool { return !passesNames })
 	providers := slices.Collect(maps.Keys(asked))
 	listed := make([][]string, len(providers))
 	var asking sync.WaitGroup
@@ -109,7 +112,9 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 // reaches reports whether a call for the model goes to the provider under that same name.
 func reaches(cfg *config.Config, name, provider string) bool {
 	return slices.ContainsFunc(cfg.Priorities, func(priority config.Priority) bool {
-		return slices.ContainsFunc(cfg.Targets(name, priority.Name), func(t config.Target) bool { return t.Provider == provider && t.Model == name })
+		return slices.ContainsFunc(cfg.Targets(name, priority.Name), func(t config.Target) bool {
+			return slices.ContainsFunc(cfg.Members(t), func(m config.Member) bool { return m.Provider == provider && m.ModelFor(t.Model) == name })
+		})
 	})
 }
 

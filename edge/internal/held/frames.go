@@ -1,6 +1,7 @@
 package held
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ func (t *transition) onFrame(frame *subjects.Frame) subjects.Ruling {
 	case t.phase != running || frame.Call != t.attempt.call:
 		return gone
 	}
-	t.heardAt = t.now
+	t.heardAt, t.job.Member = t.now, cmp.Or(t.job.Member, frame.Member)
 	if frame.Kind == subjects.FrameAgain && frame.Progress != nil && !t.streamed() {
 		return t.onAgain(frame)
 	}
@@ -49,7 +50,7 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 	case t.stopping != nil || t.phase == running && untilLost > 0:
 		return later(max(untilLost, reportWait))
 	case t.phase == running:
-		t.lostAt = t.job.Current()
+		t.noteLostCall()
 		goesOn := t.takeOver()
 		// A worker must know a suspect before it claims it, so the job needs a message that has the new count.
 		if goesOn && t.job.Takeovers >= lifecycle.SuspectTakeovers {
@@ -63,7 +64,7 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 		return later(reportWait)
 	}
 	t.enter(running)
-	t.accepted, t.attempt.worker, t.attempt.call = true, frame.Worker, frame.Call
+	t.accepted, t.attempt.worker, t.attempt.call, t.job.Member = true, frame.Worker, frame.Call, frame.Member
 	return subjects.Ruling{Verdict: subjects.Proceed, Progress: t.job.Progress, TakesQuota: true}
 }
 
@@ -92,10 +93,10 @@ func (t *transition) onNotRun(frame *subjects.Frame) {
 
 // onAgain carries out a retry or a move, for which the worker has already asked the lifecycle.
 func (t *transition) onAgain(frame *subjects.Frame) subjects.Ruling {
-	t.enter(queued)
 	if frame.Interrupted {
-		t.lostAt = t.job.Current()
+		t.noteLostCall()
 	}
+	t.enter(queued)
 	if frame.Quota != "" {
 		t.job.Targets = slices.Clone(t.job.Targets)
 		t.job.Targets[t.job.Target].Quota = frame.Quota

@@ -36,6 +36,7 @@ type state struct {
 	failedPeeks                 int               // in a row
 	removed                     []subjects.Target // targets that a worker reported as no longer configured
 	lostAt                      subjects.Target   // where a call was last given up with no report of its usage
+	lostOn                      *subjects.Member  // the member that had that call, if lostAt is a pool
 	stopping                    *api.Refusal      // why the worker was told to stop
 	stopBy                      time.Time         // when the job ends even without that worker's report
 	ending                      *subjects.Ending
@@ -104,7 +105,11 @@ func (s *state) streamed() bool { return s.attempt.opening != nil && s.attempt.r
 // estimatedEnding is the ending of a call whose worker did not report its usage.
 func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending {
 	const streamBytesPerToken = 200 // a streamed event is about this long, and carries about one token
-	ending := lifecycle.Ending(s.cfg, &s.job, why, true, now)
+	job := s.job
+	if job.Member == nil && s.lostCall() {
+		job.Member = s.lostOn
+	}
+	ending := lifecycle.Ending(s.cfg, &job, why, true, now)
 	if s.streamed() {
 		ending.Usage.OutputTokens = 1 + s.attempt.received/streamBytesPerToken
 		lifecycle.Price(s.cfg, &ending)
@@ -113,7 +118,14 @@ func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending
 }
 
 // lostCall reports whether the job's current target may have charged for a call that was given up.
-func (s *state) lostCall() bool { return sameEndpoint(s.lostAt, s.job.Current()) }
+func (s *state) lostCall() bool { return sameEndpoint(s.lostAt, s.job.Listed()) }
+
+// noteLostCall is for a call that is given up with no report of its usage.
+func (s *state) noteLostCall() {
+	if s.job.Member != nil || !s.lostCall() {
+		s.lostAt, s.lostOn = s.job.Listed(), s.job.Member
+	}
+}
 
 func sameEndpoint(a, b subjects.Target) bool { return a.Provider == b.Provider && a.Model == b.Model }
 

@@ -45,7 +45,8 @@ func step(s state, e event) (state, actions) {
 	case e.kind == rerouted && e.leg == t.job.Leg && t.phase == rerouting:
 		t.onRerouted(e)
 	}
-	t.do.rejournal = s.phase != created && t.debt() != s.debt() // the offer writes the first entry
+	debtChanged := t.debt() != s.debt() || t.job.Member != s.job.Member
+	t.do.rejournal = s.phase != created && debtChanged // the offer writes the first entry
 	// A timer that is early is left alone, so that a stream's frames do not each reset it.
 	if due := t.deadline(); t.phase != created && t.phase != ended && (t.timerAt.IsZero() || due.Before(t.timerAt)) {
 		t.timerAt, t.do.setTimer = due, true
@@ -97,16 +98,20 @@ func (t *transition) stop(why *api.Refusal) {
 // end is the only way in which a call ends, and the only place that has it booked.
 func (t *transition) end(ending subjects.Ending) {
 	if endsWithNoCall := ending.Attempts == t.job.Attempts; endsWithNoCall && t.lostCall() {
+		t.job.Member = t.lostOn // another member may have had the job since, without a call
 		lost := t.estimatedEnding(lifecycle.ErrCancelled, t.now)
 		ending.Attempts, ending.Usage = lost.Attempts, lost.Usage
+		if t.lostOn != nil {
+			ending.Provider, ending.Model = lost.Provider, lost.Model
+		}
 	}
 	t.phase, t.ending, t.job.Body = ended, &ending, nil
 	t.do.end, t.do.book, t.do.wakeCaller = true, !t.refused, true
 }
 
-// enter changes the phase, and drops what has come of the answer.
+// enter changes the phase, and drops the last call's member and what has come of its answer.
 func (t *transition) enter(next phase) {
-	t.phase, t.heardAt, t.attempt, t.do.discard = next, t.now, attempt{}, true
+	t.phase, t.heardAt, t.attempt, t.job.Member, t.do.discard = next, t.now, attempt{}, nil, true
 }
 
 // requeue queues the job under a new Leg, which makes its old message and any call of it stale.
@@ -121,7 +126,8 @@ func (t *transition) requeue(next subjects.Progress, delay time.Duration) {
 
 // restart gives up on a call of which the caller has read nothing, and queues the job again.
 func (t *transition) restart() {
-	t.accepted, t.lostAt, t.do.abort, t.do.abortLeg = true, t.job.Current(), true, t.job.Leg
+	t.noteLostCall()
+	t.accepted, t.do.abort, t.do.abortLeg = true, true, t.job.Leg
 	t.requeue(t.job.Progress, 0)
 }
 

@@ -419,3 +419,50 @@ func TestACallThatWasGivenUpIsStillEstimated(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEstimateInAPoolGoesToTheMemberThatHadTheCall(t *testing.T) {
+	from := func(member string, f subjects.Frame) event {
+		f.Call, f.Member = member, &subjects.Member{Target: subjects.Target{Provider: member}}
+		return event{kind: frameReceived, frame: &f}
+	}
+	offerTaken := from("east", subjects.Frame{Kind: subjects.FrameRenew})
+	again := func(interrupted bool) event {
+		return from("east", subjects.Frame{Kind: subjects.FrameAgain, Progress: &subjects.Progress{}, Interrupted: interrupted})
+	}
+	westChecks := from("west", subjects.Frame{Kind: subjects.FrameCheck, Leg: 1})
+	westEndsWithNoCall := from("west", subjects.Frame{Kind: subjects.FrameEnd, Leg: 1, N: 1, Ending: &subjects.Ending{Provider: "west"}})
+	silence, hangUp := event{kind: timerFired}, event{kind: stopRequested, why: lifecycle.ErrCancelled}
+	for name, row := range map[string]struct {
+		events []event
+		member string
+		tokens int64
+	}{
+		"an offer that was taken":         {[]event{offerTaken}, "east", 7},
+		"a hang-up with no report":        {[]event{offerTaken, hangUp, silence}, "east", 7},
+		"silence":                         {[]event{offerTaken, silence}, "east", 7},
+		"silence, then a hang-up":         {[]event{offerTaken, silence, hangUp}, "east", 7},
+		"a worker that stopped":           {[]event{again(true), hangUp}, "east", 7},
+		"a 429":                           {[]event{offerTaken, again(false), hangUp}, "@fleet", 0},
+		"a second member's call":          {[]event{offerTaken, silence, westChecks}, "west", 7},
+		"a second member that made none":  {[]event{offerTaken, silence, westChecks, westEndsWithNoCall}, "east", 7},
+		"a late frame of the lost member": {[]event{offerTaken, silence, westChecks, offerTaken}, "west", 7},
+	} {
+		s, _ := play(newState(subjects.Target{Provider: "@fleet"}), event{kind: started})
+		s.job.InputTokens = 7
+		now := epoch
+		journal := s.journalEntry(now)
+		for _, e := range row.events {
+			if e.kind == timerFired {
+				now = now.Add(s.cfg.Jobs.Lease)
+			}
+			e.now = now
+			var do actions
+			if s, do = step(s, e); do.rejournal || do.book {
+				journal = s.journalEntry(now)
+			}
+		}
+		if journal.Provider != row.member || journal.InputTokens != row.tokens {
+			t.Errorf("after %s: %s is booked %d tokens", name, journal.Provider, journal.InputTokens)
+		}
+	}
+}

@@ -89,6 +89,7 @@ func (j entry) current() subjects.Queued {
 		return subjects.Queued{Job: &job, Seq: j.record.Seq}
 	}
 	job = j.state.Apply(job)
+	job.Member = j.state.RunningOn()
 	return subjects.Queued{Job: &job, Seq: j.state.Seq}
 }
 

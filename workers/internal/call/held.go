@@ -34,7 +34,11 @@ func newHeldJob(c *Call) *heldJob {
 }
 
 func (h *heldJob) frame(kind subjects.FrameKind) *subjects.Frame {
-	return &subjects.Frame{Kind: kind, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id}
+	frame := &subjects.Frame{Kind: kind, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id}
+	if kind != subjects.FrameData {
+		frame.Member = h.job.Member
+	}
+	return frame
 }
 
 func (h *heldJob) numbered(kind subjects.FrameKind) *subjects.Frame {
@@ -51,6 +55,10 @@ func (h *heldJob) ask(frame *subjects.Frame) (subjects.Ruling, error) {
 func (h *heldJob) claim() (subjects.Ruling, error) {
 	if h.message == nil { // the edge has only just offered it
 		h.keepsQueue = true
+		// If this worker dies, the edge must know whom to book the call to. The next frame makes up for a lost one.
+		if h.job.Member != nil {
+			_ = h.node.Bus.SendFrame(h.job.Edge, h.frame(subjects.FrameRenew))
+		}
 		return subjects.Ruling{Verdict: subjects.Proceed, Progress: h.job.Progress}, nil
 	}
 	hasRoom := h.takeSuspectRoom(h.job.Progress)

@@ -71,7 +71,7 @@ func (k *keptJob) take(progress subjects.Progress, workerDied bool) (subjects.Ru
 	hasRoom := k.takeSuspectRoom(progress)
 	switch {
 	case hasRoom:
-		k.state.Worker, k.state.Call = k.node.ID, k.id
+		k.state.Worker, k.state.Call, k.state.Member = k.node.ID, k.id, k.job.Member
 	case workerDied: // the takeover is stored, so that the next delivery does not count it again
 		ruling, k.state.Worker = k.noRoomForSuspect(), ""
 	default:

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -106,5 +107,23 @@ func TestTracingIsOffUnlessAskedFor(t *testing.T) {
 		sluice.Stop()
 		equal(t, "the provider's traceparent", provider.Seen()[0].Header.Get("Traceparent"), traceparent)
 		equal(t, "spans", len(received()), 0)
+	}
+}
+
+func TestAPoolsCallIsTracedUnderItsMember(t *testing.T) {
+	t.Parallel()
+	endpoint, received := receiveSpans(t)
+	provider := testbed.NewProvider(t)
+	provider.Handle((*testbed.Call).Simulate)
+	sluice := testbed.Serve(t, fmt.Sprintf(`
+providers: {east: {base_url: %s/v1}}
+pools: {fleet: {members: [{provider: east, model: own}]}}
+models: {'*': [{pool: fleet}]}`, provider.URL), testbed.Env(endpoint))
+	sluice.Client().Chat("hi").Want(http.StatusOK)
+	sluice.Stop() // which sends the spans
+	if !slices.ContainsFunc(received(), func(span *trace.Span) bool {
+		return span.Name == "chat own" && attribute(span, "gen_ai.provider.name") == "east"
+	}) {
+		t.Errorf("got %v", received())
 	}
 }
