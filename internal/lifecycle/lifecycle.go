@@ -27,6 +27,8 @@ type (
 		For time.Duration
 		// Alone is set if the quota stays open to other jobs, and only this one must wait.
 		Alone bool
+		// Rest is set with Alone, if the call went to a member of a pool.
+		Rest Rest
 	}
 	// Failed means that a call failed through the provider's fault, before any text was passed on.
 	Failed struct {
@@ -141,6 +143,9 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 	}
 	switch event := event.(type) {
 	case Throttled:
+		if event.Rest.Branch != "" {
+			return toOtherMember(job, event.Rest)
+		}
 		if event.Alone {
 			wait.Delay = event.For
 		}
@@ -156,7 +161,12 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		return end(nil)
 	case Failed:
 		if event.Rest.Branch != "" && (event.Down || job.Failures+1 < retry.MaxAttempts) {
-			return toOtherMember(job, event)
+			next := toOtherMember(job, event.Rest)
+			next.Progress.Attempts++
+			if !event.Down { // a job that was the probe must not lose an attempt by it
+				next.Progress.Failures++
+			}
+			return next
 		}
 		event.Down = event.Down && !event.Rest.Up
 		move.Progress.Attempts++
@@ -207,12 +217,9 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 
 func end(why *api.Refusal) Decision { return Decision{Action: End, Why: why} }
 
-func toOtherMember(job *subjects.Job, failure Failed) Decision {
+func toOtherMember(job *subjects.Job, rest Rest) Decision {
 	next := job.Progress
-	next.Leg, next.Attempts, next.Branch, next.Tried = next.Leg+1, next.Attempts+1, failure.Rest.Branch, failure.Rest.Tried
-	if !failure.Down { // a job that was the probe must not lose an attempt by it
-		next.Failures++
-	}
+	next.Leg, next.Branch, next.Tried = next.Leg+1, rest.Branch, rest.Tried
 	return Decision{Action: Move, Progress: next}
 }
 

@@ -30,7 +30,7 @@ func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.
 	}
 	if !result.Ambiguous && c.limiter.IsOwnFault(c.job, result.RetryAfter) {
 		c.responded()
-		return lifecycle.Throttled{For: min(max(result.RetryAfter, shortestOwnWait), 24*time.Hour), Alone: true}
+		return lifecycle.Throttled{For: min(max(result.RetryAfter, shortestOwnWait), 24*time.Hour), Alone: true, Rest: c.rest()}
 	}
 	wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
 	if result.Ambiguous { // the run of such refusals must not be forgotten
