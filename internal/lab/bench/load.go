@@ -19,10 +19,10 @@ import (
 
 const connections = 64
 
-// order is one chat call. Tenant and priority may be empty.
+// order is one chat call. Only its body is required.
 type order struct {
-	tenant, priority string
-	body             []byte
+	tenant, priority, session string
+	body                      []byte
 }
 
 // chatBody has a prompt of four bytes a token, which begins with the label.
@@ -72,6 +72,9 @@ func (c *caller) send(path string, o order, status int, field string) (string, e
 	}
 	if o.priority != "" {
 		request.Header.Set(api.HeaderPriority, o.priority)
+	}
+	if o.session != "" {
+		request.Header.Set(api.HeaderSession, o.session)
 	}
 	if err := c.client.Do(request, reply); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)

@@ -38,6 +38,7 @@ type group struct {
 var groups = []group{
 	{name: "quota", title: "Using a quota", scenes: quotaScenes, limit: 3 * time.Minute},
 	{name: "fairness", title: "Whose turn", scenes: slices.Concat(overtakingScenes, shareScenes), limit: 3 * time.Minute},
+	{name: "pools", title: "Pools", scenes: poolScenes, limit: 3 * time.Minute},
 	{name: "speed", title: "Speed", scenes: speedScenes, limit: 3 * time.Minute},
 	{name: "footprint", title: "Memory and idle CPU", scenes: footprintScenes, limit: 10 * time.Minute},
 	{name: "memory", title: "Large bodies", scenes: memoryScenes, limit: 4 * time.Minute},

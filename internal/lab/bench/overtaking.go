@@ -44,14 +44,19 @@ type overtaking struct {
 func (o overtaking) play(s *stage) {
 	provider := testbed.Simulate(s, o.provider)
 	g := s.servePaused(testbed.OneProvider(provider.URL, o.limits))
-	jobs := sized(s, 20_000, 2000)
+	o.time(g, sized(s, 20_000, 2000), func() int { return provider.Stats().Accepted })
+}
+
+// time needs a paused gateway. Accepted counts the calls that its providers have taken.
+func (o overtaking) time(g *gateway, jobs int, accepted func() int) {
+	s := g.stage
 	g.enqueue(jobs, func(int) order { return o.backlog })
 	g.resume()
 	// Until the saved-up burst is spent, a call would not have to wait for a permit.
-	s.until("the backlog to run", func() bool { return provider.Stats().Accepted >= 30 })
+	s.until("the backlog to run", func() bool { return accepted() >= 30 })
 
 	c, phase := s.caller(g.URL), rand.New(rand.NewPCG(1, 1))
-	before, start := provider.Stats().Accepted, time.Now()
+	before, start := accepted(), time.Now()
 	times := make([]float64, sized(s, 100, 20))
 	for i := range times {
 		s.sleep(permitEvery + time.Duration(phase.Int64N(int64(2*permitEvery))))
@@ -60,7 +65,7 @@ func (o overtaking) play(s *stage) {
 		times[i] = inMilliseconds(time.Since(sent))
 	}
 	permits := float64(time.Since(start) / permitEvery)
-	used := 100 * float64(provider.Stats().Accepted-before) / permits
+	used := 100 * float64(accepted()-before) / permits
 	s.report(row{
 		measure: fmt.Sprintf(o.measure+", `%s`: p95", jobs, o.limits),
 		value:   quantile(times, 0.95), unit: milliseconds, must: atMost(o.maxP95),

@@ -71,7 +71,7 @@ func (r rush) play(s *stage, setting string) {
 	}
 	g := s.serve(testbed.OneProvider(provider.URL, r.limits), options...)
 	for range r.workers {
-		g.Join("worker")
+		g.join("worker")
 	}
 
 	c, calls := s.caller(g.URL), len(r.sizes)

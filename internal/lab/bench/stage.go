@@ -61,6 +61,7 @@ type gateway struct {
 	*testbed.Sluice
 	stage    *stage
 	profiler string
+	joined   []*testbed.Sluice
 }
 
 func (s *stage) serve(config string, options ...testbed.Option) *gateway {
@@ -69,11 +70,41 @@ func (s *stage) serve(config string, options ...testbed.Option) *gateway {
 		g.profiler = testbed.FreeAddress(s)
 		options = append(options, testbed.Env("SLUICE_PPROF="+g.profiler))
 	}
-	binary := cmp.Or(s.binary, testbed.Binary(s))
+	g.Sluice = testbed.Serve(s, config, append(options, s.executable())...)
+	return g
+}
+
+// measured is the path of the binary under measurement.
+func (s *stage) measured() string { return cmp.Or(s.binary, testbed.Binary(s)) }
+
+func (s *stage) executable() testbed.Option {
 	if s.memoryCap > 0 {
-		binary = capped(s, binary, s.memoryCap*mib)
+		return testbed.Executable(capped(s, s.measured(), s.memoryCap*mib))
 	}
-	g.Sluice = testbed.Serve(s, config, append(options, testbed.Executable(binary))...)
+	return testbed.Executable(s.measured())
+}
+
+// join starts another process of the binary under measurement.
+func (g *gateway) join(roles string) *testbed.Sluice {
+	process := g.Join(roles, g.stage.executable())
+	g.joined = append(g.joined, process)
+	return process
+}
+
+// cpuTimes returns the CPU time of the first process, and that of all which joined it.
+func (g *gateway) cpuTimes() (first, joined time.Duration) {
+	for _, process := range g.joined {
+		joined += process.CPUTime()
+	}
+	return g.CPUTime(), joined
+}
+
+// serveApart starts an edge, and that many workers as processes of their own.
+func (s *stage) serveApart(config string, workers int) *gateway {
+	g := s.serve(config, testbed.Roles("edge,recorder"))
+	for range workers {
+		g.join("worker")
+	}
 	return g
 }
 

@@ -61,3 +61,12 @@ func (t *tally) failed(measure string) row {
 	}
 	return r
 }
+
+// unanswered is the row of the requests that did not succeed, whatever the reason.
+func (t *tally) unanswered(load string) row {
+	r := t.failed(load + ": not answered")
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r.value += float64(t.refused)
+	return r
+}
