@@ -99,8 +99,10 @@ func TestEveryMetricAndLabelExists(t *testing.T) {
 providers:
   first: {base_url: `+first.URL+`/v1, limits: {rpm: 6000}}
   second: {base_url: `+second.URL+`/v1, limits: {rpm: 6000}}
+pools:
+  fleet: {members: [{provider: second}]}
 models:
-  "*": [{provider: first}, {provider: second}]
+  "*": [{provider: first}, {pool: fleet}]
 retry: {base: 1ms}
 `).Client()
 

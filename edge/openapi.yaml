@@ -87,7 +87,7 @@ paths:
         - &tenant {name: tenant, in: query, description: "One tenant, for a key that may name any.", schema: {type: string}}
         - &feature {name: feature, in: query, schema: {type: string}}
         - &priority {name: priority, in: query, schema: {type: string}}
-        - &provider {name: provider, in: query, schema: {type: string}}
+        - &provider {name: provider, in: query, description: "A provider, or @ and a pool.", schema: {type: string}}
         - &createdAfter {name: created_after, in: query, schema: {$ref: "#/components/schemas/TimeOrDate"}}
         - &createdBefore {name: created_before, in: query, schema: {$ref: "#/components/schemas/TimeOrDate"}}
         - &limit {name: limit, in: query, description: More than 1000 counts as 1000., schema: {type: integer, minimum: 1, default: 100}}

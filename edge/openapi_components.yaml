@@ -254,9 +254,16 @@ components:
         cooldown_until: *time
         outage: {type: object, description: "Set while the account is down, or all of the quota's endpoints that are in use.", required: [since, reason], properties: {since: *time, reason: {type: string, description: An error code.}}}
         paused: *boolean
-        queues:
+        queues: &queues
           type: array
-          items: {type: object, required: [priority, depth, oldest_seconds], properties: {priority: *string, depth: *integer, oldest_seconds: *number}}
+          items:
+            type: object
+            required: [priority, depth, oldest_seconds]
+            properties:
+              priority: *string
+              depth: *integer
+              oldest_seconds: *number
+              pooled: {type: integer, description: "The part of a quota's depth that waits in pools. Each such job is counted under one member's quota."}
     ProviderHealth:
       type: object
       description: The health of an account, which concerns all its models.
@@ -282,6 +289,33 @@ components:
         reason: *outageReason
         tenant: {type: string, description: Set if it is down for this tenant alone.}
         cooldown_until: *time
+    PoolStatus:
+      type: object
+      required: [name, paused, queues, members]
+      properties:
+        name: {type: string, description: "Jobs, pauses and filters put an @ before it."}
+        paused: *boolean
+        queues: *queues
+        members: {type: array, items: {$ref: "#/components/schemas/MemberStatus"}}
+    MemberStatus:
+      type: object
+      description: A pool's member, once for each quota that it spends. The figures are the quota's, so they include direct calls.
+      required: [name, provider, overflow, limits, use, state, paused]
+      properties:
+        name: {type: string, description: "The provider, or provider/model for a member with a model of its own."}
+        provider: *string
+        model: {type: string, description: "Absent if the quota serves several, or if callers choose it."}
+        quota: {type: string, description: Absent until a caller has chosen a model.}
+        overflow: *boolean
+        limits: {$ref: "#/components/schemas/Limits"}
+        use: {$ref: "#/components/schemas/Limits"}
+        cache_share: {type: number, minimum: 0, maximum: 1, description: "The part of the last minute's prompt tokens that was read from cache. Absent if there were none."}
+        state: *healthState
+        since: *time
+        reason: *outageReason
+        down_models: {type: array, description: Models that are down while the member is up for others., items: *string}
+        paused: *boolean
+        cooldown_until: *time
     Status:
       type: object
       required: [at, workers, priorities, quotas, pauses, usage_backlog]
@@ -291,11 +325,12 @@ components:
         priorities: {type: array, description: Highest first., items: {type: string}}
         quotas: {type: array, items: {$ref: "#/components/schemas/QuotaStatus"}}
         pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
+        pools: {type: array, items: {$ref: "#/components/schemas/PoolStatus"}}
         providers: {type: array, items: {$ref: "#/components/schemas/ProviderHealth"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
         storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
-        notes: {type: array, description: Which processes may be missing from the list and why., items: *string}
+        notes: {type: array, description: "Which processes may be missing from the list and why, and which must be upgraded.", items: *string}
     Storage:
       type: object
       description: The limit on stored bytes that leaves the least room. Sizes count one replica.
@@ -341,7 +376,7 @@ components:
         needs_restart: {type: array, description: Changed settings that keep their old values until a restart., items: *string}
         error: {type: string, description: "Why the last reload changed nothing, one mistake a line. A good reload clears it."}
         failed_at: *time
-    Pause: {type: object, description: It covers the jobs that match all of its fields., properties: {provider: *string, tenant: *string, priority: *string}}
+    Pause: {type: object, description: It covers the jobs that match all of its fields., properties: {provider: {type: string, description: "A provider, or @ and a pool."}, tenant: *string, priority: *string}}
     Pauses: {type: object, required: [data], properties: {data: *pauseList}}
     Key:
       type: object

@@ -43,6 +43,8 @@ type QuotaUse struct {
 	Requests float64 `json:"requests"`
 	Input    float64 `json:"input"`
 	Output   float64 `json:"output"`
+	// CacheRead is the part of Input that the provider read from its cache.
+	CacheRead float64 `json:"cache_read,omitempty"`
 	// Unwritten is the tokens that were charged for max_tokens, and not written.
 	Unwritten float64 `json:"unwritten,omitempty"`
 	// CountsActual is set if the provider's replies have shown that it does not count max_tokens.

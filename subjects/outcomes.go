@@ -22,6 +22,8 @@ type Ending struct {
 	Provider string        `json:"provider"`
 	Model    string        `json:"model"`
 	Attempts int           `json:"attempts"`
+	// Pool is set if the job ended in one. It has its "@".
+	Pool string `json:"pool,omitempty"`
 	// QueueMS is the time from admission to the start of the last call.
 	QueueMS int64 `json:"queue_ms"`
 	// Error is in Sluice's own words, so it never quotes a prompt.

@@ -1,6 +1,7 @@
 package subjects
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -41,10 +42,24 @@ func (l Lane) Owner() (member string, home bool) {
 	return member, false
 }
 
+// CountInBranches is CountBehind for all the branches beside a lane together.
+func (b *Bus) CountInBranches(ctx context.Context, lane Lane, seq uint64) (int, error) {
+	lane.Branch = ""
+	return b.queue.CountAfter(ctx, lane.subject()+".*", seq)
+}
+
 // IsPool reports whether the target is a pool, and not one of its members.
 func (t Target) IsPool() bool {
 	_, isPool := config.PoolName(t.Provider)
 	return isPool
+}
+
+// Pool is the name of the pool that the job has come to, with its "@", or else empty.
+func (j *Job) Pool() string {
+	if target := j.Listed(); target.IsPool() {
+		return target.Provider
+	}
+	return ""
 }
 
 // Member is the member of a pool that a job's call goes to.

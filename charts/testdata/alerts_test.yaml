@@ -42,6 +42,24 @@ tests:
           - {labels: '{alertname="SluiceNoWorkers"}', value: 1}
           - {labels: '{alertname="SluiceQueueStalled"}', value: 1}
 
+  - name: a pool is down only if a member is, and no other is up or merely cooling down
+    interval: 1m
+    input_series:
+      - {series: 'sluice_pool_member_state{job="sluice", pool="dead", member="a", state="down"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="dead", member="a", state="up"}', values: 0x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="dead", member="b", state="paused"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="serving", member="a", state="down"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="serving", member="c", state="up"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="throttled", member="a", state="down"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="throttled", member="d", state="cooling"}', values: 1x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="drained", member="b", state="down"}', values: 0x30}
+      - {series: 'sluice_pool_member_state{job="sluice", pool="drained", member="b", state="paused"}', values: 1x30}
+    promql_expr_test:
+      - expr: count by (pool) (ALERTS{alertname="SluicePoolDown", alertstate="firing"})
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{pool="dead"}', value: 1}
+
   - name: everything else goes wrong
     interval: 1m
     input_series:

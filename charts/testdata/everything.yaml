@@ -9,7 +9,12 @@ config:
           limits: {rpm: 500, tpm: 30000000}
           price: {input: 1.25, output: 10}
     claude: {api: anthropic, api_key_file: /run/sluice/providers/ANTHROPIC_API_KEY}
+  pools:
+    fleet:
+      affinity_wait: 0s
+      members: [{provider: main, model: gpt-5}, {provider: claude, model: claude-sonnet, overflow_after: 5s}]
   models:
+    pooled: [{pool: fleet}]
     smart: [{provider: main, model: gpt-5}, {provider: claude, model: claude-sonnet}]
     "*": [{provider: main}]
   keys:

@@ -10,6 +10,8 @@ type Status struct {
 	Priorities []string      `json:"priorities"`
 	Quotas     []QuotaStatus `json:"quotas"`
 	Pauses     []Pause       `json:"pauses"`
+	// Pools are the configured ones.
+	Pools []PoolStatus `json:"pools,omitempty"`
 	// Providers has the health of each account and its endpoints.
 	Providers []ProviderHealth `json:"providers,omitempty"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
@@ -69,11 +71,14 @@ type Outage struct {
 	Reason string    `json:"reason"`
 }
 
-// QueueDepth is what waits at one priority of a quota.
+// QueueDepth is what waits at one priority of a quota or a pool.
 type QueueDepth struct {
 	Priority      string  `json:"priority"`
 	Depth         int     `json:"depth"`
 	OldestSeconds float64 `json:"oldest_seconds"`
+	// Pooled is the part of a quota's Depth that waits in pools. Each such job is counted under one member's quota,
+	// although another member may take it.
+	Pooled int `json:"pooled,omitempty"`
 }
 
 // LimitsChange is the body of PUT /v1/limits, which answers with the quota's QuotaStatus.

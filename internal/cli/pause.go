@@ -14,7 +14,7 @@ import (
 func pauseCommand() *cobra.Command {
 	return steerCommand((*client.Client).Pause, &cobra.Command{
 		Use:     "pause",
-		Short:   "Hold back the jobs of a provider, tenant or priority",
+		Short:   "Hold back the jobs of a provider, pool, tenant or priority",
 		Long:    "Hold back the jobs that match all of the flags; with none, every job.\nThey stay queued, and calls under way finish.",
 		Example: "  sluice pause --provider main --priority low",
 	})
@@ -39,7 +39,7 @@ func steerCommand(steer func(*client.Client, context.Context, api.Pause) (api.Pa
 		}
 		return v.show(pauses, func() { v.printPauses(pauses.Data) })
 	})
-	cmd.Flags().StringVar(&pause.Provider, "provider", "", "only this provider's jobs")
+	cmd.Flags().StringVar(&pause.Provider, "provider", "", "only this provider's jobs, or with @NAME a pool's")
 	cmd.Flags().StringVar(&pause.Tenant, "tenant", "", "only this tenant's jobs")
 	cmd.Flags().StringVar(&pause.Priority, "priority", "", "only the jobs at this priority")
 	return cmd

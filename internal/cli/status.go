@@ -14,7 +14,7 @@ import (
 func statusCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show each quota's limits and use, what is down, what waits, and each process's configuration",
+		Short: "Show each quota's limits and use, each pool's members, what is down, what waits, and each process's configuration",
 		Args:  cobra.NoArgs,
 		RunE: run(func(v *invocation) error {
 			status, err := v.sluice.Status(v.ctx)
@@ -38,11 +38,15 @@ func (p printer) printStatus(status api.Status) {
 	p.say("")
 	p.printLimits(status.At, status.Quotas...)
 	p.say("")
+	if len(status.Pools) > 0 {
+		p.printPools(status.At, status.Pools)
+		p.say("")
+	}
 	if len(status.Providers) > 0 { // an edge of the first release lists none
 		p.printHealth(status.At, status.Providers)
 		p.say("")
 	}
-	p.printQueues(status.Quotas)
+	p.printQueues(status)
 	if len(status.Pauses) > 0 {
 		p.say("")
 		p.printPauses(status.Pauses)
@@ -133,14 +137,22 @@ func quotaState(q api.QuotaStatus, now time.Time) string {
 	return cmp.Or(strings.Join(states, "; "), "ok")
 }
 
-func (p printer) printQueues(quotas []api.QuotaStatus) {
+// printQueues lists a pool's jobs under the pool, and not under its members' quotas.
+func (p printer) printQueues(status api.Status) {
 	rows := [][]string{{"QUOTA", "PRIORITY", "DEPTH", "OLDEST"}}
-	for _, q := range quotas {
-		for _, queue := range q.Queues {
-			if queue.Depth > 0 {
-				rows = append(rows, []string{q.Name, queue.Priority, number(queue.Depth), seconds(queue.OldestSeconds)})
+	add := func(name string, queues []api.QueueDepth) {
+		for _, queue := range queues {
+			if depth := queue.Depth - queue.Pooled; depth > 0 {
+				rows = append(rows, []string{name, queue.Priority, number(depth), seconds(queue.OldestSeconds)})
 			}
 		}
+	}
+	for _, pool := range status.Pools {
+		rows[0][0] = "POOL OR QUOTA"
+		add("@"+pool.Name, pool.Queues)
+	}
+	for _, q := range status.Quotas {
+		add(q.Name, q.Queues)
 	}
 	if len(rows) == 1 {
 		p.say("Nothing is queued.")

@@ -77,6 +77,28 @@ func (c *Config) Members(t Target) []Member {
 	return []Member{{Provider: t.Provider}}
 }
 
+// PoolModels returns, sorted, the models that targets ask a pool for, and whether a pattern lets callers ask for others.
+func (c *Config) PoolModels(pool string) (named []string, byPattern bool) {
+	for name, targets := range c.Models {
+		for _, t := range targets {
+			switch model := t.fixedModel(name); {
+			case t.Pool != pool:
+			case model == "":
+				byPattern = true
+			default:
+				named = append(named, model)
+			}
+		}
+	}
+	slices.Sort(named)
+	return slices.Compact(named), byPattern
+}
+
+// SendsTo reports whether a caller's model name reaches a pool under that name, at any priority.
+func (c *Config) SendsTo(model, pool string) bool {
+	return slices.ContainsFunc(c.route(model), func(t Target) bool { return t.Pool == pool && cmp.Or(t.Model, model) == model })
+}
+
 // Has reports whether the configuration has the provider or the pool that a target's Name stands for.
 func (c *Config) Has(name string) bool {
 	_, isProvider := c.Providers[name]

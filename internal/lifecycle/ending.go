@@ -47,7 +47,7 @@ func StatusFor(why *api.Refusal) api.JobStatus {
 func Ending(cfg *config.Config, job *subjects.Job, why *api.Refusal, inCall bool, now time.Time) subjects.Ending {
 	target := job.Current()
 	ending := subjects.Ending{
-		Status: StatusFor(why), EndedAt: now.UTC(), Provider: target.Provider, Model: target.Model,
+		Status: StatusFor(why), EndedAt: now.UTC(), Provider: target.Provider, Model: target.Model, Pool: job.Pool(),
 		Attempts: job.Attempts, QueueMS: now.Sub(job.CreatedAt).Milliseconds(), Error: why.JobError(),
 	}
 	if inCall {

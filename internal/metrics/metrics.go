@@ -51,11 +51,13 @@ func New(registry prometheus.Registerer, cfg *config.Config) *Set {
 	return s
 }
 
-// StartSeries starts the series of a configuration's providers and priorities at zero, so that their
-// first increase shows in a rate. Series that exist keep their values.
+// StartSeries starts the series of a configuration's providers, pools and priorities at zero, so that
+// their first increase shows in a rate. Series that exist keep their values.
 func (s *Set) StartSeries(cfg *config.Config) {
+	for _, target := range cfg.TargetNames() {
+		s.Fallbacks.WithLabelValues(target)
+	}
 	for provider := range cfg.Providers {
-		s.Fallbacks.WithLabelValues(provider)
 		s.Throttled.WithLabelValues(provider)
 		s.Retries.WithLabelValues(provider)
 		s.FirstToken.WithLabelValues(provider)

@@ -35,6 +35,16 @@ groups:
           summary: The model {{ $labels.model }} is down at {{ $labels.provider }}, on its {{ $labels.tier }} tier.
           description: Only its own jobs move on or wait. `sluice status` gives the cause, and names the models that a pattern matched.
 
+      - alert: SluicePoolDown
+        expr: >-
+          max by (namespace, pool) (sluice_pool_member_state{job="sluice", state="down"}) > 0
+          unless max by (namespace, pool) (sluice_pool_member_state{job="sluice", state=~"up|cooling"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The pool {{ $labels.pool }} has no member up.
+          description: Each member is down or paused, so its jobs move to their next target, or wait. `sluice status` gives each one's cause.
+
       - alert: SluicePanics
         expr: sum by (namespace) (increase(sluice_panics_total{job="sluice"}[10m])) > 0
         labels: {severity: warning}

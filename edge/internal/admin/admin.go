@@ -119,7 +119,10 @@ func (h *Handlers) Pause(c *web.Ctx, _ access.Caller) error {
 }
 
 func checkPause(cfg *config.Config, pause *api.Pause) error {
-	if _, known := cfg.Providers[pause.Provider]; !known && pause.Provider != "" {
+	if pause.Provider != "" && !cfg.Has(pause.Provider) {
+		if marked := (config.Target{Pool: pause.Provider}).Name(); cfg.Has(marked) {
+			return api.InvalidRequest.Refuse("unknown provider %q; the pool of that name is %q", pause.Provider, marked).About("provider")
+		}
 		return api.InvalidRequest.Refuse("unknown provider %.64q", pause.Provider).About("provider")
 	}
 	if pause.Priority != "" {

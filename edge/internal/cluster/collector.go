@@ -38,6 +38,7 @@ type Collector struct {
 func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, accountDesc, endpointDesc, workersDesc, backlogDesc,
+		poolDepthDesc, poolOldestDesc, memberStateDesc, memberLimitDesc, memberUseDesc, memberCacheDesc,
 	} {
 		descs <- desc
 	}
@@ -59,6 +60,9 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	values := map[series]float64{{desc: workersDesc}: float64(status.Workers), {desc: backlogDesc}: float64(status.UsageBacklog)}
 	collectHealth(metrics, cfg, status)
+	for _, pool := range status.Pools {
+		collectPool(metrics, pool)
+	}
 	fixed := cfg.FixedQuotas()
 	for _, quota := range status.Quotas {
 		if !slices.Contains(fixed, quota.Name) {

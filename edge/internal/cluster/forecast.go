@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,32 +47,42 @@ func (v *View) Forecast(ctx context.Context, cfg *config.Config, job subjects.Qu
 		return 0, nil
 	}
 	lane := job.Lane()
-	all, err := v.Bus.CountBehind(ctx, lane, 0)
+	if pool, found := cfg.PoolOf(subjects.ProviderOf(lane.Quota)); found {
+		return v.forecastInPool(ctx, cfg, s, pool, job)
+	}
+	place, err := v.placeInLane(ctx, s, job)
 	if err != nil {
 		return 0, nil
 	}
-	behind, err := v.Bus.CountBehind(ctx, lane, job.Seq)
-	if err != nil {
-		return 0, nil
-	}
-	place := all - behind
-	for seq, takenFrom := range s.taken {
-		if takenFrom == lane && seq < job.Seq {
-			place--
-		}
-	}
-	position = s.position(cfg, lane, max(place, 1))
+	rivals := maps.Clone(s.waiting)
+	maps.DeleteFunc(rivals, func(other subjects.Lane, _ int) bool { return other.Quota != lane.Quota })
+	position = s.position(cfg, lane, place, rivals)
 	if s.controls.Paused(lane) {
 		return position, nil
 	}
-	opens := s.now
-	for _, until := range []time.Time{s.states[lane.Quota].CooldownUntil, s.controls.Endpoints[job.Destination()].CooldownUntil} {
-		if until.After(opens) {
-			opens = until
+	return position, new(startAfter(position, []server{s.server(cfg, lane.Quota, job.Destination(), job.Job)}))
+}
+
+func (v *View) placeInLane(ctx context.Context, s *snapshot, job subjects.Queued) (int, error) {
+	lane := job.Lane()
+	return s.place(job.Seq, func(other subjects.Lane) bool { return other == lane },
+		func(seq uint64) (int, error) { return v.Bus.CountBehind(ctx, lane, seq) })
+}
+
+// place is a message's rank among those that wait in some lanes, from 1.
+func (s *snapshot) place(seq uint64, counted func(subjects.Lane) bool, countBehind func(seq uint64) (int, error)) (int, error) {
+	all, err := countBehind(0)
+	if err != nil {
+		return 0, err
+	}
+	behind, err := countBehind(seq)
+	place := all - behind
+	for taken, from := range s.taken {
+		if taken < seq && counted(from) {
+			place--
 		}
 	}
-	wait := min(float64(position)/s.callsPerSecond(cfg, job.Job), web.MaxSeconds)
-	return position, new(opens.Add(time.Duration(wait * float64(time.Second))).UTC().Truncate(time.Millisecond))
+	return max(place, 1), err
 }
 
 // closed reports whether a lane has no turns for now: it is paused, or is a branch whose endpoint takes no calls.
@@ -82,17 +94,17 @@ func (s *snapshot) closed(lane subjects.Lane) bool {
 	return s.controls.Paused(lane) || health.State(s.now) == subjects.Down || health.CooldownUntil.After(s.now)
 }
 
-// position adds to a job's place in its own lane the turns that the scheduler gives other lanes meanwhile.
-func (s *snapshot) position(cfg *config.Config, lane subjects.Lane, place int) int {
+// position adds to a job's place in its own lane the turns that the scheduler gives the rival lanes meanwhile.
+func (s *snapshot) position(cfg *config.Config, lane subjects.Lane, place int, rivals map[subjects.Lane]int) int {
 	rankOf := func(priority string) int {
 		rank, _ := cfg.Rank(cfg.RunsAt(priority).Name)
 		return rank
 	}
 	mine, inPriority := rankOf(lane.Priority), place
 	depths := make([]int, len(cfg.Priorities))
-	for other, waiting := range s.waiting {
+	for other, waiting := range rivals {
 		switch rank := rankOf(other.Priority); {
-		case other.Quota != lane.Quota || other == lane || s.closed(other) && !s.closed(lane):
+		case other == lane || s.closed(other) && !s.closed(lane):
 		case rank == mine:
 			inPriority += min(waiting, place)
 		default:
@@ -111,9 +123,41 @@ func (s *snapshot) position(cfg *config.Config, lane subjects.Lane, place int) i
 	return position
 }
 
-// callsPerSecond is how fast the quota serves jobs of this one's size.
-func (s *snapshot) callsPerSecond(cfg *config.Config, job *subjects.Job) float64 {
-	quota := job.Current().Quota
+// server is a quota that starts jobs at a steady rate, once it opens.
+type server struct {
+	quota     string
+	opens     time.Time
+	perSecond float64
+}
+
+func (s *snapshot) server(cfg *config.Config, quota string, endpoint subjects.Endpoint, job *subjects.Job) server {
+	return server{quota: quota, opens: s.opens(quota, endpoint), perSecond: s.callsPerSecond(cfg, quota, job)}
+}
+
+// opens is now, or else the end of the quota's and the endpoint's cool-downs.
+func (s *snapshot) opens(quota string, endpoint subjects.Endpoint) time.Time {
+	return latest(s.now, s.states[quota].CooldownUntil, s.controls.Endpoints[endpoint].CooldownUntil)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// startAfter is when the servers together will have started so many jobs. There must be at least one.
+func startAfter(jobs int, servers []server) time.Time {
+	slices.SortFunc(servers, func(a, b server) int { return a.opens.Compare(b.opens) })
+	left, from, perSecond := float64(jobs), servers[0].opens, servers[0].perSecond
+	for _, next := range servers[1:] {
+		gap := next.opens.Sub(from).Seconds()
+		if left/perSecond <= gap {
+			break
+		}
+		left, from, perSecond = left-gap*perSecond, next.opens, perSecond+next.perSecond
+	}
+	wait := min(left/perSecond, web.MaxSeconds)
+	return from.Add(time.Duration(wait * float64(time.Second))).UTC().Truncate(time.Millisecond)
+}
+
+// callsPerSecond is how fast a quota serves jobs of this one's size.
+func (s *snapshot) callsPerSecond(cfg *config.Config, quota string, job *subjects.Job) float64 {
 	inForce, use := s.sources(cfg, quota).InForce(s.now), s.use[quota]
 	rate := math.Inf(1)
 	for _, limit := range []struct{ perMinute, cost float64 }{

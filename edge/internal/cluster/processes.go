@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -45,4 +46,14 @@ func listProcesses(reports []subjects.Process, heartbeats []subjects.Heartbeat) 
 		notes = append(notes, noRecorderNote)
 	}
 	return processes, notes
+}
+
+// upgradeNotes names the workers that are too old for the configuration.
+func upgradeNotes(cfg *config.Config, processes []api.Process) (notes []string) {
+	for _, process := range processes {
+		if process.Outdated && len(cfg.Pools) > 0 {
+			notes = append(notes, process.ID+" must be upgraded: a worker of the first release cannot serve a pool.")
+		}
+	}
+	return notes
 }

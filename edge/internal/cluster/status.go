@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
@@ -12,7 +11,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// Status describes the queues, quotas and processes now.
+// Status describes the queues, quotas, pools and processes now.
 func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, error) {
 	if err := v.Controls.Refresh(ctx); err != nil {
 		return api.Status{}, err
@@ -28,15 +27,12 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 	for _, priority := range cfg.Priorities {
 		status.Priorities = append(status.Priorities, priority.Name)
 	}
-	depths := map[string]map[subjects.Lane]int{} // by quota, and then by a filter for one priority and branch
-	for lane, count := range s.waiting {
-		if depths[lane.Quota] == nil {
-			depths[lane.Quota] = map[subjects.Lane]int{}
-		}
-		lane.Tenant = ""
-		depths[lane.Quota][lane] += count
+	status.Notes = append(status.Notes, upgradeNotes(cfg, status.Processes)...)
+	waiting, err := v.backlog(ctx, cfg, s)
+	if err != nil {
+		return status, err
 	}
-	names := slices.Concat(cfg.FixedQuotas(), slices.Collect(maps.Keys(depths)), slices.Collect(maps.Keys(s.states)), slices.Collect(maps.Keys(s.use)))
+	names := slices.Concat(cfg.FixedQuotas(), slices.Collect(maps.Keys(waiting.quotas)), slices.Collect(maps.Keys(s.states)), slices.Collect(maps.Keys(s.use)))
 	for name, override := range s.controls.Overrides {
 		if override != (api.Limits{}) {
 			names = append(names, name)
@@ -44,16 +40,14 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if _, _, configured := cfg.QuotaLimits(name); !configured && depths[name] == nil {
+		if _, _, configured := cfg.QuotaLimits(name); !configured && waiting.quotas[name] == nil {
 			continue
 		}
 		quota := s.quotaStatus(cfg, name)
-		quota.Queues, err = v.queues(ctx, s, status.Priorities, depths[name])
-		if err != nil {
-			return status, err
-		}
+		quota.Queues = waiting.quotas[name].list(status.Priorities)
 		status.Quotas = append(status.Quotas, quota)
 	}
+	status.Pools = s.pools(cfg, status, waiting.pools)
 	lostOwners, err := v.lostOwnersNotes(ctx)
 	if err != nil {
 		return status, err
@@ -93,38 +87,4 @@ func (s *snapshot) quotaStatus(cfg *config.Config, name string) api.QuotaStatus 
 	}
 	status.Outage = s.outage(cfg, name)
 	return status
-}
-
-// queues has the configured priorities, and any other that still has jobs.
-func (v *View) queues(ctx context.Context, s *snapshot, priorities []string, depths map[subjects.Lane]int) ([]api.QueueDepth, error) {
-	byPriority := map[string]api.QueueDepth{}
-	for filter, depth := range depths {
-		age, err := v.oldest(ctx, s, filter)
-		if err != nil {
-			return nil, err
-		}
-		sum := byPriority[filter.Priority]
-		byPriority[filter.Priority] = api.QueueDepth{Depth: sum.Depth + depth, OldestSeconds: max(sum.OldestSeconds, age.Seconds())}
-	}
-	former := slices.DeleteFunc(slices.Sorted(maps.Keys(byPriority)), func(name string) bool { return slices.Contains(priorities, name) })
-	var queues []api.QueueDepth
-	for _, priority := range slices.Concat(priorities, former) {
-		queue := byPriority[priority]
-		queue.Priority = priority
-		queues = append(queues, queue)
-	}
-	return queues, nil
-}
-
-// oldest is the age of the first job that matches and is not running.
-func (v *View) oldest(ctx context.Context, s *snapshot, filter subjects.Lane) (time.Duration, error) {
-	for queued, err := range v.Bus.ScanQueue(ctx, filter, 0) {
-		if err != nil {
-			return 0, err
-		}
-		if _, running := s.taken[queued.Seq]; !running {
-			return s.now.Sub(queued.QueuedAt), nil
-		}
-	}
-	return 0, nil
 }

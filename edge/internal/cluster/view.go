@@ -48,7 +48,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 			sum := s.use[quota]
 			s.use[quota] = subjects.QuotaUse{
 				Running: sum.Running + use.Running, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
-				Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
+				CacheRead: sum.CacheRead + use.CacheRead, Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
 			}
 		}
 		for _, use := range heartbeat.Lanes {

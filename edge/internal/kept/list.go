@@ -42,7 +42,19 @@ func (f filter) matchesLabel(job *subjects.Label) bool {
 }
 
 func (f filter) matches(job entry) bool {
-	return f.matchesLabel(job.label()) && (f.status == "" || f.status == job.status()) && (f.provider == "" || f.provider == job.view().Provider)
+	return f.matchesLabel(job.label()) && (f.status == "" || f.status == job.status()) && f.matchesProvider(job)
+}
+
+// matchesProvider finds a pool's job by its pool, and also by its member once it has one.
+func (f filter) matchesProvider(job entry) bool {
+	switch {
+	case f.provider == "" || f.provider == job.view().Provider:
+		return true
+	case job.outcome != nil:
+		return f.provider == job.outcome.Pool
+	default:
+		return f.provider == job.current().Pool()
+	}
 }
 
 func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {

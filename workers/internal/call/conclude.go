@@ -91,7 +91,7 @@ func (c *Call) follow(event lifecycle.Event, result *provider.Result) {
 // opening is the part of a call's ending that is known before its result.
 func (c *Call) opening() subjects.Ending {
 	return subjects.Ending{
-		Provider: c.provider(), Model: c.job.Current().Model, Attempts: c.job.Attempts + 1,
+		Provider: c.provider(), Model: c.job.Current().Model, Pool: c.job.Pool(), Attempts: c.job.Attempts + 1,
 		QueueMS: max(0, c.startedAt.Sub(c.job.CreatedAt).Milliseconds()),
 	}
 }

@@ -28,18 +28,21 @@ func (r *recent) count(now time.Time) int {
 }
 
 // lastMinute tallies the calls that ended, by the second.
-type lastMinute [60]struct {
-	second                             int64
-	requests, input, output, unwritten int64
+type lastMinute [60]oneSecond
+
+type oneSecond struct {
+	second                                        int64
+	requests, input, cacheRead, output, unwritten int64
 }
 
 func (m *lastMinute) add(now time.Time, usage wire.Usage, unwritten int64) {
 	tally := &m[now.Unix()%int64(len(m))]
 	if tally.second != now.Unix() {
-		tally.second, tally.requests, tally.input, tally.output, tally.unwritten = now.Unix(), 0, 0, 0, 0
+		*tally = oneSecond{second: now.Unix()}
 	}
 	tally.requests++
 	tally.input += usage.Input
+	tally.cacheRead += usage.CacheRead
 	tally.output += usage.Output
 	tally.unwritten += unwritten
 }
@@ -50,6 +53,7 @@ func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
 		if now.Unix()-tally.second < int64(seconds) {
 			use.Requests += float64(tally.requests)
 			use.Input += float64(tally.input)
+			use.CacheRead += float64(tally.cacheRead)
 			use.Output += float64(tally.output)
 			use.Unwritten += float64(tally.unwritten)
 		}

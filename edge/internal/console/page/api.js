@@ -4,15 +4,18 @@
 /**
  * @typedef {"rpm" | "tpm" | "input_tpm" | "output_tpm" | "rpd" | "concurrency"} LimitName
  * @typedef {Partial<Record<LimitName, number>>} Limits
- * @typedef {{priority: string, depth: number, oldest_seconds: number}} Queue
+ * @typedef {{priority: string, depth: number, oldest_seconds: number, pooled?: number}} Queue
  * @typedef {{provider?: string, tenant?: string, priority?: string}} Pause
  * @typedef {{name: string, provider: string, limits: Limits, use: Limits, sources: Record<string, string>,
  *   cooldown_until?: string, debt_seconds?: number, outage?: {since: string, reason: string}, paused: boolean, queues: Queue[]}} Quota
  * @typedef {{state: "up" | "down" | "unknown", since?: string, reason?: string}} Health
  * @typedef {Health & {model: string, tier?: string, tenant?: string, cooldown_until?: string}} Endpoint
  * @typedef {Health & {name: string, endpoints: Endpoint[]}} Provider
- * @typedef {{at: string, workers: number, priorities: string[], quotas: Quota[], providers?: Provider[], pauses: Pause[],
- *   usage_backlog: number}} Status
+ * @typedef {Health & {name: string, provider: string, model?: string, quota?: string, overflow: boolean, limits: Limits, use: Limits,
+ *   cache_share?: number, down_models?: string[], paused: boolean, cooldown_until?: string}} Member
+ * @typedef {{name: string, paused: boolean, queues: Queue[], members: Member[]}} Pool
+ * @typedef {{at: string, workers: number, priorities: string[], quotas: Quota[], pools?: Pool[], providers?: Provider[], pauses: Pause[],
+ *   usage_backlog: number, processes?: {id: string, outdated?: boolean}[]}} Status
  * @typedef {{id: string, status: string, url: string, tenant: string, feature?: string, priority: string,
  *   metadata: object, batch_id?: string, retry_of?: string, created_at: string, ended_at?: string, expires_at?: string,
  *   provider: string, model: string, attempts: number, missing_inputs?: string[], queue_position?: number,

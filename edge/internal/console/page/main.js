@@ -13,6 +13,7 @@ import { askForKey, setAdmitted, signingIn } from "./login.js";
 import { showOverview } from "./overview.js";
 import { place } from "./place.js";
 import { showPrompt } from "./prompt.js";
+import { marked } from "./pools.js";
 import { depthOf } from "./quotas.js";
 import "./theme.js";
 import { showUsage } from "./usage.js";
@@ -43,8 +44,10 @@ function showEverywhere(status) {
   const waiting = sum(status.quotas, depthOf);
   const alarm = status.workers === 0 || anyDown(status);
   document.title = `${alarm ? "⚠ " : ""}${waiting > 0 ? `${compact(waiting)} waiting · ` : ""}Sluice`;
+  const pools = status.pools ?? [];
+  const providers = [...status.quotas, ...pools.flatMap((pool) => pool.members)].map(({ provider }) => provider);
   /** @type {Record<string, string[]>} */
-  const options = { priorities: status.priorities, providers: [...new Set(status.quotas.map((quota) => quota.provider))] };
+  const options = { priorities: status.priorities, providers: [...pools.map(marked), ...new Set(providers)] };
   for (const select of document.querySelectorAll("select")) {
     const [names, chosen] = [options[select.dataset.options ?? ""], select.value];
     if (!names) continue;

@@ -8,7 +8,8 @@ import { healthNotices } from "./health.js";
 import { byPriority, longestWait, priorityColor, trend } from "./history.js";
 import { figures, notice, swatch, table } from "./parts.js";
 import { pauseNotice } from "./pauses.js";
-import { depthOf, diagnose, quotaTable } from "./quotas.js";
+import { marked, poolCards, upgradeNotice, whyPoolWaits } from "./pools.js";
+import { depthOf, diagnose, quotaTable, withoutPooled } from "./quotas.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
@@ -19,11 +20,14 @@ const worryingBacklog = 100;
 function headline(status) {
   const waiting = sum(status.quotas, depthOf);
   if (waiting > 0) {
-    const deepest = status.quotas.reduce((a, b) => (depthOf(b) > depthOf(a) ? b : a));
-    const share = depthOf(deepest) === waiting ? "All" : `${count(depthOf(deepest))} of them`;
+    const deepest = [
+      ...withoutPooled(status).map((quota) => ({ name: quota.name, depth: depthOf(quota), reason: diagnose(quota, status).reason })),
+      ...(status.pools ?? []).map((pool) => ({ name: marked(pool), depth: depthOf(pool), reason: whyPoolWaits(pool, status) })),
+    ].reduce((a, b) => (b.depth > a.depth ? b : a));
+    const share = deepest.depth === waiting ? "All" : `${count(deepest.depth)} of them`;
     return [
       h("h1", {}, `${counted(waiting, "job")} waiting`),
-      h("p", { class: "dim" }, `${share} for `, h("strong", {}, deepest.name), `, which ${diagnose(deepest, status).reason}.`),
+      h("p", { class: "dim" }, `${share} for `, h("strong", {}, deepest.name), `, which ${deepest.reason}.`),
     ];
   }
   if (status.quotas.some(({ use }) => use.rpm || use.concurrency)) {
@@ -40,6 +44,7 @@ function headline(status) {
 function notices(status) {
   return [
     status.workers === 0 && notice("bad", "No worker is running.", "Jobs wait until one starts: sluice serve --roles worker."),
+    upgradeNotice(status),
     ...healthNotices(status),
     ...status.pauses.map(pauseNotice),
     status.usage_backlog >= worryingBacklog && notice("warn", "The ledger is behind.",
@@ -64,6 +69,7 @@ export async function showOverview(status) {
   render(byId("priorities"), table(["Priority", "Waiting", "Longest wait"], 1, queues.map(({ priority, depth, oldest_seconds }, rank) => [
     h("span", {}, swatch(priorityColor(rank)), priority), count(depth), depth > 0 ? duration(oldest_seconds) : "–",
   ])));
+  render(byId("pools"), ...poolCards(status));
   render(byId("quotas"), quotaTable(status));
   await Promise.all([
     draw("depth-chart", { kind: "areas", unit: "count", ...trend("depth") }),

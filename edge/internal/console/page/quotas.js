@@ -23,11 +23,24 @@ const limits = [
 ];
 const nearlyFull = 0.9;
 
-/** @param {Quota} quota */
-export const depthOf = (quota) => sum(quota.queues, (queue) => queue.depth);
+/** @param {{queues: import("./api.js").Queue[]}} quotaOrPool */
+export const depthOf = ({ queues }) => sum(queues, (queue) => queue.depth);
 
-/** @param {Quota} quota @param {LimitName} key */
+/**
+ * The quotas without the jobs that wait in pools, which are shown there.
+ * @param {Status} status
+ * @returns {Quota[]}
+ */
+export const withoutPooled = (status) => status.quotas.map((quota) => ({
+  ...quota,
+  queues: quota.queues.map(({ pooled = 0, ...queue }) => ({ ...queue, depth: queue.depth - pooled })).filter((queue) => queue.depth > 0),
+}));
+
+/** @param {Pick<Quota, "use" | "limits">} quota @param {LimitName} key */
 const shareOf = (quota, key) => (quota.use[key] ?? 0) / (quota.limits[key] || Infinity);
+
+/** @param {Pick<Quota, "use" | "limits">} quota */
+export const isFull = (quota) => limits.some(([key]) => shareOf(quota, key) >= nearlyFull);
 
 /**
  * The quota's state in a word or two, and as the end of a sentence that starts with its name.
@@ -71,9 +84,9 @@ export function diagnose(quota, status) {
 
 /**
  * Shows the limits in force or, with none, the use alone.
- * @param {Quota} quota
+ * @param {Pick<Quota, "use" | "limits" | "sources">} quota
  */
-function meters(quota) {
+export function meters(quota) {
   const limited = limits.filter(([key]) => quota.limits[key]);
   if (limited.length === 0) {
     const { rpm = 0, tpm = 0, concurrency = 0 } = quota.use;
@@ -89,8 +102,8 @@ function meters(quota) {
   }));
 }
 
-/** @param {Quota} quota @param {Status} status */
-function pauseButton({ provider, name: id }, status) {
+/** @param {string} provider @param {string} id unique on the page @param {Status} status */
+export function pauseButton(provider, id, status) {
   const paused = status.pauses.some((pause) => pause.provider === provider && !pause.priority && !pause.tenant);
   const element = paused ? button("Resume", "resume", { provider }) : button("Pause…", "choose-pause", { provider });
   element.id = `pause:${id}`;
@@ -103,12 +116,12 @@ export function quotaTable(status) {
   if (status.quotas.length === 0) {
     return empty("No quota is in use yet", h("p", {}, "A model without configured limits appears here with its first call."));
   }
-  return table(["Quota", "State", "Use against limit", "Waiting", "Longest wait", ""], 3, status.quotas.map((quota) => {
+  return table(["Quota", "State", "Use against limit", "Waiting", "Longest wait", ""], 3, withoutPooled(status).map((quota) => {
     const { tone, label } = diagnose(quota, status);
     const depth = depthOf(quota);
     return [
       h("strong", {}, name(quota.name)), pill(tone, label), meters(quota),
-      count(depth), depth > 0 ? duration(longestWait(quota.queues)) : "–", pauseButton(quota, status),
+      count(depth), depth > 0 ? duration(longestWait(quota.queues)) : "–", pauseButton(quota.provider, quota.name, status),
     ];
   }));
 }
