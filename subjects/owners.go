@@ -3,7 +3,6 @@ package subjects
 import (
 	"context"
 	"errors"
-	"iter"
 	"strings"
 	"time"
 
@@ -20,7 +19,7 @@ const (
 	// ownerRenewal is the age from which an id that is issued again, as a conversation's is, starts a new life.
 	ownerRenewal = 24 * time.Hour
 	// OwnerBytes is about what one entry takes of storage.
-	OwnerBytes = 160
+	OwnerBytes = 150
 )
 
 var ownersPrefix = bucketPrefix(ownersBucket)
@@ -87,21 +86,31 @@ func (b *Bus) OwnerOf(ctx context.Context, id string) (IDOwner, error) {
 	return readIDOwner(msg)
 }
 
-// CountOwners returns the number of entries.
-func (b *Bus) CountOwners(ctx context.Context) (int, error) {
-	state, err := b.owners.Info(ctx, "")
-	return int(state.Messages), err
+// OwnersSpan is the number of entries, and the range of their Seq.
+type OwnersSpan struct {
+	Entries     int
+	First, Last uint64
 }
 
-// OldestOwners yields the entries, oldest first.
-func (b *Bus) OldestOwners(ctx context.Context) iter.Seq2[IDOwner, error] {
-	// Any narrower filter would have the server match every key for each page.
-	return store.Decoded(b.owners.Forward(ctx, ">", 0), func(msg store.Message) (IDOwner, error) {
-		if msg.Subject == lossKey(false) || msg.Subject == lossKey(true) {
-			return IDOwner{}, ErrNotFound
+// SpanOfOwners reads the bucket's state.
+func (b *Bus) SpanOfOwners(ctx context.Context) (OwnersSpan, error) {
+	state, err := b.owners.Info(ctx, "")
+	return OwnersSpan{int(state.Messages), state.FirstSeq, state.LastSeq}, err
+}
+
+// NextOwner reads the oldest entry after a Seq. There is no read of pages, since for each page the server would walk
+// all keys, and hold up writes meanwhile.
+func (b *Bus) NextOwner(ctx context.Context, after uint64) (IDOwner, error) {
+	for {
+		msg, err := b.owners.Next(ctx, ">", after)
+		if err != nil {
+			return IDOwner{}, err
 		}
-		return readIDOwner(msg)
-	})
+		if owner, err := readIDOwner(msg); err == nil && owner.Tenant != "" { // a mark has none
+			return owner, nil
+		}
+		after = msg.Seq
+	}
 }
 
 // ForgetOwner removes the entry with that Seq.

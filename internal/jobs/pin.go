@@ -27,7 +27,7 @@ func (s *Service) pin(ctx context.Context, cfg *config.Config, job *subjects.Job
 	if wire.Endpoint(job.Endpoint) != wire.Responses {
 		return job.Targets, nil
 	}
-	named, all := responses.References(body, maxReferences)
+	named, all := references(body)
 	if !all {
 		return nil, api.InvalidRequest.Refuse("a request can name at most %d stored responses and items", maxReferences).About("input")
 	}
@@ -42,6 +42,11 @@ func (s *Service) pin(ctx context.Context, cfg *config.Config, job *subjects.Job
 		return job.Targets, nil
 	}
 	return []subjects.Target{s.holderAmong(cfg, job.Targets, holders)}, nil
+}
+
+func references(body []byte) (found []responses.Reference, all bool) {
+	defer takeCore(len(body))()
+	return responses.References(body, maxReferences)
 }
 
 func usesInput(text string, inputs []string) bool {

@@ -92,22 +92,31 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if record.ID == "" {
 		record.ID = subjects.NewID("job")
 	}
-	defer takeCore(len(request.Body))()
-	summary, err := setBody(cfg, &record.Job, request.Body)
+	err := s.readBody(cfg, record, request)
+	if err == nil {
+		record.Targets, err = s.pin(s.running, cfg, &record.Job, request.Body, request.Inputs)
+	}
 	if err != nil {
 		return nil, err
 	}
+	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
+	return record, nil
+}
+
+// readBody fills in what the request's body decides. It holds a core, so it must not wait for NATS.
+func (s *Service) readBody(cfg *config.Config, record *subjects.Record, request *Request) error {
+	defer takeCore(len(request.Body))()
+	summary, err := setBody(cfg, &record.Job, request.Body)
+	if err != nil {
+		return err
+	}
 	if usesInput(summary.Model, request.Inputs) {
-		return nil, api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
+		return api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
 	}
 	record.Model = summary.Model
 	record.Conversation = conversation(cfg, record, request.Session, request.Body)
 	record.Targets, err = s.targets(cfg, record, request.Body)
-	if err == nil {
-		record.Targets, err = s.pin(s.running, cfg, &record.Job, request.Body, request.Inputs)
-	}
-	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
-	return record, err
+	return err
 }
 
 // UnknownEndpoint returns the error for a field whose value is not a route that a job can call.

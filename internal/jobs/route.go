@@ -87,8 +87,9 @@ func (s *Service) Reroute(ctx context.Context, record *subjects.Record, gone sub
 	} else if err != nil {
 		return nil, err
 	}
-	record.Conversation = conversation(s.settings.Current(), record, Session{}, body) // its old targets may have had no pool
-	cfg, job := s.settings.Current(), record.Job
+	cfg := s.settings.Current()
+	record.Conversation = conversation(cfg, record, Session{}, body) // its old targets may have had no pool
+	job := record.Job
 	var route []subjects.Target
 	job.Targets, err = s.targets(cfg, record, body)
 	if err == nil {

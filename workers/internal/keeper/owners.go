@@ -2,6 +2,8 @@ package keeper
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"sort"
 	"time"
 
@@ -40,27 +42,41 @@ type idEntry struct {
 	of  *idCount
 }
 
+// ownerList is the bucket's entries, oldest first, as far as the keeper has read them. It is empty until the cap is reached.
+type ownerList struct {
+	entries []idEntry
+	groups  map[idGroup]*idCount
+	read    uint64
+}
+
 // trimOwners keeps the owners of stored responses within their cap, by removing the oldest of the largest tenants.
 //
 // An id without an entry is open to every tenant. So if a tenant must lose any of what it can count on, the bucket is
 // marked first, and unknown ids are refused from then on. Filling the bucket thus gains nobody another's state.
-func (k *Keeper) trimOwners(ctx context.Context) error {
+func (k *Keeper) trimOwners(ctx context.Context, list *ownerList) error {
 	bus, limit := k.node.Bus, k.node.Config().Jobs.MaxResponseIDs
 	if size := bus.Storage().SizeBytes; size > 0 {
 		limit = int(min(int64(limit), size/storagePart/subjects.OwnerBytes))
 	}
-	count, err := bus.CountOwners(ctx)
-	if err != nil || count <= limit {
+	span, err := bus.SpanOfOwners(ctx)
+	if err != nil || span.Entries <= limit {
 		return err
 	}
-	entries, groups, err := k.readOwners(ctx, count)
-	if err != nil {
+	if err := list.update(ctx, bus, span); err != nil {
 		return err
 	}
-	surplus, lost := chooseSurplus(entries, groups, limit)
+	surplus, lost := list.takeSurplus(limit)
+	err = k.forgetOwners(ctx, surplus, lost)
+	if err != nil { // the list lacks entries that are still stored
+		*list = ownerList{}
+	}
+	return err
+}
+
+func (k *Keeper) forgetOwners(ctx context.Context, surplus []uint64, lost map[bool]bool) error {
+	bus := k.node.Bus
 	for conversations := range lost {
-		k.node.Log.Warn("tenants together have more stored responses than Sluice can remember, so it refuses ids that it does not know; raise jobs.max_response_ids",
-			"limit", limit)
+		k.node.Log.Warn("tenants together have more stored responses than Sluice can remember, so it refuses ids that it does not know; raise jobs.max_response_ids")
 		if err := bus.MarkOwnersLost(ctx, conversations); err != nil {
 			return err
 		}
@@ -73,43 +89,70 @@ func (k *Keeper) trimOwners(ctx context.Context) error {
 	return removals.Wait()
 }
 
-// readOwners reads the oldest entries. It stops at a number, since more are written all the time.
-func (k *Keeper) readOwners(ctx context.Context, most int) ([]idEntry, map[idGroup]*idCount, error) {
-	entries, groups := make([]idEntry, 0, most), map[idGroup]*idCount{}
-	for owner, err := range k.node.Bus.OldestOwners(ctx) {
-		if err != nil || len(entries) == most {
-			return entries, groups, err
-		}
-		group := idGroup{owner.Tenant, owner.Conversation}
-		if groups[group] == nil {
-			groups[group] = &idCount{idGroup: group}
-		}
-		groups[group].entries++
-		entries = append(entries, idEntry{owner.Seq, groups[group]})
+// update drops the entries that have expired, and reads the new ones.
+func (l *ownerList) update(ctx context.Context, bus *subjects.Bus, span subjects.OwnersSpan) error {
+	if span.Last < l.read { // the bucket has lost writes
+		*l = ownerList{}
 	}
-	return entries, groups, nil
+	l.take(func(entry idEntry) bool { return entry.seq < span.First })
+	for l.read < span.Last {
+		owner, err := bus.NextOwner(ctx, l.read)
+		if errors.Is(err, subjects.ErrNotFound) {
+			break
+		} else if err != nil {
+			return err
+		}
+		l.add(owner.Seq, idGroup{owner.Tenant, owner.Conversation})
+	}
+	return nil
 }
 
-// chooseSurplus picks the entries to remove, by bringing the largest groups down to one level. lost has the kinds of
-// group, by whether they are conversations, of which one falls below what it can count on. It changes the counts.
-func chooseSurplus(entries []idEntry, groups map[idGroup]*idCount, limit int) (surplus []uint64, lost map[bool]bool) {
+func (l *ownerList) add(seq uint64, group idGroup) {
+	if l.groups == nil {
+		l.groups = map[idGroup]*idCount{}
+	}
+	if l.groups[group] == nil {
+		l.groups[group] = &idCount{idGroup: group}
+	}
+	l.groups[group].entries++
+	l.entries, l.read = append(l.entries, idEntry{seq, l.groups[group]}), seq
+}
+
+// take asks about each entry, oldest first, and removes it from the list and the counts before it asks about the next.
+func (l *ownerList) take(goes func(idEntry) bool) {
+	staying := l.entries[:0]
+	for _, entry := range l.entries {
+		if goes(entry) {
+			entry.of.entries--
+		} else {
+			staying = append(staying, entry)
+		}
+	}
+	l.entries = staying
+	maps.DeleteFunc(l.groups, func(_ idGroup, group *idCount) bool { return group.entries == 0 })
+}
+
+// takeSurplus brings the largest groups down to one level, and returns what they lose. lost has the kinds of group, by
+// whether they are conversations, of which one falls below what it can count on.
+func (l *ownerList) takeSurplus(limit int) (surplus []uint64, lost map[bool]bool) {
 	keep := limit - limit/slackPart
 	level := sort.Search(keep+1, func(level int) bool {
 		total := 0
-		for _, group := range groups {
+		for _, group := range l.groups {
 			total += min(group.entries, level+1)
 		}
 		return total > keep
 	})
-	lost = map[bool]bool{}
-	for _, entry := range entries {
-		if group := entry.of; group.entries > level && len(entries)-len(surplus) > keep {
-			group.entries--
-			surplus = append(surplus, entry.seq)
-			if group.entries < limit/tenantPart {
-				lost[group.conversations] = true
-			}
+	excess, lost := len(l.entries)-keep, map[bool]bool{}
+	l.take(func(entry idEntry) bool {
+		if entry.of.entries <= level || len(surplus) >= excess {
+			return false
 		}
-	}
+		if entry.of.entries <= limit/tenantPart {
+			lost[entry.of.conversations] = true
+		}
+		surplus = append(surplus, entry.seq)
+		return true
+	})
 	return surplus, lost
 }

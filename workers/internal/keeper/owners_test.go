@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"maps"
+	"slices"
 	"testing"
 )
 
@@ -18,15 +19,14 @@ func TestTheLargestTenantsLoseTheirOldestIDs(t *testing.T) {
 		"conversations": {sizes{ann: 500, talks: 5}, sizes{ann: 85, talks: 5}, nil},
 		"crowded":       {sizes{ann: 40, bob: 40, cat: 40, talks: 21}, sizes{ann: 23, bob: 23, cat: 23, talks: 21}, map[bool]bool{false: true}},
 	} {
-		var entries []idEntry
-		groups := map[idGroup]*idCount{}
+		var list ownerList
 		for group, size := range c.before {
-			groups[group] = &idCount{group, size}
 			for range size {
-				entries = append(entries, idEntry{uint64(len(entries)), groups[group]})
+				list.add(uint64(len(list.entries)), group)
 			}
 		}
-		surplus, lost := chooseSurplus(entries, groups, 100)
+		entries := slices.Clone(list.entries)
+		surplus, lost := list.takeSurplus(100)
 		left := maps.Clone(c.before)
 		for i, seq := range surplus {
 			left[entries[seq].of.idGroup]--

@@ -61,7 +61,8 @@ func (k *Keeper) startSweeps() (stop func()) {
 	})
 	every(fixed(orphanAge/4), "remove leftovers", func() error { return k.removeOrphans(ctx) })
 	if k.node.Bus.KeepsOwners() {
-		every(fixed(ownersGap), "trim the owners of stored responses", func() error { return k.trimOwners(ctx) })
+		var owners ownerList
+		every(fixed(ownersGap), "trim the owners of stored responses", func() error { return k.trimOwners(ctx, &owners) })
 	}
 	sweeps.Go(func() { k.repairLosses(ctx) })
 	return func() {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -350,11 +351,13 @@ func TestAGreedyTenantPushesOutOnlyItsOwnIDs(t *testing.T) {
 	r := startStoring(t, "jobs: {max_response_ids: 40}")
 	ann, greedy := r.Tenant("ann"), r.Tenant("greedy")
 	first := respondAtC(t, ann)
-	for range 50 {
-		respond(greedy)
+	var newest turn
+	for range 2 {
+		for range 30 {
+			newest = respondAtC(t, greedy)
+		}
+		r.awaitOwners(40)
 	}
-	newest := respondAtC(t, greedy)
-	r.awaitOwners(40)
 	wantNotFound(t, respond(greedy, after(first.id)))
 	wantTurnAt(t, "c", respond(ann, after(first.id)))
 	wantTurnAt(t, "c", respond(greedy, after(newest.id)))
@@ -376,4 +379,16 @@ func TestIDsThatOtherTenantsPushOutAreNotHandedToThem(t *testing.T) {
 		t.Errorf("%d more calls were made, and the notes are %q", r.calls()-before, notes)
 	}
 	wantTurnAt(t, "a", respond(r.Tenant("ann"), `"conversation":"conv_new"`))
+}
+
+func TestAQueuedTurnFollowsItsAccountThroughAReload(t *testing.T) {
+	r := startStoring(t, "")
+	first := respondAtC(t, r.Client)
+	r.Pause(api.Pause{Provider: "c"})
+	job := r.SubmitJob(api.Submission{URL: responsesPath, Body: []byte(responseBody(after(first.id)))})
+	r.sluice.Reconfigure(r.config("models: {'*': [{provider: a}, {provider: c, model: renamed}]}"))
+	r.sluice.Signal(syscall.SIGHUP)
+	testbed.Eventually(t, "the reload", func() bool { return !strings.Contains(string(r.Get("/v1/models").Body), "only-c") })
+	r.Resume(api.Pause{})
+	wantTurnAt(t, "c", turnOfJob(r.Client, job.ID))
 }

@@ -47,7 +47,9 @@ authorization {users: [
 		t.Errorf("a job past the cap got %q", code)
 	}
 	capped.Tenant("other").Post("/v1/jobs", job).Want(http.StatusAccepted)
-	if logs := servers.Nodes[0].Logs(); strings.Contains(logs, "Violation") {
-		t.Errorf("NATS refused something:\n%s", logs)
+	for line := range strings.Lines(servers.Nodes[0].Logs()) {
+		if strings.Contains(line, "Violation") && !refusesNewPermission(strings.TrimSpace(line)) {
+			t.Error(line)
+		}
 	}
 }
