@@ -148,3 +148,22 @@ func (c *checker) admin() {
 	c.do(200, "DELETE /v1/keys/"+key.Get("id").Str, "")
 	c.do(200, "GET /v1/keys", "")
 }
+
+func TestAPoolsStatusMatches(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	provider.Handle((*testbed.Call).Simulate)
+	c := newChecker(t, testbed.Serve(t, `
+providers: {main: {base_url: "`+provider.URL+`/v1", limits: {rpm: 600}}}
+pools: {fleet: {members: [{provider: main}, {provider: main, model: large, overflow_after: 1h}]}}
+models: {m: [{pool: fleet}]}
+admin_key: key-of-the-admin
+`).Client().Key("key-of-the-admin"))
+	c.do(200, "POST /v1/chat/completions", chat("hi", ""))
+	c.do(200, "POST /v1/pause", `{"provider": "@fleet"}`)
+	c.submit(chat("hi", ""), "")
+	testbed.Eventually(t, "a pooled job and a share of cache", func() bool {
+		status := c.do(200, "GET /v1/status", "")
+		return status.Get("quotas.0.queues.#(pooled==1)").Exists() && status.Get("pools.0.members.0.cache_share").Exists()
+	})
+}

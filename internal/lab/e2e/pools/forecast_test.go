@@ -47,3 +47,26 @@ func TestAForecastCountsEveryBranchAndEveryMemberThatTakesWork(t *testing.T) {
 	r.Pause(api.Pause{Provider: "@fleet"})
 	r.wantForecast(last, 26, 0)
 }
+
+func TestAnOverflowMemberCountsOnceTheJobHasWaitedForIt(t *testing.T) {
+	r := start(t, "rpm: 1", "pools: {fleet: {members: [{provider: a}, {provider: b, overflow_after: 120s}]}}\n"+onlyThePool)
+	r.Submit("uses this minute up")
+	r.a.Next()
+	var last api.Job
+	for range 6 {
+		last = r.Submit("waits")
+	}
+	r.wantForecast(last.ID, 6, 240*time.Second) // two jobs in the first two minutes, and then two a minute
+}
+
+func TestAJobInAMembersOwnBranchStartsAtThatMembersRate(t *testing.T) {
+	r := start(t, "concurrency: 1", threeMembers+onlyThePool)
+	r.Pause(api.Pause{Provider: "a"})
+	r.Submit("fills a member")
+	r.Submit("fills a member")
+	_, _ = r.b.Next(), r.c.Next()
+	r.Resume(api.Pause{})
+	failed := r.Submit("fails at a, and waits for one of the others")
+	fail(r.a.Next())
+	r.wantForecast(failed.ID, 1, 5*time.Second)
+}

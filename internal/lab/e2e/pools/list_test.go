@@ -3,6 +3,7 @@ package pools
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -53,7 +54,8 @@ func TestAFilterFindsAJobByItsPoolAndByItsMember(t *testing.T) {
 	}
 }
 
-// After a few hundred jobs that do not match, a search turns to the queue and to the workers' heartbeats.
+// After a few hundred jobs that do not match, or fewer with long prompts,
+// a search turns to the queue and to the workers' heartbeats.
 func TestAPoolsUnfinishedJobsAreFoundBehindManyOthers(t *testing.T) {
 	r := start(t, "concurrency: 1", oneMemberAndDirect)
 	running := r.Submit("runs")
@@ -61,8 +63,8 @@ func TestAPoolsUnfinishedJobsAreFoundBehindManyOthers(t *testing.T) {
 	queued := r.Submit("waits")
 	r.b.Handle(answer)
 	var last api.Job
-	for range 320 {
-		last = r.Model("other").Submit("newer")
+	for range 40 {
+		last = r.Model("other").Submit(strings.Repeat("newer ", 12000))
 	}
 	r.Wait(last.ID)
 	r.wantListed("status=running", running)
