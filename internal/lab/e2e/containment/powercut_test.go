@@ -30,7 +30,7 @@ func newCutRig(t *testing.T) cutRig {
 	provider := testbed.NewProvider(t)
 	provider.Handle(func(call *testbed.Call) { call.Reply(call.Prompt) })
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 8")+
-"jobs: {lease: 2s}\nplans: {free: {priority: low}, gold: {priority: high}}\n")
+		"jobs: {lease: 2s}\nplans: {free: {priority: low}, gold: {priority: high}}\n")
 	r := cutRig{sluice.Client(), t, sluice, provider}
 	r.Pause(api.Pause{Priority: "low"})
 	return r
