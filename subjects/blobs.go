@@ -78,7 +78,7 @@ func (b *Bus) OffloadBody(ctx context.Context, owner Owner, payload *Payload) er
 func (b *Bus) StoreBody(ctx context.Context, owner Owner, payload *Payload) error {
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
-	name, size, err := b.PutBlob(ctx, owner, bytes.NewReader(payload.Body))
+	name, size, err := b.PutBlob(ctx, owner, bytes.NewBuffer(payload.Body))
 	if err == nil {
 		*payload = Payload{Blob: name, BlobBytes: size}
 	}

@@ -14,8 +14,8 @@ import (
 
 const (
 	usualMaxBodies = 512 << 20
-	// leastOverhead is the room for all that is not a body, under a small bound.
-	leastOverhead = 192 << 20
+	// leastOverhead is the room for all that is not a body.
+	leastOverhead = 256 << 20
 )
 
 // boundMemory makes the process's budget for bodies, which follows a reload, and has the collector follow it.

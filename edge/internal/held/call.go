@@ -117,7 +117,7 @@ func (c *Call) run(e event) (do actions) {
 	case do.publish:
 		go c.publish(s.job, s.accepted)
 	case do.peek:
-		go c.peek(s.job.ID, s.seq)
+		go c.peek(s.job.ID, s.seq, len(s.job.Body))
 	case do.reroute != nil:
 		go c.reroute(s.job, event{kind: rerouted, leg: s.job.Leg, why: do.reroute})
 	case do.book:
@@ -143,7 +143,8 @@ func (c *Call) publish(job subjects.Job, accepted bool) {
 	c.handle(event{kind: published, leg: job.Leg, seq: seq, err: err})
 }
 
-func (c *Call) peek(id string, seq uint64) {
+func (c *Call) peek(id string, seq uint64, bodyBytes int) {
+	defer c.hub.turnToRead(bodyBytes)()
 	_, err := c.hub.Bus.PeekJob(c.hub.ctx, id, seq)
 	c.handle(event{kind: peeked, seq: seq, err: err})
 }

@@ -33,7 +33,8 @@ type Hub struct {
 	background    sync.WaitGroup
 	journal       *journal
 	booker        *booker
-	open          atomic.Int64 // counts the calls that have not ended
+	open          atomic.Int64  // counts the calls that have not ended
+	largeReads    chan struct{} // has a place for each read of a large queue message
 
 	mu       sync.Mutex
 	calls    map[string]*Call // each job, from its start until it is booked
@@ -43,7 +44,7 @@ type Hub struct {
 
 // NewHub starts listening for workers' frames.
 func NewHub(env role.Env) (*Hub, error) {
-	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}}
+	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}, largeReads: make(chan struct{}, maxLargeReads)}
 	h.journal = &journal{hub: h, wake: make(chan struct{}, 1), linger: time.NewTimer(updateLinger), changed: map[*Call]struct{}{}}
 	h.booker = &booker{hub: h, timer: time.NewTimer(bookingLinger), limit: maxUnbooked}
 	var err error

@@ -31,6 +31,21 @@ func (h *Hub) holdBody(ctx context.Context, record *subjects.Record, body *memor
 	return h.Bus.StoreBody(ctx, owner, &record.Payload)
 }
 
+const (
+	largeMessage  = 64 << 10
+	maxLargeReads = 8
+)
+
+// turnToRead waits before a read of a queue message, which brings its body along. Calls that were queued together
+// read at the same moment, and so many large replies would overflow the connection's buffer.
+func (h *Hub) turnToRead(bodyBytes int) (done func()) {
+	if bodyBytes <= largeMessage {
+		return func() {}
+	}
+	h.largeReads <- struct{}{}
+	return func() { <-h.largeReads }
+}
+
 func (c *Call) keep(body *memory.Claim) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -40,13 +41,9 @@ func (s *Store) Put(ctx context.Context, name, description string, content io.Re
 }
 
 func (s *Store) putChunks(ctx context.Context, info *jetstream.ObjectInfo, content io.Reader) error {
-	size := ChunkBytes
-	if known, ok := content.(interface{ Len() int }); ok {
-		size = min(size, known.Len()+1)
-	}
-	buffer, digest := make([]byte, size), sha256.New()
+	next, digest := chunksOf(content), sha256.New()
 	for {
-		chunk, err := fill(buffer, content)
+		chunk, err := next()
 		if err != nil {
 			return err
 		}
@@ -59,11 +56,20 @@ func (s *Store) putChunks(ctx context.Context, info *jetstream.ObjectInfo, conte
 			digest.Write(chunk)
 			info.Chunks, info.Size = info.Chunks+1, info.Size+uint64(len(chunk))
 		}
-		if len(chunk) < len(buffer) {
+		if len(chunk) < ChunkBytes {
 			info.Digest = jetstream.GetObjectDigestValue(digest)
 			return nil
 		}
 	}
+}
+
+// chunksOf returns a function that gives the next chunk. Content that is in memory is not copied.
+func chunksOf(content io.Reader) func() ([]byte, error) {
+	if whole, ok := content.(*bytes.Buffer); ok {
+		return func() ([]byte, error) { return whole.Next(ChunkBytes), nil }
+	}
+	buffer := make([]byte, ChunkBytes)
+	return func() ([]byte, error) { return fill(buffer, content) }
 }
 
 // fill reads until the buffer is full or the content ends. io.ReadFull cannot tell that end from a content that
