@@ -68,6 +68,10 @@ type Health struct {
 	// down only for that tenant. FaultsOf counts the faults of the first few tenants.
 	Tenant   string         `json:"tenant,omitempty"`
 	FaultsOf map[string]int `json:"faults_of,omitempty"`
+	// ProbedBy is the tenant whose job was the last probe to fail. Its jobs may be the cause, so they wait until
+	// OwnProbe, and other tenants' only until NextProbe.
+	ProbedBy string    `json:"probed_by,omitempty"`
+	OwnProbe time.Time `json:"own_probe,omitzero"`
 	// CooldownUntil ends the wait after a refusal that concerns this endpoint alone, as on the flex tier.
 	// Throttles counts such waits in a row.
 	CooldownUntil time.Time `json:"cooldown_until,omitzero"`

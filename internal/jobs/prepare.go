@@ -164,7 +164,7 @@ func checkLabels(request *Request) error {
 // setBody checks the body, and sets the job's payload, stream flag and token estimates from it.
 func setBody(cfg *config.Config, job *subjects.Job, body []byte) (wire.Summary, error) {
 	if int64(len(body)) > int64(cfg.Jobs.MaxBody) {
-		return wire.Summary{}, tooLarge(cfg)
+		return wire.Summary{}, TooLarge(cfg)
 	}
 	summary, err := wire.Inspect(wire.Endpoint(job.Endpoint), body)
 	if err != nil {
@@ -176,7 +176,7 @@ func setBody(cfg *config.Config, job *subjects.Job, body []byte) (wire.Summary, 
 	return summary, nil
 }
 
-// tooLarge is the refusal of a body above max_body.
-func tooLarge(cfg *config.Config) *api.Refusal {
+// TooLarge is the refusal of a body above max_body.
+func TooLarge(cfg *config.Config) *api.Refusal {
 	return api.TooLarge.Refuse("the body is larger than jobs.max_body, %d bytes", cfg.Jobs.MaxBody)
 }

@@ -153,7 +153,7 @@ func (s *Service) filledBody(ctx context.Context, record *subjects.Record, room 
 		inputBytes += input.Size
 	}
 	if inputBytes > limit {
-		return nil, tooLarge(s.settings.Current())
+		return nil, TooLarge(s.settings.Current())
 	}
 	if err := room.WaitBriefly(ctx, fillCopies*(content.Size+inputBytes)); err != nil {
 		return nil, err
@@ -172,7 +172,7 @@ func (s *Service) filledBody(ctx context.Context, record *subjects.Record, room 
 	}
 	body, fits := fill(template, texts, int(limit))
 	if !fits {
-		return nil, tooLarge(s.settings.Current())
+		return nil, TooLarge(s.settings.Current())
 	}
 	return body, nil
 }

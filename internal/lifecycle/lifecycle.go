@@ -168,7 +168,7 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 			}
 			return next
 		}
-		event.Down = event.Down && !event.Rest.Up
+		event.Down = event.Down && (!event.Rest.Up || !job.Held()) // a held call ends only if its whole pool is down
 		move.Progress.Attempts++
 		return moveOr(afterFailureOfLastTarget(job, event, retry))
 	case EndpointDown:

@@ -117,7 +117,8 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		{"the last failure allowed in the last pool", Failed{Rest: westIsLeft}, inPool | onLastTarget, true, endsWithItsResult},
 		{"the last member's failure", Failed{Rest: allTried}, inPool | withNextTarget, false, movesAfterAnAttempt},
 		{"the last member's failure in the last pool", Failed{Rest: allTried}, inPool | onLastTarget, false, startsAnotherRound},
-		{"the last member's outage while others are up", Failed{Rest: allTried, Down: true}, inPool | onLastTarget, false, startsAnotherRound},
+		{"a held job's last member is down, and others are up", Failed{Rest: allTried, Down: true}, inPool | held | onLastTarget, false, startsAnotherRound},
+		{"a kept job's last member is down, and others are up", Failed{Rest: allTried, Down: true}, inPool | kept | onLastTarget, true, waits},
 		{"a held job's failure with every member down", Failed{Down: true}, inPool | held | onLastTarget, false, endsWithItsResult},
 		{"a kept job's failure with every member down", Failed{Down: true}, inPool | kept | onLastTarget, false, waits},
 

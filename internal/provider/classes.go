@@ -42,7 +42,7 @@ var rules = []struct {
 	), class{Rejected, RequestScope, CodeRejected, "says that the request is larger than its limits allow"}},
 	{allOf(status(402), anyOf( // OpenRouter
 		says(`requires more credits, or fewer max_tokens|^Prompt tokens limit exceeded`),
-		code("weight_exceeds_budget"),
+		hasCode("weight_exceeds_budget"),
 	)), class{Rejected, RequestScope, CodeRejected, "says that the request could cost more than the credit that is left"}},
 	{allOf(status(401), says(`^You have insufficient permissions for this operation\. Missing scopes: api\.`)),
 		class{Rejected, RequestScope, CodeRejected, "says that the key may not use this route"}},
@@ -50,15 +50,15 @@ var rules = []struct {
 	// These look like a lack of credit, but can pass by themselves.
 	{allOf(status(402), limitSource("openrouter_in_flight_budget")),
 		class{Throttled, AccountScope, CodeRateLimited, "says that running calls hold all the credit"}},
-	{allOf(status(429), code("insufficient_quota"), says(`token-limit|^Allocated quota exceeded`)), // Alibaba
+	{allOf(status(429), hasCode("insufficient_quota"), says(`token-limit|^Allocated quota exceeded`)), // Alibaba
 		ambiguous},
 
 	// One model cannot be used.
 	{allOf(status(429), says(`(?s)^You exceeded your current quota.*limit: 0(,|\s|$)`)), // Gemini
 		class{Barred, EndpointScope, CodeNoCredit, "says that the account has no quota for the model"}},
 	{allOf(status(403, 404), not(namesSecondModel), anyOf(
-		code("DeploymentNotFound", "model_not_found", "FTUFormNotFilled"),
-		code("model_permission_blocked_org", "model_permission_blocked_project"), // Groq
+		hasCode("DeploymentNotFound", "model_not_found", "FTUFormNotFilled"),
+		hasCode("model_permission_blocked_org", "model_permission_blocked_project"), // Groq
 		ownWords(`(?i)(not|n't) (have access to|(allowed|authorized|permitted) to (use|access)) (the |this |that )?(requested )?model`),
 		ownWords(`^The model \S+ does not exist|^model \S+ not found|^model: \S+$`), // vLLM, Ollama, Anthropic
 	)), class{Barred, EndpointScope, CodeNoModel, "says that the model does not exist, or that the account may not use it"}},
@@ -68,17 +68,17 @@ var rules = []struct {
 		status(402),
 		allOf(status(403), hasLimitSource), // OpenRouter
 		allOf(status(400), ownWords(`^(You have reached your specified|Your credit balance is too low)`)), // Anthropic
-		code("insufficient_quota", "credit_balance_exhausted", "billing_error", "billing_not_active", "billing_hard_limit_reached"),
-		code("organization_spend_limit_exceeded", "project_spend_limit_exceeded", "organization_usage_limit_exceeded"),
-		code("enforced_spend_limit_reached", "contract_spend_limit_reached", "blocked_api_access", "Arrearage"),
+		hasCode("insufficient_quota", "credit_balance_exhausted", "billing_error", "billing_not_active", "billing_hard_limit_reached"),
+		hasCode("organization_spend_limit_exceeded", "project_spend_limit_exceeded", "organization_usage_limit_exceeded"),
+		hasCode("enforced_spend_limit_reached", "contract_spend_limit_reached", "blocked_api_access", "Arrearage"),
 	), class{Barred, AccountScope, CodeNoCredit, "says that the account has no credit or quota left"}},
 	{allOf(not(serverError), anyOf(
-		code("organization_on_hold", "organization_restricted", "account_deactivated", "access_terminated"),
+		hasCode("organization_on_hold", "organization_restricted", "account_deactivated", "access_terminated"),
 		ownWords(`^This organization has been disabled`),
 	)), class{Barred, AccountScope, CodeAuth, "says that the account is suspended"}},
 	{allOf(not(serverError), anyOf(
 		status(401),
-		code("invalid_api_key", "authentication_error", "unsupported_country_region_territory"),
+		hasCode("invalid_api_key", "authentication_error", "unsupported_country_region_territory"),
 		ownWords(`(?i)^(API key (not valid|expired)|Please pass a valid API key|(Invalid|Incorrect) (x-)?API[ -]key|Your API key was reported)`),
 	)), class{Barred, AccountScope, CodeAuth, "did not accept Sluice's credentials"}},
 
@@ -103,8 +103,8 @@ var causes = []struct {
 	cause   string
 }{
 	{anyOf(
-		code("context_length_exceeded"),      // OpenAI, Azure, Groq
-		code("exceed_context_size_error"),    // llama.cpp
+		hasCode("context_length_exceeded"),   // OpenAI, Azure, Groq
+		hasCode("exceed_context_size_error"), // llama.cpp
 		errorType("context_length_exceeded"), // OpenRouter
 		says(`maximum context length is \d|model's context length is only \d|longer than the maximum model length`), // vLLM, and OpenAI's embeddings
 		says(`^prompt is too long|^input length and .max_tokens. exceed context limit`),                             // Anthropic
@@ -112,12 +112,12 @@ var causes = []struct {
 		says(`Input is too long for requested model`),                                                               // Bedrock
 	), config.ContextLength},
 	{anyOf(
-		code("content_filter"), // Azure
-		code("content_policy_violation", "image_content_policy_violation", "bio_policy", "cyber_policy", "misalignment_policy_violation"), // OpenAI
-		allOf(code("invalid_prompt"), says(`usage polic|safety reasons`)),                                                                 // OpenAI; others use the code for any bad request
-		errorType("content_policy_violation", "refusal"),                                                                                  // OpenRouter
-		allOf(status(403), says(`Your input was flagged`)),                                                                                // OpenRouter
-		says(`^Output blocked by content filtering policy`),                                                                               // Anthropic
+		hasCode("content_filter"), // Azure
+		hasCode("content_policy_violation", "image_content_policy_violation", "bio_policy", "cyber_policy", "misalignment_policy_violation"), // OpenAI
+		allOf(hasCode("invalid_prompt"), says(`usage polic|safety reasons`)),                                                                 // OpenAI; others use the code for any bad request
+		errorType("content_policy_violation", "refusal"),                                                                                     // OpenRouter
+		allOf(status(403), says(`Your input was flagged`)),                                                                                   // OpenRouter
+		says(`^Output blocked by content filtering policy`),                                                                                  // Anthropic
 	), config.ContentFilter},
 }
 

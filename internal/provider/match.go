@@ -48,8 +48,8 @@ func status(statuses ...int) matcher {
 
 func serverError(r *errorReply) bool { return r.status >= http.StatusInternalServerError }
 
-// code matches the fields that name an error. Providers never fill them with a caller's text.
-func code(names ...string) matcher {
+// hasCode matches the fields that name an error. Providers never fill them with a caller's text.
+func hasCode(names ...string) matcher {
 	return func(r *errorReply) bool {
 		return slices.Contains(names, r.Code) || slices.Contains(names, r.Type) || slices.Contains(names, r.Reason)
 	}

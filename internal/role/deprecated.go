@@ -1,6 +1,7 @@
 package role
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -34,6 +35,19 @@ func (d *Desk) Price(ending *subjects.Ending) { lifecycle.Price(d.settings.Curre
 
 // Deprecated: Use config.Config.RunsAt.
 func (d *Desk) RunsAt(priority string) string { return d.settings.Current().RunsAt(priority).Name }
+
+// Deprecated: Use jobs.CheckPriority.
+func (d *Desk) CheckPriority(name string) error {
+	return jobs.CheckPriority(d.settings.Current(), name)
+}
+
+// Deprecated: Use jobs.TooLarge.
+func (d *Desk) TooLarge() *api.Refusal { return jobs.TooLarge(d.settings.Current()) }
+
+// Deprecated: Use QueueIfComplete.
+func (d *Desk) Release(ctx context.Context, record *subjects.Record) ([]string, error) {
+	return d.QueueIfComplete(ctx, record)
+}
 
 // WithDeprecated fills in the deprecated fields from those that replace them.
 func WithDeprecated(env Env) Env {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/health"
 )
 
@@ -59,24 +60,14 @@ func (c *Call) rest() lifecycle.Rest {
 
 // failed records a fault where it belongs.
 func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Event {
-	tracker, atFault := c.runner.health, c.job.Destination()
+	tracker, endpoint := c.runner.health, c.job.Destination()
 	// A model that only a pattern matched, and that the provider does not know, is most likely the caller's mistake.
-	mistyped := result.Code == provider.CodeNoModel && !c.cfg.Names(atFault.Provider, atFault.Model)
+	mistyped := result.Code == provider.CodeNoModel && !c.cfg.Names(endpoint.Provider, endpoint.Model)
 	down := false
 	if result.Scope == provider.RequestScope || mistyped {
 		c.responded()
 	} else {
-		if result.Scope == provider.AccountScope {
-			atFault = atFault.Account()
-		} else {
-			tracker.Responded(atFault.Account())
-		}
-		down = tracker.Failed(atFault, health.Fault{
-			Job: c.job.ID, Tenant: c.job.Tenant, Code: result.Code, Fatal: result.Kind == provider.Barred, Probe: probe.Tests(atFault),
-		})
-		if probe.Tests(c.job.Destination()) && atFault.Model == "" {
-			probe.Release() // the call never reached the endpoint
-		}
+		down = c.recordFault(result, probe)
 	}
 	switch rest := c.rest(); {
 	case result.Kind == provider.Cut:
@@ -85,7 +76,32 @@ func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Eve
 		return lifecycle.Rejected{}
 	default:
 		return lifecycle.Failed{
-			RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(atFault, c.job.Tenant), Rest: rest,
+			RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(c.job), Rest: rest,
 		}
 	}
+}
+
+// recordFault reports whether the job's account or endpoint is now down.
+func (c *Call) recordFault(result provider.Result, probe *health.Probe) (down bool) {
+	tracker, endpoint := c.runner.health, c.job.Destination()
+	account := endpoint.Account()
+	record := func(level subjects.Endpoint, code string) bool {
+		return tracker.Failed(level, health.Fault{
+			Job: c.job.ID, Tenant: c.job.Tenant, Code: code, Fatal: result.Kind == provider.Barred, Probe: probe.Tests(level),
+		})
+	}
+	if result.Scope == provider.AccountScope {
+		down = record(account, result.Code)
+		if probe.Tests(endpoint) {
+			probe.Release() // the call never reached the endpoint
+		}
+		return down
+	}
+	// A server's error shows that the account can be reached, but not that its key or its credit is good again.
+	if reason := tracker.Of(account).Reason; reason == provider.CodeAuth || reason == provider.CodeNoCredit {
+		down = record(account, reason)
+	} else {
+		tracker.Responded(account)
+	}
+	return record(endpoint, result.Code) || down
 }

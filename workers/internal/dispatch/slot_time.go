@@ -39,9 +39,9 @@ func (d *dispatcher) Occupy(message *call.Message) (vacate func()) {
 	return func() { d.backlog.vacate(o, time.Now()) }
 }
 
-// SlotWanted reports whether the quota has a limited number of slots, and another tenant is waiting for it.
+// SlotWanted reports whether the quota's slots are all taken, and another tenant is waiting for it.
 func (d *dispatcher) SlotWanted(tenant string) bool {
-	return d.limiter.Slots() > 0 && d.backlog.othersWait(d.quota, tenant)
+	return d.limiter.OutOfSlots() && d.backlog.othersWait(d.quota, tenant)
 }
 
 func (b *backlog) occupy(quota string, name subjects.Lane, o *occupant) {

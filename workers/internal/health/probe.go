@@ -33,7 +33,7 @@ func (t *Tracker) ClosedFor(endpoint subjects.Endpoint, tenant string) time.Dura
 	}
 	now := t.node.Clock.Now()
 	if isDown(health, tenant, now) {
-		return max(0, health.NextProbe.Sub(now))
+		return max(0, probeDue(health, tenant).Sub(now))
 	}
 	return max(0, health.CooldownUntil.Sub(now))
 }
@@ -54,8 +54,9 @@ func (t *Tracker) Obstacle(endpoint subjects.Endpoint, tenant string) lifecycle.
 }
 
 // OtherProbeBy is how long a failed job must stay away for another job to get the next probe.
-func (t *Tracker) OtherProbeBy(endpoint subjects.Endpoint, tenant string) time.Duration {
-	return t.ClosedFor(endpoint, tenant) + firstProbeGap
+func (t *Tracker) OtherProbeBy(job *subjects.Job) time.Duration {
+	endpoint := job.Destination()
+	return max(t.ClosedFor(endpoint.Account(), job.Tenant), t.ClosedFor(endpoint, job.Tenant)) + firstProbeGap
 }
 
 // Admit reports whether a job's call may go out now. If its account or its endpoint is down, only the call that
@@ -87,7 +88,7 @@ func (t *Tracker) enter(level subjects.Endpoint, tenant string) (asProbe, open b
 		return false, true
 	}
 	health, err := t.update(level, func(h *subjects.Health, now time.Time) bool {
-		asProbe = h.Down() && !h.NextProbe.After(now)
+		asProbe = h.Down() && !probeDue(*h, tenant).After(now)
 		if asProbe {
 			h.Prober, h.NextProbe = t.node.ID, now.Add(t.node.Lease())
 		}

@@ -45,6 +45,11 @@ func fail(h *subjects.Health, fault Fault, now time.Time) bool {
 		}
 		h.Probes++
 		h.Prober, h.Reason, h.NextProbe = "", fault.Code, now.Add(min(firstProbeGap<<min(h.Probes, 8), lastProbeGap))
+		h.OwnProbe = h.NextProbe
+		if fault.Tenant != "" && fault.Tenant == h.ProbedBy { // or one tenant's bad jobs could keep it down for all
+			h.NextProbe = now
+		}
+		h.ProbedBy = fault.Tenant
 		return isNews
 	}
 	count(h, fault)
@@ -52,6 +57,14 @@ func fail(h *subjects.Health, fault Fault, now time.Time) bool {
 		h.DownSince, h.Reason, h.NextProbe = now, fault.Code, now.Add(firstProbeGap)
 	}
 	return true
+}
+
+// probeDue is when a tenant's job may next be the probe.
+func probeDue(h subjects.Health, tenant string) time.Time {
+	if tenant != "" && tenant == h.ProbedBy && h.OwnProbe.After(h.NextProbe) {
+		return h.OwnProbe
+	}
+	return h.NextProbe
 }
 
 // count adds a fault to the run, and names the tenant that had all of them but one or two.

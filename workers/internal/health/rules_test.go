@@ -77,3 +77,14 @@ func TestAnAnswerToAnEarlierCallDoesNotEndACooldown(t *testing.T) {
 		t.Errorf("after the cool-down an answer left %+v", h)
 	}
 }
+
+func TestOneTenantsFailedProbesDoNotKeepOthersFromProbing(t *testing.T) {
+	h := after("ababababab")
+	for probe, tenant := range []string{"a", "a", "a", "b"} {
+		fail(&h, Fault{Job: "probe", Tenant: tenant, Probe: true}, start)
+		own, others := probeDue(h, tenant), probeDue(h, "c")
+		if repeated := probe == 1 || probe == 2; !own.After(start) || others.After(start) == repeated {
+			t.Errorf("after probe %d, its tenant waits %v and others %v", probe, own.Sub(start), others.Sub(start))
+		}
+	}
+}

@@ -46,12 +46,17 @@ func (k *Keeper) evacuate(ctx context.Context, progress map[subjects.Lane]evacua
 func (k *Keeper) evacuateQueue(ctx context.Context, queue subjects.Lane, after *uint64) (finished bool, err error) {
 	deadline := time.Now().Add(busyGap)
 	for queued, err := range k.node.Bus.ScanQueue(ctx, queue, *after) {
-		obstacle := k.queues.Obstacle(queue)
-		if err != nil || obstacle == nil || time.Now().After(deadline) {
+		if err != nil || time.Now().After(deadline) {
 			return false, err
 		}
-		if err := k.evacuateJob(ctx, queued, obstacle); err != nil {
-			return false, err
+		if !k.node.Paused(queued.Lane()) {
+			obstacle := k.queues.Obstacle(queued.Lane())
+			if obstacle == nil { // a probe is due, and this job may make it
+				return false, nil
+			}
+			if err := k.evacuateJob(ctx, queued, obstacle); err != nil {
+				return false, err
+			}
 		}
 		*after = queued.Seq
 	}
@@ -59,9 +64,6 @@ func (k *Keeper) evacuateQueue(ctx context.Context, queue subjects.Lane, after *
 }
 
 func (k *Keeper) evacuateJob(ctx context.Context, queued subjects.Queued, obstacle lifecycle.Event) (err error) {
-	if k.node.Paused(queued.Lane()) {
-		return nil
-	}
 	if k.router.Gone(queued.Current()) {
 		obstacle, err = k.router.TargetGone(ctx, queued.Job)
 		if err != nil {

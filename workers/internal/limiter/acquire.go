@@ -158,6 +158,20 @@ func (l *Limiter) Slots() int {
 	return inForce.Concurrency
 }
 
+// OutOfSlots reports whether the quota, or a priority's max_share of it, has no free slot.
+func (l *Limiter) OutOfSlots() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now, inForce := l.view()
+	for _, priority := range l.node.Config().Priorities {
+		share := l.state.Shares[priority.Name]
+		if share != nil && Capped(priority) && l.freeSlots(share, quota.Share(inForce, priority.MaxShare), l.openShares[priority.Name], now) <= 0 {
+			return true
+		}
+	}
+	return l.freeSlots(&l.state.Meter, inForce, l.open, now) <= 0
+}
+
 // HasRoom reports whether that many jobs of mean cost could start now. The caller holds a permit for one.
 func (l *Limiter) HasRoom(jobs int) bool {
 	l.mu.Lock()

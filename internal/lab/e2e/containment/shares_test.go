@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ func TestTenantsShareSlotTimeAndNotCalls(t *testing.T) {
 	t.Parallel()
 	provider := testbed.NewProvider(t)
 	client := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 4")).Client()
-	lengths := map[string]time.Duration{"long": 500 * time.Millisecond, "short": 50 * time.Millisecond}
+	lengths := map[string]time.Duration{"long": 1500 * time.Millisecond, "short": 150 * time.Millisecond}
 	type stay struct {
 		tenant string
 		length time.Duration
@@ -51,19 +52,19 @@ func TestTenantsShareSlotTimeAndNotCalls(t *testing.T) {
 		call.Reply("ok")
 	})
 	client.Pause(api.Pause{})
-	for tenant, jobs := range map[string]int{"long": 60, "short": 400} {
+	for tenant, jobs := range map[string]int{"long": 40, "short": 200} {
 		for range jobs {
 			client.Tenant(tenant).Submit(tenant)
 		}
 	}
 	client.Resume(api.Pause{})
 	held := map[string]time.Duration{}
-	for calls := 0; calls < 220; calls++ {
+	for calls := 0; calls < 150; calls++ {
 		stay := testbed.Receive(t, "the end of a call", stays)
-		if calls >= 20 { // the first calls show how long each tenant's are
+		if calls >= 10 { // the first calls show how long each tenant's are
 			held[stay.tenant] += stay.length
 		}
-		if held["long"] > 20*time.Second {
+		if held["long"] > 30*time.Second {
 			break
 		}
 	}
@@ -115,4 +116,36 @@ func isClosed(done <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+func TestOneTenantsBadJobsDoNotKeepARecoveredModelDown(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	client := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 4")+"retry: {base: 1ms, cap: 10ms, max_attempts: 1000}").Client()
+	var recovered atomic.Bool
+	provider.Handle(func(call *testbed.Call) {
+		if recovered.Load() && call.Prompt == "good" {
+			call.Reply("ok")
+		} else {
+			call.Status(http.StatusInternalServerError, nil, `{}`)
+		}
+	})
+	quiet := client.Tenant("quiet").With(api.HeaderExpiresIn, "20")
+	for range 4 {
+		quiet.BeginChat("good")
+		client.Tenant("unlucky").Submit("bad")
+	}
+	testbed.Eventually(t, "the outage", func() bool { return quiet.Chat("good").ErrorCode() == api.ProviderDown.Name })
+	recovered.Store(true)
+	// The quiet tenant calls only just after each probe has failed, so it never competes for one that is due.
+	testbed.Eventually(t, "an answer", func() bool {
+		calls := len(provider.Seen())
+		testbed.Eventually(t, "a probe", func() bool { return len(provider.Seen()) > calls })
+		for range 20 {
+			if quiet.Chat("good").Status == http.StatusOK {
+				return true
+			}
+		}
+		return false
+	})
 }
