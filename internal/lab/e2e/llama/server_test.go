@@ -59,13 +59,25 @@ func pythonSDKs[T any](t *testing.T, script string, urls ...string) (printed T) 
 // startLlama serves a model of random weights. With no sampling and no cache, a request always gets the same answer.
 func startLlama(t *testing.T) (url string) {
 	t.Helper()
-	program, model := need.Program(t, "llama-server", "llama.cpp"), filepath.Join(t.TempDir(), "tiny.gguf")
-	python(t, []string{"gguf", "numpy"}, "tiny_model.py", model)
-	address := testbed.FreeAddress(t)
+	return serveModel(t, tinyModel(t), "--embeddings", "--pooling", "mean", "--no-cache-prompt", "--ctx-size", "512", "--parallel", "1")
+}
+
+func tinyModel(t *testing.T) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "tiny.gguf")
+	python(t, []string{"gguf", "numpy"}, "tiny_model.py", path)
+	return path
+}
+
+func serveModel(t *testing.T, model string, flags ...string) (url string) {
+	t.Helper()
+	program, address := need.Program(t, "llama-server", "llama.cpp"), testbed.FreeAddress(t)
 	host, port, _ := net.SplitHostPort(address)
-	testbed.Start(t, nil, program, "--model", model, "--alias", "tiny", "--host", host, "--port", port, "--offline",
-		"--embeddings", "--pooling", "mean", "--chat-template", "chatml", "--temp", "0", "--no-cache-prompt",
-		"--ctx-size", "512", "--parallel", "1", "--threads", "1").WaitReady("http://" + address + "/health")
+	flags = append([]string{
+		"--model", model, "--alias", "tiny", "--host", host, "--port", port, "--offline",
+		"--chat-template", "chatml", "--temp", "0", "--threads", "1",
+	}, flags...)
+	testbed.Start(t, nil, program, flags...).WaitReady("http://" + address + "/health")
 	return "http://" + address
 }
 
