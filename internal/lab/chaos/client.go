@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"strings"
 	"time"
@@ -51,10 +52,11 @@ func (c *client) open(r request) (*http.Response, history.Refusal) {
 	if err != nil {
 		panic(err)
 	}
-	if r.header != nil {
-		sent.Header = r.header.Clone()
-	}
 	sent.Header.Set("Content-Type", "application/json")
+	maps.Copy(sent.Header, r.header)
+	if c.Session != "" {
+		sent.Header.Set(api.HeaderSession, c.Session)
+	}
 	sent.Header.Set(api.HeaderTenant, c.Tenant)
 	sent.Header.Set(api.HeaderPriority, c.Priority)
 	sent.Header.Set(api.HeaderFeature, c.Name)
@@ -138,7 +140,9 @@ func (c *client) hold(model string) {
 	call := post(chatPath, c.chatBody(model))
 	if response, _ := c.open(call); response != nil {
 		defer response.Body.Close()
-		if c.ID = response.Header.Get(api.HeaderJobID); c.Kind == history.HeldStream {
+		c.ID, c.Provider = response.Header.Get(api.HeaderJobID), response.Header.Get(api.HeaderProvider)
+		c.Began = c.clock.now()
+		if c.Kind == history.HeldStream {
 			var stream streamReader
 			stream.read(response.Body, 0)
 			c.Readings = append(c.Readings, stream.Reading)

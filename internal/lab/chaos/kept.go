@@ -19,8 +19,8 @@ type habits struct {
 }
 
 // keep sees a kept job through, going from edge to edge between the steps.
-func (c *client) keep(habits habits) {
-	if !c.submit(steady, habits.withInput) || habits.withInput && !c.putInput() {
+func (c *client) keep(model string, habits habits) {
+	if !c.submit(model, habits.withInput) || habits.withInput && !c.putInput() {
 		return
 	}
 	if habits.cancels {
@@ -101,6 +101,7 @@ func (c *client) collect() bool {
 		if job.Response != nil {
 			body = job.Response.Body
 		}
+		c.Provider = job.Provider
 		c.noteAnswer(body)
 	}
 	return true

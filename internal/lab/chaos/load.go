@@ -109,7 +109,7 @@ func (l *load) steady(seed uint64, jobs int, length time.Duration) {
 			kind = history.KeptStream
 		}
 		habits := habits{withInput: oneIn(25), cancels: oneIn(50), comesLate: oneIn(10)}
-		open.Go(func() error { l.newClient(kind, team).keep(habits); return nil })
+		open.Go(func() error { l.newClient(kind, team).keep(steady, habits); return nil })
 		if i%heldEvery == 0 {
 			kind := []history.Kind{history.Held, history.HeldStream}[rng.IntN(2)]
 			open.Go(func() error { l.newClient(kind, team).hold(steady); return nil })

@@ -29,6 +29,7 @@ type options struct {
 	duration, patience time.Duration
 	out                string
 	keepAll, calm      bool
+	pool               bool
 	attacks            []history.Attack
 }
 
@@ -50,6 +51,7 @@ func main() {
 	flag.StringVar(&o.out, "out", "", "a `folder` for the logs and history of each seed that fails")
 	flag.BoolVar(&o.keepAll, "keep-all", false, "write those of seeds that pass too")
 	flag.BoolVar(&o.calm, "calm", false, "run the load with no faults")
+	flag.BoolVar(&o.pool, "pool", true, "send jobs through a pool too; the first release needs -pool=false")
 	hostile := flag.String("hostile", "none", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
 	attacks, err := parseAttacks(*hostile)

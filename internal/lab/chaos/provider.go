@@ -40,6 +40,8 @@ type provider struct {
 	rng    *rand.Rand
 	calls  []*history.Call
 	failed map[string]int
+	// The flaky member's outage begins with its first call after outageDue. Until then, outageEnd is zero.
+	outageDue, outageEnd history.Time
 }
 
 func startProvider(t testbed.TB, clock clock, seed uint64) *provider {
@@ -109,13 +111,22 @@ func writeLong(ctx context.Context, answer *simulator.Answer, tokens []string) {
 	answer.End()
 }
 
+func (p *provider) planOutage(due history.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.outageDue = due
+}
+
 func (p *provider) begin(name string, request simulator.Request) (*history.Call, []string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// The name is copied, or it would keep a large body in memory.
 	call := &history.Call{Job: strings.Clone(strings.TrimPrefix(request.Prompt, promptMark)), Provider: name, Start: p.clock.now()}
 	p.calls = append(p.calls, call)
-	if request.Model == brokenModel || request.MaxTokens == giantTokens {
+	if name == flaky && p.outageEnd == 0 && p.outageDue != 0 && call.Start >= p.outageDue {
+		p.outageEnd = call.Start + outageLength
+	}
+	if request.Model == brokenModel || request.MaxTokens == giantTokens || name == flaky && call.Start < p.outageEnd {
 		call.Failed = true
 		return call, nil
 	}

@@ -52,6 +52,9 @@ func printSummary(w io.Writer, v *history.Verdict) {
 	printRow(w, "all", v)
 	fmt.Fprintf(w, "\nOf %d held calls, %d got an error or lost their edge. Kept streams were resumed %d times. %d ledger rows are estimates.\n",
 		v.HeldCalls, v.HeldFailures, v.Resumes, v.EstimatedRows)
+	if v.PooledAnswers > 0 {
+		fmt.Fprintf(w, "The pool answered %d jobs.\n", v.PooledAnswers)
+	}
 	if v.QuietCalls > 0 {
 		fmt.Fprintf(w, "Beside the hostile tenant, %d of the quiet tenant's calls were judged. The slowest that was answered took %v.\n",
 			v.QuietCalls, v.SlowestQuietCall.Round(10*time.Millisecond))

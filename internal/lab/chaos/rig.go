@@ -44,10 +44,15 @@ var rules = history.Rules{
 	Lease: lease, Contested: contested, Weights: map[string]float64{"high": 3, "low": 1}, FloodCap: 40, Quiet: quietTeam.tenant,
 	Limits: map[string]history.Limit{
 		steady: {}, fallback: {}, contested: {PerSecond: 20, Concurrency: 4}, choked: {PerSecond: 0.1}, shared: {Concurrency: 4}, metered: {},
+		rated: {PerSecond: 20}, slotted: {Concurrency: 4}, flaky: {PerSecond: 10, Concurrency: 3}, spare: {PerSecond: 10},
 	},
 }
 
-func configFor(providerURL, databaseURL string) string {
+func configFor(providerURL, databaseURL string, withPool bool) string {
+	var poolModels, pools string
+	if withPool {
+		poolModels, pools = poolConfig()
+	}
 	config := fmt.Sprintf(`
 nats: {replicas: 3}
 database: {url: %q}
@@ -64,10 +69,10 @@ models:
   %[10]s: [{provider: %[10]s}]
   %[12]s: [{provider: %[11]s}]
   %[13]s: [{provider: %[11]s}]
-  %[14]s: [{provider: %[14]s}]
+  %[14]s: [{provider: %[14]s}]%[15]s%[16]s
 providers:
 `, databaseURL, rules.Lease, rules.Weights["high"], rules.Weights["low"], rules.FloodCap, floodTenant,
-		steady, fallback, contested, choked, shared, healthyModel, brokenModel, metered)
+		steady, fallback, contested, choked, shared, healthyModel, brokenModel, metered, poolModels, pools)
 	for name, limit := range rules.Limits {
 		var limits []string
 		if limit.PerSecond > 0 {
@@ -105,11 +110,11 @@ type sluice struct {
 	links links
 }
 
-func startRig(t testbed.TB, clock clock, providerURL string) *rig {
+func startRig(t testbed.TB, clock clock, providerURL string, withPool bool) *rig {
 	r := &rig{t: t, clock: clock, postgres: postgres.Start(t), sluices: map[history.Role][]sluice{}}
 	// A client that learnt the servers' own addresses would get round its proxies.
 	r.nats = natscluster.Start(t, natscluster.Options{Cluster: "no_advertise: true"})
-	config := configFor(providerURL, r.postgres.URL())
+	config := configFor(providerURL, r.postgres.URL(), withPool)
 	for _, role := range []history.Role{history.Edge, history.Worker, history.Recorder} {
 		for range processes[role] {
 			links := newLinks(t, r.nats)

@@ -29,8 +29,11 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 		clock := clock(time.Now())
 		h := &history.History{Rules: rules}
 		h.Rules.Attacks = o.attacks
+		if o.pool {
+			h.Rules.Pool = &poolRules
+		}
 		provider := startProvider(t, clock, seed)
-		r := startRig(t, clock, provider.url)
+		r := startRig(t, clock, provider.url, o.pool)
 		defer func() {
 			if o.out != "" && (t.Failed() || len(verdict.Findings) > 0 || o.keepAll) {
 				save(r, filepath.Join(o.out, fmt.Sprint("seed-", seed)), h, verdict)
@@ -64,6 +67,10 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 		l.flood(h.End)
 		l.endLingering()
 	})
+	if o.pool {
+		provider.planOutage(h.Start + outageAfter)
+		clients.Go(func() { l.usePool(seed, o.duration) })
+	}
 	faultsOver := make(chan struct{})
 	if len(o.attacks) > 0 {
 		clients.Go(func() { l.besiege(o.attacks, faultsOver) })

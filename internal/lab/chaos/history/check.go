@@ -18,11 +18,13 @@ var (
 	DoubleOutcome = Breach{1, "two outcomes"}
 	WrongOutcome  = Breach{1, "wrong outcome"}
 	WrongAnswer   = Breach{2, "answer from no call"}
+	WrongMember   = Breach{2, "wrong member named"}
 	NeedlessCall  = Breach{2, "call without a reason"}
 	CutStream     = Breach{2, "stream silently cut"}
 	JoinedStream  = Breach{2, "streams joined"}
 	OverLimit     = Breach{3, "over the limit"}
 	UnusedQuota   = Breach{3, "quota left unused"}
+	PoolUntested  = Breach{3, "too little went through the pool"}
 	UnfairShare   = Breach{4, "unfair share"}
 	OutOfOrder    = Breach{4, "out of order"}
 	HangingWaiter = Breach{5, "hanging waiter"}
@@ -60,6 +62,8 @@ type Figures struct {
 	// QuietCalls are those of the quiet tenant that no fault excused.
 	QuietCalls       int
 	SlowestQuietCall time.Duration
+	// PooledAnswers are the jobs of the pool whose whole answer was read.
+	PooledAnswers int
 }
 
 // Count is the number of findings of these kinds.
@@ -86,6 +90,7 @@ func (v *Verdict) Add(other Verdict) {
 	v.EstimatedRows += other.EstimatedRows
 	v.LongestStall = max(v.LongestStall, other.LongestStall)
 	v.QuietCalls += other.QuietCalls
+	v.PooledAnswers += other.PooledAnswers
 	v.SlowestQuietCall = max(v.SlowestQuietCall, other.SlowestQuietCall)
 }
 
@@ -122,6 +127,7 @@ func Check(h *History) Verdict {
 	c.checkTotals()
 	c.checkBounds()
 	c.checkContainment()
+	c.checkPool()
 	c.verdict.Faults, c.verdict.LongestStall = len(h.Faults), c.longestStall()
 	return c.verdict
 }

@@ -47,6 +47,15 @@ type Rules struct {
 	// Quiet is the tenant that must not be harmed by the Attacks of another.
 	Quiet   string
 	Attacks []Attack
+	// Pool is nil in a run without one.
+	Pool *Pool `json:",omitempty"`
+}
+
+// Pool names the providers that share the Pooled jobs.
+type Pool struct {
+	Members []string
+	// Broken fails every call for a while. Overflow takes only jobs that have waited.
+	Broken, Overflow string
 }
 
 // Attack is one thing that the hostile tenant does.
@@ -76,6 +85,8 @@ const (
 	HeldStream Kind = "held stream"
 	Kept       Kind = "kept"
 	KeptStream Kind = "kept stream"
+	// A BatchLine is kept. It is accepted with its batch, and read from that batch's output.
+	BatchLine Kind = "batch line"
 	// Backlog jobs are all queued before the load, and Flood jobs go to a quota with next to no room.
 	// Both are kept, and those that are left at the end are cancelled.
 	Backlog Kind = "backlog"
@@ -93,8 +104,15 @@ type Job struct {
 	Tenant, Priority string
 	ID               string `json:",omitempty"`
 	Attack           Attack `json:",omitempty"`
+	// Pooled is set if it was sent to the pool, and Session if it is a turn of a conversation there.
+	Pooled  bool   `json:",omitempty"`
+	Session string `json:",omitempty"`
+	// Provider is the one that the client was told had answered.
+	Provider string `json:",omitempty"`
 	// Accepted is when a kept job got its 202.
 	Sent, Accepted Time
+	// Began is when a held call got its headers.
+	Began Time `json:",omitempty"`
 	// Answered is when the client had read an answer that is no stream.
 	Answered Time `json:",omitempty"`
 	// Cancelled is when the client first asked for that.

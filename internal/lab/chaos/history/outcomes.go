@@ -17,7 +17,9 @@ func (c *checker) checkOutcome(job *Job) {
 		c.find(Lost, "%s was accepted at %v and has no outcome", job, job.Accepted)
 		return
 	}
-	if all := c.outcomes[job.Name]; len(all) > 1 || outcome.ID != job.ID {
+	// A line's id comes with its batch's output. If that never came, checkWaits finds it.
+	unnamed := job.Kind == BatchLine && job.Unfinished != ""
+	if all := c.outcomes[job.Name]; len(all) > 1 || outcome.ID != job.ID && !unnamed {
 		c.find(DoubleOutcome, "%s has the outcomes %v", job, all)
 	}
 	// Only the broken model fails a job often enough to end it.
