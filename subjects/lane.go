@@ -89,6 +89,9 @@ type Delivery struct {
 // Job decodes the message.
 func (d *Delivery) Job() (*Job, error) { return decodeJob(d.msg.Data) }
 
+// DropBody frees the message's bytes, after which Job cannot be called.
+func (d *Delivery) DropBody() { d.msg.Data = nil }
+
 // Renew restarts the lease.
 func (d *Delivery) Renew() { _ = d.bus.conn.Out.Publish(d.msg.Reply, []byte("+WPI")) }
 

@@ -4,12 +4,14 @@
 // The bound is divided into pools: one for small claims and one for large ones, in each part. Each step of a call
 // has a reserve, and the rest is shared. So a body can always move on from one part to the next, and a small
 // one never waits for a large one. A pool that is empty takes a claim of any size, which can pass the bound.
+// So can one claim in each pool that holds room and waits for more.
 //
 // A lone tenant may fill a pool. Once claims wait, the tenant that holds least goes first, and clients that are
 // slow to send or to read can be cut off to make room (evict.go).
 package memory
 
 import (
+	"container/list"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -25,7 +27,7 @@ type Part int
 const (
 	// Reading is for requests, until they are stored or handed to a worker.
 	Reading Part = iota
-	// Sending is for the requests of a worker's open calls.
+	// Sending is for a worker's requests, until they are with the provider.
 	Sending
 	// Receiving is for providers' answers, until they are stored or handed to an edge.
 	Receiving
@@ -59,6 +61,8 @@ type Budget struct {
 
 	mu           sync.Mutex
 	small, large [parts]pool
+	// tickets numbers the claims that ask for room.
+	tickets uint64
 	// timer runs while claims wait.
 	timer *time.Timer
 }
@@ -71,8 +75,13 @@ type pool struct {
 	// tenants has the bytes that each holds, and transfers the claims that can be evicted.
 	tenants   map[string]int64
 	transfers map[*Claim]struct{}
-	// line has the claims that wait, oldest first.
-	line []*waiter
+	// overtaken is the part of used whose claims went ahead of larger ones.
+	overtaken int64
+	// line has the waiters of each kind, oldest first, and waiting counts them all.
+	line    map[kind]*list.List
+	waiting int
+	// finisher is the claim that may grow when there is no room, or nil.
+	finisher *Claim
 }
 
 // New returns a Budget of limit bytes.
@@ -80,10 +89,13 @@ func New(limit int64) *Budget {
 	b := &Budget{}
 	b.limit.Store(limit)
 	for _, part := range Parts {
-		b.small[part] = pool{part: part, tenants: map[string]int64{}, transfers: map[*Claim]struct{}{}}
-		b.large[part] = pool{part: part, tenants: map[string]int64{}, transfers: map[*Claim]struct{}{}, large: true}
+		b.small[part], b.large[part] = newPool(part, false), newPool(part, true)
 	}
 	return b
+}
+
+func newPool(part Part, large bool) pool {
+	return pool{part: part, large: large, tenants: map[string]int64{}, transfers: map[*Claim]struct{}{}, line: map[kind]*list.List{}}
 }
 
 // Limit is the bound in bytes.
@@ -102,7 +114,7 @@ func (b *Budget) Use(part Part) (bytes int64, waiting int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	small, large := &b.small[part], &b.large[part]
-	return small.used + large.used, len(small.line) + len(large.line)
+	return small.used + large.used, small.waiting + large.waiting
 }
 
 func (b *Budget) poolFor(part Part, bytes int64) *pool {
@@ -153,7 +165,7 @@ func (b *Budget) free(p *pool) int64 {
 // yieldsTo reports whether the shared room must be left to the claims that wait in another pool. Otherwise a burst
 // of uploads would take it all, and their calls would run one at a time.
 func (p *pool) yieldsTo(other *pool) bool {
-	if len(other.line) == 0 {
+	if other.waiting == 0 {
 		return false
 	} else if p.large != other.large {
 		return p.large
@@ -161,25 +173,16 @@ func (p *pool) yieldsTo(other *pool) bool {
 	return other.used < p.used
 }
 
-// fits reports whether a claim can have that many bytes in the pool. A small claim must leave room for yet
-// smaller ones.
-func (b *Budget) fits(p *pool, c *Claim, bytes int64) bool {
-	own, margin := int64(0), int64(0)
-	if c.pool == p {
-		own = c.bytes.Load()
-	}
-	if !p.large {
-		margin = min(overtaking*bytes, b.reserve(p)/2)
-	}
-	return p.used == own || bytes-own+margin <= b.free(p)
-}
-
 // move gives a claim that many bytes in the pool, in place of what it had.
 func (b *Budget) move(c *Claim, to *pool, bytes int64) {
 	if from := c.pool; from != nil {
 		from.add(c, -c.bytes.Load())
 		delete(from.transfers, c)
+		if from.finisher == c && (from != to || bytes == 0) {
+			from.finisher = nil
+		}
 	}
+	c.overtook = c.overtook && c.pool == to
 	c.pool = nil
 	c.bytes.Store(bytes)
 	if bytes == 0 {
@@ -195,6 +198,9 @@ func (b *Budget) move(c *Claim, to *pool, bytes int64) {
 
 func (p *pool) add(c *Claim, bytes int64) {
 	p.used += bytes
+	if c.overtook {
+		p.overtaken += bytes
+	}
 	if c.evicted.Load() {
 		p.evicted += bytes
 		return

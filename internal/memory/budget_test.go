@@ -220,7 +220,7 @@ func TestReadAllReservesBeforeItReads(t *testing.T) {
 	for _, size := range []int64{0, 1, 8 * kib, 8*kib + 1, 512 * kib, mib, limit, limit + 1} {
 		for _, length := range []int64{size, -1} {
 			want := bytes.Repeat([]byte("0123456"), int(size))[:size]
-			from := &watched{Reader: iotest.HalfReader(bytes.NewReader(want)), t: t, reserved: steps[0]}
+			from := &watched{Reader: iotest.HalfReader(bytes.NewReader(want)), t: t, reserved: freeStep}
 			got, err := ReadAll(from, length, limit, func(bytes int64) error { from.reserved = bytes; return nil })
 			if size > limit && !errors.Is(err, ErrTooLarge) || size <= limit && (err != nil || !bytes.Equal(got, want)) {
 				t.Errorf("%d bytes announced as %d: read %d, %v", size, length, len(got), err)

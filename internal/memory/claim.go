@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -21,9 +20,10 @@ type Claim struct {
 	movedAt atomic.Int64
 	evicted atomic.Bool
 	// The budget's lock guards these.
-	pool    *pool
-	waiting *waiter
-	cutOff  func()
+	pool     *pool
+	waiting  *waiter
+	cutOff   func()
+	overtook bool
 }
 
 // Claim returns a claim that holds nothing yet. It must be released.
@@ -58,15 +58,16 @@ func (c *Claim) wait(ctx context.Context, bytes int64, deadline <-chan time.Time
 	b := c.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	p := b.poolFor(c.part, bytes)
+	p, asked := b.ask(c, bytes)
 	if c.evicted.Load() {
 		return ErrFull
-	} else if b.take(p, c, bytes, nil) {
+	} else if b.take(p, &asked) {
 		return nil
 	}
-	w := &waiter{claim: c, tenant: c.tenant, bytes: bytes, since: time.Now(), done: make(chan struct{})}
+	asked.done = make(chan struct{})
+	w := b.join(p, asked)
 	c.waiting = w
-	b.join(p, w)
+	b.grantFinisher(p)
 	b.mu.Unlock()
 	select {
 	case <-w.done:
@@ -91,7 +92,8 @@ func (c *Claim) Grow(bytes int64) bool {
 	b := c.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.take(b.poolFor(c.part, bytes), c, bytes, nil)
+	p, asked := b.ask(c, bytes)
+	return b.take(p, &asked)
 }
 
 // Try is Grow for work that will come again. If there is no room, the tenant keeps a place in line for a few
@@ -103,20 +105,31 @@ func (c *Claim) Try(bytes int64) bool {
 	b := c.budget
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	p, now := b.poolFor(c.part, bytes), time.Now()
-	var place *waiter
-	if i := slices.IndexFunc(p.line, func(w *waiter) bool { return w.isPlaceFor(c.tenant, bytes) }); i >= 0 {
-		place = p.line[i]
-	}
-	if b.take(p, c, bytes, place) {
+	p, asked := b.ask(c, bytes)
+	place := p.resume(&asked)
+	if b.take(p, &asked) {
+		p.leave(place)
 		return true
 	}
 	if place == nil {
-		place = &waiter{tenant: c.tenant, bytes: bytes, since: now}
-		b.join(p, place)
+		place = b.join(p, asked)
 	}
-	place.expires = now.Add(placeLife)
+	place.expires = time.Now().Add(placeLife)
 	return false
+}
+
+// HasRoom reports whether a Try would succeed now.
+func (c *Claim) HasRoom(bytes int64) bool {
+	if c.covers(bytes) {
+		return true
+	}
+	b := c.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p, asked := b.ask(c, bytes)
+	p.resume(&asked)
+	admitted, _ := b.admits(p, &asked, p.ahead(&asked))
+	return admitted
 }
 
 // Spare grows a Holding claim if that leaves plenty of room. It never waits, since its bytes can be kept in

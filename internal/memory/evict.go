@@ -43,13 +43,13 @@ func (c *Claim) Evicted() bool { return c != nil && c.evicted.Load() }
 
 // evictFor cuts off about as many bytes of transfers as the claims that have waited long need.
 func (p *pool) evictFor(now time.Time) {
-	if len(p.line) == 0 || len(p.transfers) == 0 {
+	if p.waiting == 0 || len(p.transfers) == 0 {
 		return
 	}
 	// held is what each tenant will hold once the evicted have let go and the waiters have their room.
 	held, freed := maps.Clone(p.tenants), p.evicted
 	for _, w := range p.inTurn() {
-		if now.Sub(w.since) < evictAfter {
+		if w.inLine == nil || now.Sub(w.since) < evictAfter {
 			continue
 		}
 		held[w.tenant] += w.bytes
@@ -85,7 +85,8 @@ func (p *pool) evict(c *Claim) {
 	p.add(c, c.bytes.Load())
 	delete(p.transfers, c)
 	c.cutOff()
-	if w := c.waiting; w != nil && !w.granted {
+	if w := c.waiting; w != nil && w.inLine != nil {
+		w.pool.leave(w)
 		close(w.done)
 	}
 }

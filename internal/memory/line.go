@@ -2,6 +2,8 @@ package memory
 
 import (
 	"cmp"
+	"container/list"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -13,83 +15,227 @@ const (
 	tendEvery = 250 * time.Millisecond
 )
 
-// waiter is a claim in line or, with no claim, a place that is kept for a tenant's next Try.
+// stage is how far a waiter has come. Within a tenant, a growing claim goes first, since it then frees what it has.
+type stage int
+
+const (
+	growing stage = iota
+	fresh
+)
+
+// kind groups the waiters of which only the oldest can be next. So the cost of a release does not grow with
+// the length of the line.
+type kind struct {
+	tenant string
+	// magnitude is the same for sizes within a factor of two.
+	magnitude int
+	stage     stage
+	isPlace   bool
+}
+
+// waiter is a claim that asks for room, or a place that is kept for a tenant's next Try.
 type waiter struct {
-	claim          *Claim
-	tenant         string
-	bytes          int64
+	kind
+	claim *Claim
+	pool  *pool
+	// bytes is the whole size that it asks for, of which it has own in this pool.
+	bytes, own int64
+	// ticket is lower for an older waiter.
+	ticket         uint64
 	since, expires time.Time
+	// inLine is nil before it joins the line, and after it leaves.
+	inLine *list.Element
 	// done is closed when the claim is granted or evicted.
 	done    chan struct{}
 	granted bool
 }
 
-func (w *waiter) isPlaceFor(tenant string, bytes int64) bool {
-	return w.claim == nil && w.tenant == tenant && bytes <= 2*w.bytes && w.bytes <= 2*bytes
+// ask returns the pool for a claim's new size, and a waiter that is not in line yet.
+func (b *Budget) ask(c *Claim, bytes int64) (*pool, waiter) {
+	p := b.poolFor(c.part, bytes)
+	if c.pool != nil && c.pool.large { // the bound has risen. Small claims wait for large ones to end, never the reverse
+		p = c.pool
+	}
+	b.tickets++
+	w := waiter{kind: kind{tenant: c.tenant, magnitude: bits.Len64(uint64(bytes)), stage: fresh}, claim: c, pool: p, bytes: bytes, ticket: b.tickets}
+	if c.pool == p {
+		w.stage, w.own = growing, c.bytes.Load()
+	}
+	return p, w
 }
 
-func (b *Budget) join(p *pool, w *waiter) {
-	p.line = append(p.line, w)
+func (b *Budget) join(p *pool, w waiter) *waiter {
+	if p.line[w.kind] == nil {
+		p.line[w.kind] = list.New()
+	}
+	w.since, w.inLine = time.Now(), p.line[w.kind].PushBack(&w)
+	p.waiting++
 	if b.timer == nil {
 		b.timer = time.AfterFunc(tendEvery, b.tend)
 	}
+	return &w
 }
 
 func (p *pool) leave(w *waiter) {
-	p.line = slices.DeleteFunc(p.line, func(other *waiter) bool { return other == w })
+	if w == nil || w.inLine == nil {
+		return
+	}
+	p.line[w.kind].Remove(w.inLine)
+	w.inLine = nil
+	p.waiting--
+	if p.line[w.kind].Len() == 0 {
+		delete(p.line, w.kind)
+	}
 }
 
-// take grants a claim that is not in line, unless a waiter comes before it. place is its tenant's place, or nil.
-func (b *Budget) take(p *pool, c *Claim, bytes int64, place *waiter) bool {
-	if !b.fits(p, c, bytes) {
-		return false
+func waiterAt(e *list.Element) *waiter {
+	w, _ := e.Value.(*waiter)
+	return w
+}
+
+// resume gives a Try the ticket of the place that is kept for it, and returns that place or nil.
+func (p *pool) resume(w *waiter) *waiter {
+	w.isPlace = true
+	if p.line[w.kind] == nil {
+		return nil
 	}
-	held, older := p.tenants[c.tenant], true
-	for _, w := range p.line {
-		older = older && w != place
-		theirs := p.tenants[w.tenant]
-		if w != place && w.bytes < overtaking*bytes && (theirs < held || theirs == held && older) {
-			return false
+	place := waiterAt(p.line[w.kind].Front())
+	w.ticket = place.ticket
+	return place
+}
+
+// compare is the order of service: the tenant that holds least, then a growing claim, then the oldest.
+func (p *pool) compare(a, b *waiter) int {
+	return cmp.Or(cmp.Compare(p.tenants[a.tenant], p.tenants[b.tenant]), cmp.Compare(a.stage, b.stage), cmp.Compare(a.ticket, b.ticket))
+}
+
+// heads returns the oldest waiter of each kind, in the order of service.
+func (p *pool) heads() (heads []*waiter) {
+	for _, alike := range p.line {
+		heads = append(heads, waiterAt(alike.Front()))
+	}
+	slices.SortFunc(heads, p.compare)
+	return heads
+}
+
+// inTurn returns all waiters, in the order of service.
+func (p *pool) inTurn() []*waiter {
+	all := make([]*waiter, 0, p.waiting)
+	for _, alike := range p.line {
+		for e := alike.Front(); e != nil; e = e.Next() {
+			all = append(all, waiterAt(e))
 		}
 	}
-	p.leave(place)
-	b.move(c, p, bytes)
-	return true
+	slices.SortFunc(all, p.compare)
+	return all
 }
 
-// inTurn returns the line in the order in which it is served: the tenant that holds least, then the oldest claim.
-func (p *pool) inTurn() []*waiter {
-	byHeld := func(a, b *waiter) int { return cmp.Compare(p.tenants[a.tenant], p.tenants[b.tenant]) }
-	if !slices.ContainsFunc(p.line, func(w *waiter) bool { return w.tenant != p.line[0].tenant }) {
-		return p.line
+// ahead returns the heads that come before a waiter which is not in line.
+func (p *pool) ahead(w *waiter) (ahead []*waiter) {
+	for _, alike := range p.line {
+		if head := waiterAt(alike.Front()); p.compare(head, w) < 0 {
+			ahead = append(ahead, head)
+		}
 	}
-	return slices.SortedStableFunc(slices.Values(p.line), byHeld)
+	return ahead
+}
+
+// margin is the room that a small claim must leave for yet smaller ones.
+func (b *Budget) margin(p *pool, bytes int64) int64 {
+	if p.large {
+		return 0
+	}
+	return min(overtaking*bytes, b.reserve(p)/2)
+}
+
+// admits reports whether a waiter can have its room without delaying those ahead of it. Either there is room for
+// them too, or it is much smaller and overtakes them, within the margin that they must leave anyway.
+func (b *Budget) admits(p *pool, w *waiter, ahead []*waiter) (admitted, overtakes bool) {
+	var theirs int64
+	for _, other := range ahead {
+		margin := b.margin(p, other.bytes)
+		if overtaking*w.bytes <= other.bytes && p.overtaken+w.bytes <= margin {
+			overtakes = true
+		} else {
+			theirs += other.bytes - other.own + margin
+		}
+	}
+	margin := b.margin(p, w.bytes)
+	if !overtakes {
+		margin = max(0, margin-p.overtaken)
+	}
+	alone := theirs == 0 && p.used == w.own
+	return alone || theirs+w.bytes-w.own+margin <= b.free(p), overtakes
+}
+
+// take grants a waiter that is not in line, if it is admitted.
+func (b *Budget) take(p *pool, w *waiter) bool {
+	admitted, overtakes := b.admits(p, w, p.ahead(w))
+	if admitted {
+		b.grant(p, w, overtakes)
+	}
+	return admitted
+}
+
+func (b *Budget) grant(p *pool, w *waiter, overtakes bool) {
+	b.move(w.claim, p, w.bytes)
+	w.claim.markOvertaking(overtakes)
+}
+
+func (c *Claim) markOvertaking(overtakes bool) {
+	c.pool.add(c, -c.bytes.Load())
+	c.overtook = overtakes
+	c.pool.add(c, c.bytes.Load())
 }
 
 func (b *Budget) grantAll() {
 	for _, p := range b.pools() {
-		for w := b.next(p); w != nil; w = b.next(p) {
-			p.leave(w)
-			b.move(w.claim, p, w.bytes)
-			w.granted = true
-			close(w.done)
+		for p.waiting > 0 {
+			w, overtakes := b.next(p)
+			if w == nil {
+				break
+			}
+			b.wake(p, w, overtakes)
 		}
+		b.grantFinisher(p)
 	}
 }
 
-// next returns the waiter to grant now, or nil. One that has to wait on holds up all but much smaller ones.
-func (b *Budget) next(p *pool) *waiter {
-	var blocked *waiter
-	for _, w := range p.inTurn() {
-		switch {
-		case blocked != nil && blocked.bytes < overtaking*w.bytes:
-		case w.claim != nil && !w.claim.evicted.Load() && b.fits(p, w.claim, w.bytes):
-			return w
-		default:
-			blocked = w
+func (b *Budget) wake(p *pool, w *waiter, overtakes bool) {
+	p.leave(w)
+	b.grant(p, w, overtakes)
+	w.granted = true
+	close(w.done)
+}
+
+// next returns the waiter to grant now, or nil.
+func (b *Budget) next(p *pool) (_ *waiter, overtakes bool) {
+	heads := p.heads()
+	for i, w := range heads {
+		if admitted, overtakes := b.admits(p, w, heads[:i]); admitted && !w.isPlace {
+			return w, overtakes
 		}
 	}
-	return nil
+	return nil, false
+}
+
+// grantFinisher lets one claim of the pool grow whether or not there is room, until it leaves the pool. Otherwise
+// claims that each hold some room and wait for more could fill the pool, and wait for one another for ever.
+func (b *Budget) grantFinisher(p *pool) {
+	if p.waiting == 0 {
+		return
+	}
+	if p.finisher == nil {
+		heads := p.heads()
+		i := slices.IndexFunc(heads, func(w *waiter) bool { return w.stage == growing && !w.isPlace && w.claim.pool == p })
+		if i < 0 {
+			return
+		}
+		p.finisher = heads[i].claim
+	}
+	if w := p.finisher.waiting; w != nil && w.inLine != nil && w.pool == p {
+		b.wake(p, w, false)
+	}
 }
 
 // tend does what no claim or release sets off.
@@ -98,12 +244,16 @@ func (b *Budget) tend() {
 	defer b.mu.Unlock()
 	now, waiting := time.Now(), false
 	for _, p := range b.pools() {
-		p.line = slices.DeleteFunc(p.line, func(w *waiter) bool { return w.claim == nil && now.After(w.expires) })
+		for _, w := range p.heads() {
+			if w.isPlace && now.After(w.expires) {
+				p.leave(w)
+			}
+		}
 	}
 	b.grantAll()
 	for _, p := range b.pools() {
 		p.evictFor(now)
-		waiting = waiting || len(p.line) > 0
+		waiting = waiting || p.waiting > 0
 	}
 	if waiting {
 		b.timer.Reset(tendEvery)

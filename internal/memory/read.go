@@ -8,9 +8,13 @@ import (
 // ErrTooLarge means that a body is longer than its limit.
 var ErrTooLarge = errors.New("the body is too large")
 
-// steps are the sizes for which a body of unknown length asks in turn, before it asks for its limit. They are
-// all small, since claims that each waited to grow could otherwise fill a large pool and never finish.
-var steps = [...]int64{uncounted / 2, 64 << 10, 512 << 10}
+const (
+	// freeStep is how much of a body of unknown length is read before any room is reserved.
+	freeStep = uncounted / 2
+	// lastStep is the size up to which the room doubles. A longer body then asks for its limit, since large claims
+	// that each waited to grow would run one at a time.
+	lastStep = 512 << 10
+)
 
 // ReadAll reads a body of at most limit bytes, whose length is negative if it is not known. It calls reserve with
 // the most that it will hold, before it reads that much.
@@ -29,7 +33,7 @@ func ReadAll(from io.Reader, length, limit int64, reserve func(bytes int64) erro
 }
 
 func readUnknown(from io.Reader, limit int64, reserve func(bytes int64) error) ([]byte, error) {
-	body, reserved := make([]byte, 0, min(1024, limit+1)), steps[0]
+	body, reserved := make([]byte, 0, min(1024, limit+1)), int64(freeStep)
 	for {
 		n, err := from.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
@@ -59,10 +63,8 @@ func readUnknown(from io.Reader, limit int64, reserve func(bytes int64) error) (
 }
 
 func nextStep(size, limit int64) int64 {
-	for _, step := range steps {
-		if step > size {
-			return min(step, limit)
-		}
+	if size < lastStep {
+		return min(2*size, limit)
 	}
 	return limit
 }

@@ -38,6 +38,9 @@ func (a *attempt) run(location *url.URL, sink Sink) Result {
 		return a.unreachable(err)
 	}
 	defer a.reply.Body.Close()
+	if a.call.sent != nil && a.reply.StatusCode < http.StatusMultipleChoices {
+		a.call.sent.accepted()
+	}
 	if a.call.OnHeaders != nil {
 		pausedAt := a.watchdog.pause()
 		a.call.OnHeaders(wire.ReadRateLimits(location.Hostname(), a.reply.Header))
@@ -77,17 +80,21 @@ func (a *attempt) send(method string, location *url.URL) (err error) {
 		}
 	}
 	request := http.Request{Method: method, URL: location, Header: header}
-	if body := a.exchange.Body; body != nil {
+	trace := &httptrace.ClientTrace{
+		GetConn: func(string) { a.connected.Store(false) }, // the transport tries again if an idle connection was dead
+		GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },
+	}
+	if body := a.call.sent; body != nil {
+		header["Content-Type"], trace.WroteRequest = jsonValue, body.wrote
+		request.Body, request.ContentLength, request.GetBody = io.NopCloser(&sentReader{body: body}), int64(len(body.sent)), body.open
+	} else if body := a.exchange.Body; body != nil {
 		header["Content-Type"] = jsonValue
 		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	a.key = a.account.sign(header)
 	request.Host = header.Get("Host")
-	ctx := httptrace.WithClientTrace(a.watchdog.ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { a.connected.Store(false) }, // the transport tries again if an idle connection was dead
-		GotConn: func(httptrace.GotConnInfo) { a.connected.Store(true) },
-	})
+	ctx := httptrace.WithClientTrace(a.watchdog.ctx, trace)
 	a.reply, err = a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // by the caller
 	if err == nil {
 		a.watchdog.body, a.watchdog.maxRead = a.reply.Body, a.maxBody
@@ -119,8 +126,11 @@ func (a *attempt) reserve(bytes int64) error {
 	if a.call.Reserve == nil {
 		return nil
 	}
-	defer a.watchdog.resume(a.watchdog.pause())
-	return a.call.Reserve(bytes)
+	defer a.watchdog.resumeAllButCall(a.watchdog.pauseAllButCall())
+	if a.call.Reserve(a.watchdog.ctx, bytes) != nil {
+		return errNoRoom
+	}
+	return nil
 }
 
 func (a *attempt) whole() Result {
@@ -195,6 +205,10 @@ func (a *attempt) readFailed(err error) Result {
 		return aborted()
 	case errors.Is(err, errTooLarge):
 		return a.result(answerTooLarge, http.StatusBadGateway, "")
+	case errors.Is(err, errNoRoom): // this says nothing of the provider's health
+		result := a.result(readTimeout, http.StatusGatewayTimeout, "")
+		result.Scope, result.Message = RequestScope, a.message("answered, but there was no memory for its answer within timeouts.call")
+		return result
 	case setting != "":
 		return a.result(readTimeout, http.StatusGatewayTimeout, " "+setting)
 	}

@@ -2,6 +2,7 @@
 package provider
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire"
@@ -27,8 +28,14 @@ type Call struct {
 	// An error from it aborts the call.
 	OnStored func([]responses.ID) error
 	// Reserve, if set, is called before that many bytes of a whole reply are read. It may wait, and may fail only
-	// once the call's context has ended.
-	Reserve func(bytes int64) error
+	// once its context has ended.
+	Reserve func(ctx context.Context, bytes int64) error
+	// OnBodyDropped, if set, lets a long call drop Body and its copies once they are sent. It is called then, on
+	// any goroutine, and never after Do has returned.
+	OnBodyDropped func()
+
+	// sent takes the place of Body during a try that may drop it.
+	sent *sentBody
 }
 
 // Sink takes a streamed answer. An error from it aborts the call.
@@ -67,7 +74,8 @@ func (v Kind) String() string {
 type Scope int
 
 const (
-	// RequestScope is this request alone. It goes with Rejected, and with a Cut that the request caused.
+	// RequestScope is this request alone. It goes with Rejected, with a Cut that the request caused, and
+	// with a wait for memory that timed out.
 	RequestScope Scope = iota
 	// EndpointScope is one model on one tier. With Throttled, only the model's flex jobs need to wait.
 	EndpointScope

@@ -72,11 +72,11 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 		MaxCompletionTokens: c.address.wantsMaxCompletionTokens(),
 		NoStreamOptions:     c.noStreamOptions.Load(),
 	}
-	result, askedUsage := c.try(ctx, target, call, sink)
-	if askedUsage && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
+	result, askedUsage := c.try(ctx, target, &call, sink)
+	if askedUsage && call.Body != nil && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
 		// Sluice added stream_options itself, so retry without it rather than fail the caller's request.
 		target.NoStreamOptions = true
-		result, _ = c.try(ctx, target, call, sink)
+		result, _ = c.try(ctx, target, &call, sink)
 		if result.Kind == Answered {
 			c.noStreamOptions.Store(true)
 		}
@@ -88,16 +88,21 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 	return result
 }
 
-func (c *Client) try(ctx context.Context, target wire.Target, call Call, sink Sink) (result Result, askedUsage bool) {
+func (c *Client) try(ctx context.Context, target wire.Target, call *Call, sink Sink) (result Result, askedUsage bool) {
 	exchange, err := wire.Prepare(target, call.Endpoint, call.Body, call.Stream)
 	if err != nil {
 		return refused(call.Endpoint, err), false
 	}
-	location, err := c.address.locate(&exchange, call)
+	location, err := c.address.locate(&exchange, *call)
 	if err != nil {
 		return refused(call.Endpoint, err), false
 	}
-	a := attempt{Client: c, call: call, exchange: exchange, watchdog: startWatchdog(ctx, c.timeouts)}
+	if call.OnBodyDropped != nil {
+		call.sent = &sentBody{original: call.Body, sent: exchange.Body, pinned: exchange.AskedUsage, onDropped: call.OnBodyDropped}
+		call.Body, exchange.Body = nil, nil
+		defer func() { call.Body = call.sent.close() }()
+	}
+	a := attempt{Client: c, call: *call, exchange: exchange, watchdog: startWatchdog(ctx, c.timeouts)}
 	defer a.watchdog.stop()
 	return a.run(location, sink), exchange.AskedUsage
 }

@@ -65,7 +65,12 @@ func limitSource(name string) matcher {
 
 func hasLimitSource(r *errorReply) bool { return r.LimitSource != "" }
 
-func askedForFlex(r *errorReply) bool { return wire.Tier(r.call.Body) == wire.FlexTier }
+func askedForFlex(r *errorReply) bool {
+	if r.call.sent != nil {
+		return r.call.sent.askedForFlex()
+	}
+	return wire.Tier(r.call.Body) == wire.FlexTier
+}
 
 // says matches the message. A message can quote the caller, so use it only in a rule that narrows the scope which
 // the status and the code would give.

@@ -13,6 +13,7 @@ import (
 var (
 	errTimedOut = errors.New("timed out")
 	errTooLarge = errors.New("answer is too large")
+	errNoRoom   = errors.New("no memory for the answer")
 )
 
 const forever = time.Duration(math.MaxInt64)
@@ -63,6 +64,17 @@ func (w *watchdog) resume(pausedAt time.Time) {
 	} else {
 		w.allow(forever)
 	}
+}
+
+// pauseAllButCall is pause for a wait that timeouts.call must still end.
+func (w *watchdog) pauseAllButCall() time.Time {
+	w.allow(forever)
+	return time.Now()
+}
+
+func (w *watchdog) resumeAllButCall(pausedAt time.Time) {
+	w.timeouts.Call -= time.Since(pausedAt)
+	w.resume(pausedAt)
 }
 
 // finishWithin gives the call at most d more.

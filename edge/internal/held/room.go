@@ -59,7 +59,8 @@ func (c *Call) keep(body *memory.Claim) {
 // that any of it was read, and so sends no more than a window.
 func (c *Call) mindRoom(frame *subjects.Frame, do *actions) {
 	r := &c.room
-	if do.end {
+	if do.end || c.state.streamed() { // a stream that has begun is never tried again
+		c.state.job.Body = nil
 		r.body.Release()
 	}
 	if c.state.attempt.opening != nil {

@@ -39,7 +39,7 @@ func (k *keptJob) claim() (subjects.Ruling, error) {
 			return subjects.Ruling{Verdict: subjects.Gone}, err
 		}
 		if k.state.Leg > k.leg { // a move was cut short, and must be finished before this old message is removed
-			return ruling, k.runner.router.Requeue(k.node.Running, *k.job, k.state)
+			return ruling, k.requeue(k.state)
 		}
 		if ruling.Verdict != subjects.Proceed {
 			return ruling, nil
@@ -227,7 +227,7 @@ func (k *keptJob) putBack(next lifecycle.Decision) {
 	}
 	err := k.node.Bus.SwapState(k.node.Running, k.job.ID, &state)
 	if err == nil && moves {
-		err = k.runner.router.Requeue(k.node.Running, *k.job, state)
+		err = k.requeue(state)
 		if err == nil {
 			k.removeMessage()
 			return

@@ -33,6 +33,8 @@ type Runner struct {
 	count  atomic.Uint64
 	// suspects is the room for jobs whose workers keep dying.
 	suspects *semaphore.Weighted
+	// rereads has a place for each queue message that is being read again.
+	rereads chan struct{}
 
 	mu    sync.Mutex
 	byID  map[string]*Call
@@ -45,7 +47,7 @@ type Runner struct {
 func NewRunner(node *cluster.Node, router *routing.Router, health *health.Tracker) *Runner {
 	return &Runner{
 		node: node, router: router, health: health, suspects: semaphore.NewWeighted(suspectRoom),
-		byID: map[string]*Call{}, byJob: map[string][]*Call{},
+		rereads: make(chan struct{}, maxRereads), byID: map[string]*Call{}, byJob: map[string][]*Call{},
 	}
 }
 

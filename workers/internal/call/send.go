@@ -17,12 +17,13 @@ func (c *Call) send(body []byte) provider.Result {
 	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
 		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
 		Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens, Reserve: c.reserveAnswer, OnStored: c.storeOwners,
+		OnBodyDropped: c.handOverBody(len(body)),
 		OnHeaders: func(limits wire.RateLimits) {
 			stream.limits = limits
 			c.limiter.Learn(limits, false)
 		},
 	}, stream)
-	c.request.Set(int64(len(c.job.Body)))
+	c.request.Release()
 	c.answer.Set(int64(cap(result.Body)))
 	if result.Kind == provider.Answered && !c.streamed {
 		c.limiter.Learn(stream.limits, true)

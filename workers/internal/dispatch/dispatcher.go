@@ -45,12 +45,14 @@ type dispatcher struct {
 	blocked atomic.Bool
 	// unused takes the permits of jobs that turned out to need no call.
 	unused chan *limiter.Permit
+	// roomWaits is used only by the dispatcher's own goroutine.
+	roomWaits roomWaits
 }
 
 func newDispatcher(g *Group, quota string) *dispatcher {
 	d := &dispatcher{
 		group: g, node: g.node, backlog: g.backlog, quota: quota, account: subjects.Endpoint{Provider: subjects.ProviderOf(quota)},
-		woken: make(chan struct{}, 1), unused: make(chan *limiter.Permit),
+		woken: make(chan struct{}, 1), unused: make(chan *limiter.Permit), roomWaits: roomWaits{},
 	}
 	d.limiter = limiter.New(quota, g.node, g.node.Bus, g.Capacity, d.wakeIfBlocked)
 	d.ctx, d.retire = context.WithCancel(g.node.Accepting)
@@ -134,6 +136,10 @@ func (d *dispatcher) nextTurn(cost quota.Cost, permit *limiter.Permit) (turn, ti
 		return wait <= 0
 	}
 	workerHasRoom := func(user limiter.User) bool {
+		if d.roomWaits.blocks(user) {
+			soonest = min(soonest, roomCheck)
+			return false
+		}
 		allowed := d.group.Capacity.Allows(user, permit)
 		if !allowed {
 			soonest = min(soonest, limiter.SlotPatience)
@@ -233,7 +239,8 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	permits := []*limiter.Permit{first}
 	// Until a job has been seen, a permit costs no tokens, and there would seem to be room for any number.
 	unmeasured := first.Cost()[quota.Tokens] == 0
-	oneAtATime := unmeasured || limiter.Capped(next.user.Priority) || next.contested || d.isDown(next.lane.Endpoint(), next.lane.Tenant)
+	_, waitsForRoom := d.roomWaits.of(next.user)
+	oneAtATime := unmeasured || waitsForRoom || limiter.Capped(next.user.Priority) || next.contested || d.isDown(next.lane.Endpoint(), next.lane.Tenant)
 	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
 		return permits
 	}
@@ -286,7 +293,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		room, found = d.group.calls.Reserve(job)
 		if !found {
 			d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
-			d.postpone(message)
+			d.waitForRoom(message, job)
 			return false
 		}
 		message.Weight = weight

@@ -3,6 +3,7 @@ package containment
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
@@ -20,6 +23,9 @@ import (
 const tightMemory = "memory: {max_bodies: 16MiB}\njobs: {max_body: 4MiB}\n"
 
 var largePrompt, longPrompt = strings.Repeat("large ", 500_000), strings.Repeat("long ", 20_000)
+
+// A stream keeps the room for its request until the provider's headers come, and other calls only for a second.
+const keepsRoom = `"stream":true`
 
 func serveWithMemory(t *testing.T, limits, memory string) (*testbed.Client, *testbed.Provider) {
 	t.Parallel()
@@ -89,7 +95,7 @@ func TestAStalledUploadGivesWayToAnotherTenant(t *testing.T) {
 
 func TestLargeJobsWaitForRoomWithoutAPermit(t *testing.T) {
 	c, provider := serveWithMemory(t, "concurrency: 2", tightMemory)
-	jobs := []api.Job{c.Submit(largePrompt), c.Submit(largePrompt), c.Submit(largePrompt)}
+	jobs := []api.Job{c.Submit(largePrompt, keepsRoom), c.Submit(largePrompt), c.Submit(largePrompt)}
 	held := c.BeginChat(largePrompt)
 	first := provider.Next()
 	awaitMemory(t, c, "waiting", "sending", 1)
@@ -110,6 +116,74 @@ func TestLargeJobsWaitForRoomWithoutAPermit(t *testing.T) {
 		wantLength(t, c.Result(job.ID), largePrompt)
 	}
 	awaitAllRoomBack(t, c)
+}
+
+func TestOpenCallsHoldNoRoomForTheirRequests(t *testing.T) {
+	c, provider := serveWithMemory(t, "", tightMemory)
+	for _, prompt := range []string{largePrompt, longPrompt} {
+		body := c.ChatBody(prompt, `"stream":true`)
+		sendRaw(t, c, "POST "+testbed.ChatPath, fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body))
+		provider.Next().Token("unread")
+		c.Submit(prompt)
+		provider.Next()
+	}
+	awaitAllRoomBack(t, c)
+	for _, call := range provider.Seen() {
+		replyWithLength(call)
+	}
+}
+
+func TestAJobWhoseBodyWasDroppedIsRetriedAndMovedWhole(t *testing.T) {
+	t.Parallel()
+	first, second := testbed.NewProvider(t), testbed.NewProvider(t)
+	c := testbed.Serve(t, fmt.Sprintf(`
+providers: {first: {base_url: %s/v1}, second: {base_url: %s/v1}}
+models: {"*": [{provider: first}, {provider: second}]}
+retry: {max_attempts: 2, base: 10ms, cap: 20ms}
+`, first.URL, second.URL)).Client()
+	second.Handle(replyWithLength)
+	job, held := c.Submit(longPrompt), c.BeginChat(longPrompt)
+	calls := []*testbed.Call{first.Next(), first.Next()}
+	testbed.Eventually(t, "the bodies to be dropped", func() bool { return c.Metrics().Sum("sluice_memory_used_bytes", `part="sending"`) == 0 })
+	fail := func(call *testbed.Call) {
+		if call.Prompt != longPrompt {
+			t.Errorf("an attempt had %d bytes of the prompt", len(call.Prompt))
+		}
+		call.Status(http.StatusInternalServerError, nil, "{}")
+	}
+	first.Handle(fail)
+	fail(calls[0])
+	fail(calls[1])
+	wantLength(t, held.Reply(), longPrompt)
+	c.Wait(job.ID)
+	wantLength(t, c.Result(job.ID), longPrompt)
+}
+
+func TestJobsThatWaitForRoomAreLeftInTheQueue(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, "")+tightMemory)
+	c := sluice.Client()
+	c.Submit(largePrompt, keepsRoom)
+	first := provider.Next()
+	conn, err := nats.Connect(sluice.NATSURL)
+	testbed.Check(t, "connect", err)
+	defer conn.Close()
+	handBacks, err := conn.SubscribeSync("$JS.EVENT.ADVISORY.CONSUMER.MSG_NAKED.>")
+	testbed.Check(t, "subscribe", errors.Join(err, conn.Flush()))
+
+	job := c.Submit(largePrompt)
+	began := time.Now()
+	for range 4 {
+		_, err := handBacks.NextMsg(testbed.Patience)
+		testbed.Check(t, "wait for a hand-back", err)
+	}
+	if took := time.Since(began); took < time.Second {
+		t.Errorf("the job was pulled four times in %v", took)
+	}
+	provider.Handle(replyWithLength)
+	replyWithLength(first)
+	c.Wait(job.ID)
 }
 
 func TestHeldCallsOfFourTimesTheBoundAreAllAnswered(t *testing.T) {
@@ -208,7 +282,7 @@ func TestAReloadChangesTheMemoryBound(t *testing.T) {
 	provider := testbed.NewProvider(t)
 	sluice := testbed.Serve(t, testbed.OneProvider(provider.URL, "")+tightMemory)
 	c := sluice.Client()
-	c.Submit(largePrompt)
+	c.Submit(largePrompt, keepsRoom)
 	c.Submit(largePrompt)
 	provider.Next()
 	awaitMemory(t, c, "waiting", "sending", 1)
