@@ -70,6 +70,7 @@ func (b *Budget) join(p *pool, w waiter) *waiter {
 	}
 	w.since, w.inLine = time.Now(), p.line[w.kind].PushBack(&w)
 	p.waiting++
+	p.stuck += w.own
 	if b.timer == nil {
 		b.timer = time.AfterFunc(tendEvery, b.tend)
 	}
@@ -83,6 +84,7 @@ func (p *pool) leave(w *waiter) {
 	p.line[w.kind].Remove(w.inLine)
 	w.inLine = nil
 	p.waiting--
+	p.stuck -= w.own
 	if p.line[w.kind].Len() == 0 {
 		delete(p.line, w.kind)
 	}
@@ -219,13 +221,13 @@ func (b *Budget) next(p *pool) (_ *waiter, overtakes bool) {
 	return nil, false
 }
 
-// grantFinisher lets one claim of the pool grow whether or not there is room, until it leaves the pool. Otherwise
-// claims that each hold some room and wait for more could fill the pool, and wait for one another for ever.
+// grantFinisher lets one claim grow whether or not there is room, once claims that wait for more hold half of what
+// the pool holds. Otherwise they could wait for one another for ever. It keeps that right until it leaves the pool.
 func (b *Budget) grantFinisher(p *pool) {
-	if p.waiting == 0 {
-		return
-	}
 	if p.finisher == nil {
+		if p.stuck == 0 || 2*p.stuck < p.used { // most of the room will come back by itself
+			return
+		}
 		heads := p.heads()
 		i := slices.IndexFunc(heads, func(w *waiter) bool { return w.stage == growing && !w.isPlace && w.claim.pool == p })
 		if i < 0 {
