@@ -20,6 +20,9 @@ func (s Sources) Relieve(now time.Time) {
 	if !s.ResetAt.IsZero() && s.ResetAt.After(q.LastReset()) {
 		q.Reset(s.ResetAt)
 	}
+	if q.At.IsZero() { // nothing was ever spent
+		return
+	}
 	inForce, written := s.InForce(now), q.Clock
 	if q.CooldownUntil.After(written) {
 		written = q.CooldownUntil
