@@ -98,19 +98,19 @@ func responseChains(s *stage) {
 	g := s.serve(f.config())
 	edges := []*caller{s.caller(g.URL), s.caller(g.join("edge").URL)}
 	var ended tally
-	s.drive(chains, upTo(chains), func(chain int) error {
+	follow := func(chain int) {
 		previous := ""
 		for turn := range turns {
 			body := fmt.Appendf(nil, `{"model":"bench",%s"input":"chain-%d asks question %d"}`, previous, chain, turn)
 			id, err := edges[(chain+turn)%len(edges)].send("/v1/responses", order{body: body}, http.StatusOK, "id")
 			ended.add(err)
 			if err != nil {
-				break
+				return
 			}
 			previous = fmt.Sprintf(`"previous_response_id":%q,`, id)
 		}
-		return nil
-	})
+	}
+	s.drive(chains, upTo(chains), func(chain int) error { follow(chain); return nil })
 	s.report(
 		ended.unanswered("30 chains of 10 responses through two edges"),
 		f.membersUsed(exactly(members)),

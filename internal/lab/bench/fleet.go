@@ -105,8 +105,8 @@ func (f *fleet) calls() []memberCall {
 	return slices.Clip(f.accepted)
 }
 
-func (f *fleet) callsAt(member int) []memberCall {
-	return slices.DeleteFunc(slices.Clone(f.calls()), func(call memberCall) bool { return call.member != member })
+func (f *fleet) firstMembersCalls() []memberCall {
+	return slices.DeleteFunc(slices.Clone(f.calls()), func(call memberCall) bool { return call.member != 0 })
 }
 
 func (f *fleet) callsByMember(calls []memberCall) []int {

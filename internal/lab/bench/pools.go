@@ -108,8 +108,8 @@ func shareOneQuota(s *stage, rivals []rival) {
 		g.enqueue(2*r.due+200, func(i int) order { return r.way(job, i) })
 	}
 	g.resume()
-	s.until(fmt.Sprint(calls, " calls"), func() bool { return len(f.callsAt(0)) >= calls })
-	served := callsByOwner(arrivalsOf(f.callsAt(0)[:calls]))
+	s.until(fmt.Sprint(calls, " calls"), func() bool { return len(f.firstMembersCalls()) >= calls })
+	served := callsByOwner(arrivalsOf(f.firstMembersCalls()[:calls]))
 	for _, r := range slices.Backward(rivals) {
 		name, kind := r.tenant+r.priority, "priority"
 		if r.tenant != "" {
@@ -141,12 +141,12 @@ func poolFailure(s *stage) {
 			}
 		})
 	}
-	s.until("the member to be in use", func() bool { return len(f.callsAt(0)) >= 100 })
+	s.until("the member to be in use", func() bool { return len(f.firstMembersCalls()) >= 100 })
 	sick.broken.Store(true)
 	s.sleep(outage)
-	before, mended := len(f.callsAt(0)), time.Now()
+	before, mended := len(f.firstMembersCalls()), time.Now()
 	sick.broken.Store(false)
-	for len(f.callsAt(0)) == before && time.Since(mended) < longestReturn {
+	for len(f.firstMembersCalls()) == before && time.Since(mended) < longestReturn {
 		s.sleep(50 * time.Millisecond)
 	}
 	s.sleep(afterwards)
@@ -154,7 +154,7 @@ func poolFailure(s *stage) {
 
 	// The first call may be only a probe.
 	again := row{measure: "Calls that it then answers, in the 2 s after its first", unit: count, must: atLeast(1)}
-	if later := f.callsAt(0)[before:]; len(later) > 0 {
+	if later := f.firstMembersCalls()[before:]; len(later) > 0 {
 		again.value, again.detail = float64(len(later)-1), "the first after "+seconds.text(later[0].at.Sub(mended).Seconds())
 	}
 	s.report(

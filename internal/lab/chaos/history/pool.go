@@ -56,10 +56,17 @@ func (c *checker) checkMember(job *Job) {
 	for _, row := range c.rows[job.Name] {
 		answeredIt := func(call *Call) bool { return !call.Failed && call.Provider == row.Provider }
 		switch {
-		case row.Input > 0 && !slices.Contains(c.Rules.Pool.Members, row.Provider):
+		case row.Input > 0 && !slices.Contains(c.Rules.Pool.Members, row.Provider) && !c.memberUnknown(job, row):
 			c.find(WrongLedger, "%s has tokens booked to no member: %+v", job, row)
 		case answer != nil && !slices.ContainsFunc(c.calls[job.Name], answeredIt):
 			c.find(WrongLedger, "%s was answered by %s and is booked as %+v", job, answer.Provider, row)
 		}
 	}
+}
+
+// memberUnknown reports whether the row may be an edge's estimate for a call that a fault cut off before any member
+// was heard from.
+func (c *checker) memberUnknown(job *Job, row Row) bool {
+	heard := job.Provider != "" || slices.ContainsFunc(job.Readings, func(r Reading) bool { return r.Text != "" })
+	return job.Kind.IsHeld() && row.Estimated && row.Output == 0 && !heard && c.disturbed(job, job.Sent, c.End)
 }

@@ -20,6 +20,24 @@ func poolStory() story {
 	return s
 }
 
+// cutOff ends the held call by a fault before its edge knows the member.
+func (s story) cutOff() {
+	s.fault(Cut, Edge, second)
+	s.add(&Job{Name: "answered", Kind: Held, Pooled: true, Provider: "free"}, "free", 12*second)
+	s.Jobs[held].Readings, s.Jobs[held].Provider = nil, ""
+	row := &s.Ledger[held]
+	row.Status, row.Provider, row.Estimated, row.Output = api.Cancelled, "@fleet", true, 0
+	s.report()
+}
+
+func TestACallThatWasCutOffMayBeBookedToItsPool(t *testing.T) {
+	s := poolStory()
+	s.cutOff()
+	if findings := Check(s.History).Findings; len(findings) > 0 {
+		t.Error(findings)
+	}
+}
+
 func TestEachBreachInAPoolIsFound(t *testing.T) {
 	if findings := Check(poolStory().History).Findings; len(findings) > 0 {
 		t.Fatal(findings)
@@ -33,12 +51,11 @@ func TestEachBreachInAPoolIsFound(t *testing.T) {
 		"a prompt stream names no member":    {WrongMember, func(s story) { s.Jobs[heldStream].Provider = "" }},
 		"booked to the member that failed":   {WrongLedger, func(s story) { s.Ledger[kept].Provider, s.Outcomes[kept].Provider = "flaky", "flaky" }},
 		"cut short and booked to another":    {WrongLedger, func(s story) { s.Ledger[held].Status, s.Ledger[held].Provider = api.Cancelled, "spare" }},
-		"cut short and booked to the pool": {WrongLedger, func(s story) {
-			s.Jobs[held].Readings, s.Ledger[held].Status, s.Ledger[held].Provider = nil, api.Cancelled, "@fleet"
-		}},
-		"a member is left out": {PoolUntested, func(s story) { s.Rules.Pool.Overflow = "" }},
-		"no batch line":        {PoolUntested, func(s story) { s.Jobs[len(s.Jobs)-1].Pooled = false }},
-		"no outage":            {PoolUntested, func(s story) { s.Calls[0].Failed = false }},
+		"booked to the pool with no fault":   {WrongLedger, func(s story) { s.cutOff(); s.Faults = nil }},
+		"booked to the pool, though known":   {WrongLedger, func(s story) { s.cutOff(); s.Jobs[held].Provider = "free" }},
+		"a member is left out":               {PoolUntested, func(s story) { s.Rules.Pool.Overflow = "" }},
+		"no batch line":                      {PoolUntested, func(s story) { s.Jobs[len(s.Jobs)-1].Pooled = false }},
+		"no outage":                          {PoolUntested, func(s story) { s.Calls[0].Failed = false }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := poolStory()
