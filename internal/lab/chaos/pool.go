@@ -22,9 +22,9 @@ const (
 const pooledModel = "pooled"
 
 const (
-	// The members carry about twice this steady load, and each batch then makes a backlog for them.
-	poolJobEvery           = 40 * time.Millisecond
-	batchEvery, batchLines = 8 * time.Second, 100
+	// The steady load is light, so that the members can catch up after a stall. Each batch makes a backlog for them.
+	poolJobEvery           = 80 * time.Millisecond
+	batchEvery, batchLines = 8 * time.Second, 80
 	sessions               = 12
 
 	// The flaky member fails the first call that it gets after outageAfter, and all for outageLength from then.
