@@ -119,7 +119,7 @@ func (j *Job) HasNext() bool { return j.Target+1 < len(j.Targets) }
 // Lane is where the job queues for its current target.
 func (j *Job) Lane() Lane {
 	target := j.Listed()
-	return Lane{Quota: target.Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: cmp.Or(j.Branch, target.Branch)}
+	return Lane{Quota: target.Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: withUnfit(cmp.Or(j.Branch, target.Branch), target.Unfit)}
 }
 
 // Destination is the endpoint that the job's next call goes to.

@@ -27,8 +27,9 @@ var ownersPrefix = bucketPrefix(ownersBucket)
 // IDOwner says whose an id is that a provider has issued for a stored response, an item or a conversation.
 type IDOwner struct {
 	Tenant string `json:"tenant"`
-	// Provider is the account that holds the state.
+	// Provider is the account that holds the state, and Model the one that made it.
 	Provider     string `json:"provider"`
+	Model        string `json:"model,omitempty"`
 	Conversation bool   `json:"conversation,omitempty"`
 	// Seq is the entry's place in the bucket.
 	Seq uint64 `json:"-"`

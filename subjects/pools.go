@@ -9,11 +9,15 @@ import (
 )
 
 // A pool's queue is named "@pool/model", and all its lanes are in branches. Any member takes from the shared one. A
-// member's home holds its conversations, and its own branch the jobs that not every member may take.
+// member's home holds its conversations. The branch after a member holds the jobs that it has failed, and its own
+// branch those that several others have failed. Jobs that some APIs cannot carry have a set of such branches to
+// themselves, whose names start like "not:anthropic:".
 const (
 	SharedBranch = "shared"
 	homePrefix   = "home/"
+	afterPrefix  = "after/"
 	ownPrefix    = "own/"
+	unfitPrefix  = "not:"
 )
 
 // HomeBranch names the branch for a member's conversations.
@@ -21,6 +25,40 @@ func HomeBranch(member string) string { return homePrefix + member }
 
 // OwnBranch names the branch for jobs that are to run on that member.
 func OwnBranch(member string) string { return ownPrefix + member }
+
+// BranchAfter names the branch for jobs that are to run on any member but that one.
+func BranchAfter(member string) string { return afterPrefix + member }
+
+func withUnfit(branch string, unfit Names) string {
+	if unfit == "" {
+		return branch
+	}
+	return unfitPrefix + strings.ReplaceAll(string(unfit), "\n", ",") + ":" + branch
+}
+
+func (l Lane) splitBranch() (unfit Names, branch string) {
+	rest, found := strings.CutPrefix(l.Branch, unfitPrefix)
+	if !found {
+		return "", l.Branch
+	}
+	apis, branch, _ := strings.Cut(rest, ":")
+	return Names(strings.ReplaceAll(apis, ",", "\n")), branch
+}
+
+// Unfit returns the APIs that cannot carry the jobs of a pool's lane.
+func (l Lane) Unfit() Names {
+	unfit, _ := l.splitBranch()
+	return unfit
+}
+
+// After returns the key of the member that has failed the jobs of a pool's lane, if it is in the branch after one.
+func (l Lane) After() string {
+	_, branch := l.splitBranch()
+	if member, found := strings.CutPrefix(branch, afterPrefix); found {
+		return member
+	}
+	return ""
+}
 
 // InPool reports whether the lane is in a pool's queue.
 func (l Lane) InPool() bool {
@@ -31,11 +69,12 @@ func (l Lane) InPool() bool {
 // Owner returns the key of the member whose branch of a pool's queue the lane is in, if any, and whether that
 // is the member's home.
 func (l Lane) Owner() (member string, home bool) {
-	member, home = strings.CutPrefix(l.Branch, homePrefix)
+	_, branch := l.splitBranch()
+	member, home = strings.CutPrefix(branch, homePrefix)
 	if home {
 		return member, true
 	}
-	member, own := strings.CutPrefix(l.Branch, ownPrefix)
+	member, own := strings.CutPrefix(branch, ownPrefix)
 	if !own {
 		return "", false
 	}

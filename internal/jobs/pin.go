@@ -54,7 +54,7 @@ func usesInput(text string, inputs []string) bool {
 }
 
 // holders returns the providers that hold the known ones of these ids, in their order.
-func (s *Service) holders(ctx context.Context, tenant string, named []responses.Reference) ([]string, error) {
+func (s *Service) holders(ctx context.Context, tenant string, named []responses.Reference) ([]subjects.IDOwner, error) {
 	if len(named) == 0 || !s.bus.KeepsOwners() {
 		return nil, nil
 	}
@@ -62,12 +62,12 @@ func (s *Service) holders(ctx context.Context, tenant string, named []responses.
 	if err != nil {
 		return nil, err
 	}
-	var holders []string
+	var holders []subjects.IDOwner
 	unknown := map[bool]responses.Reference{} // one of each kind
 	for i, owner := range owners {
 		switch {
 		case owner.Tenant == tenant:
-			holders = append(holders, owner.Provider)
+			holders = append(holders, owner)
 		case owner.Tenant != "":
 			return nil, stateNotFound(named[i])
 		case !named[i].Optional:
@@ -109,7 +109,7 @@ func stateNotFound(reference responses.Reference) error {
 
 // holderAmong returns a plain target for the first of the holders that the targets lead to. With none, it is the
 // first target's first member.
-func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, holders []string) subjects.Target {
+func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, holders []subjects.IDOwner) subjects.Target {
 	var accounts []subjects.Target
 	for _, target := range targets {
 		pool, isPool := cfg.PoolOf(target.Provider)
@@ -127,7 +127,12 @@ func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, hol
 	}
 	chosen := accounts[0]
 	for _, holder := range holders {
-		if i := slices.IndexFunc(accounts, func(t subjects.Target) bool { return t.Provider == holder }); i >= 0 {
+		// An account can be there under several models, and a chain keeps the one that it began with.
+		i := slices.IndexFunc(accounts, func(t subjects.Target) bool { return t.Provider == holder.Provider && t.Model == holder.Model })
+		if i < 0 {
+			i = slices.IndexFunc(accounts, func(t subjects.Target) bool { return t.Provider == holder.Provider })
+		}
+		if i >= 0 {
 			chosen = accounts[i]
 			break
 		}

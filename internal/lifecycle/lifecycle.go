@@ -75,8 +75,8 @@ type Rest struct {
 	// Up is set if any is neither down nor paused. ClosedFor is then how long it is until the first of those takes calls.
 	Up        bool
 	ClosedFor time.Duration
-	// Tried has the members that have failed the job, this one included. Branch is the own queue of one that has not
-	// and is up, if there is any.
+	// Tried has the members that have failed the job, this one included. Branch is where the job waits for one that has
+	// not and is up. It is empty if there is none.
 	Tried  subjects.Names
 	Branch string
 }

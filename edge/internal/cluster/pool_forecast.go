@@ -19,7 +19,9 @@ func (v *View) forecastInPool(ctx context.Context, cfg *config.Config, s *snapsh
 		return 0, nil
 	}
 	position := s.position(cfg, whole, place, s.rivalsInPool(cfg, pool, whole))
-	takers := slices.DeleteFunc(s.takers(pool, lane), func(m config.Member) bool { return job.Listed().Unfit.Has(cfg.Providers[m.Provider].API) })
+	takers := slices.DeleteFunc(s.takers(pool, lane), func(m config.Member) bool {
+		return m.Key() == lane.After() || lane.Unfit().Has(cfg.Providers[m.Provider].API)
+	})
 	if s.controls.Paused(lane) || len(takers) == 0 {
 		return position, nil
 	}

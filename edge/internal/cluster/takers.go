@@ -45,7 +45,9 @@ func (s *snapshot) takers(pool config.Pool, lane subjects.Lane) []config.Member 
 // awaited names the quotas that the jobs in a branch of a pool's queue wait for: that of the branch's owner, or else
 // those of the members that would take them first. There is always one.
 func (s *snapshot) awaited(cfg *config.Config, pool config.Pool, branch subjects.Lane) []string {
-	members := s.takers(pool, branch)
+	members := slices.DeleteFunc(s.takers(pool, branch), func(m config.Member) bool {
+		return m.Key() == branch.After() || branch.Unfit().Has(cfg.Providers[m.Provider].API)
+	})
 	if len(members) == 0 {
 		members = slices.Clone(pool.Members)
 	}

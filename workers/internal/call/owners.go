@@ -38,7 +38,7 @@ func (c *Call) writeOwners(ids []responses.ID) error {
 	writes, ctx := errgroup.WithContext(c.ctx)
 	writes.SetLimit(ownerWritesAtOnce)
 	for _, id := range ids {
-		owner := subjects.IDOwner{Tenant: c.job.Tenant, Provider: c.provider(), Conversation: id.Conversation}
+		owner := subjects.IDOwner{Tenant: c.job.Tenant, Provider: c.provider(), Model: c.job.Current().Model, Conversation: id.Conversation}
 		writes.Go(func() error { return c.node.Bus.StoreOwner(ctx, id.Text, owner) })
 	}
 	return writes.Wait()

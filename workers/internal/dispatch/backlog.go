@@ -29,6 +29,8 @@ type lane struct {
 	subjects.Lane
 	consumer string
 	seats    []*seat
+	// retries is set for a lane of jobs that a member of their pool has failed.
+	retries bool
 	// waiting has the messages that may be ready. reserved counts those for which a quota is taking a permit.
 	waiting  arrivals
 	reserved int
@@ -67,6 +69,8 @@ func (b *backlog) get(name subjects.Lane) *lane {
 	l := b.lanes[name]
 	if l == nil {
 		l = &lane{Lane: name, consumer: name.Consumer(), taken: map[uint64]struct{}{}}
+		owner, home := name.Owner()
+		l.retries = name.After() != "" || owner != "" && !home
 		b.lanes[name] = l
 		b.enroll(l)
 	}
@@ -85,7 +89,7 @@ func (b *backlog) enroll(l *lane) {
 // review looks up the terms on which each quota serves a lane again.
 func (b *backlog) review(l *lane) {
 	for i, terms := range b.access(b.cfg, l.Lane) {
-		if l.unreachable { // it must not be taken for an empty one
+		if l.unreachable { // marking its seats as idle would forfeit the turns that its tenant is owed
 			l.seats[i].access = terms
 		} else {
 			l.seats[i].change(terms)

@@ -58,7 +58,11 @@ func (g *Group) standing(cfg *config.Config, configured []config.Member, lane su
 func (g *Group) laneMembers(cfg *config.Config, lane subjects.Lane) []member {
 	name, model, _ := strings.Cut(lane.Quota, "/")
 	if settings, isPool := cfg.PoolOf(name); isPool {
-		return g.standing(cfg, settings.Members, lane, model, "")
+		fit := carrying(cfg, settings.Members, lane.Unfit())
+		if len(fit) == 0 { // a reload has removed them, and the others must take the jobs to end them
+			fit = settings.Members
+		}
+		return g.standing(cfg, fit, lane, model, "")
 	}
 	d, endpoint := g.dispatcher(routing.QuotasServing(cfg, lane.Quota)[0]), lane.Endpoint()
 	return []member{{dispatcher: d, endpoint: endpoint, down: d.isDown(endpoint, lane.Tenant)}}
@@ -78,8 +82,28 @@ func (g *Group) fitMembers(job *subjects.Job) []member {
 	} else {
 		ordered = rotated(settings.Members)
 	}
-	ordered = slices.DeleteFunc(ordered, func(m config.Member) bool { return target.Unfit.Has(cfg.Providers[m.Provider].API) })
-	return g.standing(cfg, ordered, job.Lane(), target.Model, job.Tier)
+	return g.standing(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.Tier)
+}
+
+func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names) []config.Member {
+	if unfit == "" {
+		return members
+	}
+	return slices.DeleteFunc(slices.Clone(members), func(m config.Member) bool { return unfit.Has(cfg.Providers[m.Provider].API) })
+}
+
+// leastBusyFirst orders members by this worker's open calls, with overflow members still last. So a member that is
+// slow or hangs gets fewer calls.
+func leastBusyFirst(members []member) {
+	open := make(map[*dispatcher]int, len(members))
+	for _, m := range members {
+		open[m.dispatcher] = m.dispatcher.limiter.Open()
+	}
+	ordinary := slices.IndexFunc(members, member.Overflow)
+	if ordinary < 0 {
+		ordinary = len(members)
+	}
+	slices.SortStableFunc(members[:ordinary], func(a, b member) int { return cmp.Compare(open[a.dispatcher], open[b.dispatcher]) })
 }
 
 // rotated starts the ordinary members at a random one. A counter would fall in step with callers that take turns.
@@ -99,13 +123,13 @@ func rotated(members []config.Member) []config.Member {
 	return slices.Concat(ordered[start:ordinary], ordered[:start], ordered[ordinary:])
 }
 
-// untried leaves out the members that have failed the job, unless no other is left to take it.
+// untried leaves out the members that have failed the job, unless no other is up to take it.
 func untried(members []member, tried subjects.Names) []member {
 	if tried == "" {
 		return members
 	}
 	rest := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return tried.Has(m.Key()) })
-	if slices.ContainsFunc(rest, member.takes) {
+	if slices.ContainsFunc(rest, func(m member) bool { return m.takes() && !m.down }) {
 		return rest
 	}
 	return members
@@ -135,6 +159,7 @@ func obstacleOf(members []member, tenant string) (worst lifecycle.Event) {
 // Rest says what the other members of its pool can do for a job that its own member has just failed or refused.
 func (d *dispatcher) Rest(job *subjects.Job) lifecycle.Rest {
 	members := d.group.fitMembers(job)
+	leastBusyFirst(members)
 	rest := lifecycle.Rest{Tried: job.Tried.With(job.Member.Key)}
 	// A member that is down may be due for a probe, but a job that has failed once should not be the one to make it.
 	for _, m := range members {
@@ -147,6 +172,11 @@ func (d *dispatcher) Rest(job *subjects.Job) lifecycle.Rest {
 		if rest.Branch == "" && m.closedFor <= d.node.Config().Retry.FallbackAfter && !rest.Tried.Has(m.Key()) {
 			rest.Branch = subjects.OwnBranch(m.Key())
 		}
+	}
+	// Most jobs fail only once, and then go to whichever other member has room first. A branch for every set of
+	// members that have failed a job would be too many.
+	if rest.Branch != "" && rest.Tried == subjects.Names(job.Member.Key) {
+		rest.Branch = subjects.BranchAfter(job.Member.Key)
 	}
 	return rest
 }

@@ -30,7 +30,7 @@ func (g *Group) Obstacle(lane subjects.Lane) lifecycle.Event {
 	return obstacleOf(g.laneMembers(g.node.Config(), lane), lane.Tenant)
 }
 
-// Blocked returns filters for the lanes that no quota can serve for long, or only with a probe.
+// Blocked returns filters for the lanes whose members are all down, or closed for long.
 func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error) {
 	cfg := g.node.Config()
 	for _, queue := range g.backlog.queues() {

@@ -35,14 +35,18 @@ func poolAccess(lane subjects.Lane, affinity time.Duration, members []member) []
 	key, home := lane.Owner()
 	// A branch whose owner is away, or has left the pool, is everyone's.
 	owned := slices.ContainsFunc(members, func(m member) bool { return m.Key() == key && !m.away(affinity) })
+	// The member that has failed the lane's jobs is left out while any other is near.
+	failed := func(m member) bool { return m.Key() == lane.After() }
+	others := slices.DeleteFunc(slices.Clone(members), failed)
+	othersNear := slices.ContainsFunc(others, func(m member) bool { return !m.away(affinity) })
 	var terms []access
 	for _, m := range members {
 		next := access{quota: m.dispatcher.quota, open: m.open}
 		switch {
 		case m.Key() == key:
-		case owned && !home:
+		case owned && !home, failed(m) && othersNear:
 			next.open = false
-		case m.Overflow() && ordinaryIsNear(members, *m.OverflowAfter):
+		case m.Overflow() && ordinaryIsNear(others, *m.OverflowAfter):
 			next.patience = max(*m.OverflowAfter, time.Nanosecond)
 		case owned:
 			next.patience = affinity
@@ -93,10 +97,14 @@ func (d *dispatcher) contend(next turn, cost quota.Cost) time.Duration {
 // is passed on, and bind returns false.
 func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 	fit := d.group.fitMembers(job)
-	takers := slices.DeleteFunc(slices.Clone(untried(fit, job.Tried)), func(m member) bool {
-		return !m.takes() && (m.dispatcher != d || !m.open) // this quota has granted a permit, even if that was its last
-	})
-	owner, _ := message.Lane.Owner()
+	var takers []member
+	for _, m := range untried(fit, job.Tried) {
+		// This quota has granted a permit, so it can take the job even if that has used up its day.
+		if m.takes() || m.dispatcher == d && m.open {
+			takers = append(takers, m)
+		}
+	}
+	owner, home := message.Lane.Owner()
 	mine := slices.IndexFunc(takers, func(m member) bool { return m.dispatcher == d && m.Key() == owner })
 	if mine < 0 {
 		mine = slices.IndexFunc(takers, func(m member) bool { return m.dispatcher == d })
@@ -107,16 +115,20 @@ func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 	}
 	_, weight := d.limiter.Estimate(job)
 	d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+	isUp := func(m member) bool { return !m.down }
 	switch {
 	case !d.node.Config().Has(job.Listed().Provider) || !d.backlog.serves(d.quota, message.Lane): // that has changed during the pull
 		d.HandBack(message, 0)
 	case len(fit) == 0:
 		why := api.ProviderRemoved.Refuse("the pool %q no longer has a member that can take the request", job.Listed().Provider)
 		d.divert(message, job, lifecycle.TargetGone{Why: why})
-	case len(takers) == 0:
+	case !slices.ContainsFunc(takers, isUp):
 		d.divert(message, job, cmp.Or[lifecycle.Event](obstacleOf(fit, job.Tenant), lifecycle.Throttled{}))
+	case slices.ContainsFunc(takers, func(m member) bool { return isUp(m) && m.Key() == owner && !home }):
+		d.postpone(message) // it is where it should be, and its member has just come back
 	default:
-		go d.group.calls.Open(job, message, nil, d).Redirect(subjects.OwnBranch(takers[0].Key()))
+		leastBusyFirst(takers)
+		go d.group.calls.Open(job, message, nil, d).Redirect(subjects.OwnBranch(takers[slices.IndexFunc(takers, isUp)].Key()))
 	}
 	return false
 }
@@ -124,6 +136,9 @@ func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 // offerees lists the members that may take an offered job at once, in the order to ask them.
 func offerees(job *subjects.Job, affinity time.Duration, fit []member) []member {
 	hasHome := job.Conversation != 0 && affinity > 0
+	if !hasHome {
+		leastBusyFirst(fit)
+	}
 	var asked []member
 	for _, m := range fit {
 		if m.Overflow() && ordinaryIsNear(fit, *m.OverflowAfter) {
@@ -132,7 +147,7 @@ func offerees(job *subjects.Job, affinity time.Duration, fit []member) []member 
 		if m.takes() {
 			asked = append(asked, m)
 		}
-		// A conversation waits for its home. If that is away, it has no cache to wait for anywhere.
+		// A conversation asks only its home, which comes first. If the home is away, it asks all the others.
 		hasHome = hasHome && !m.away(affinity)
 		if hasHome {
 			break

@@ -38,7 +38,8 @@ type tenant struct {
 	schedule *schedule
 	flow     *fair.Flow[*tenant]
 	seats    []*seat
-	waiting  int
+	// waiting counts the jobs that its seats offer, and own those of them that are not borrowed.
+	waiting, own int
 	// run is the time of its calls since the last short one, and unpaid what they have not been charged yet.
 	run    time.Duration
 	unpaid float64
@@ -97,9 +98,16 @@ func (t *tenant) interrupt(jobs int) {
 	}
 }
 
+// oldestLane counts a lane of retries as older than any other, since its jobs have waited for their turn once.
 func (t *tenant) oldestLane() (oldest *lane) {
+	older := func(a, b *lane) bool {
+		if a.retries != b.retries {
+			return a.retries
+		}
+		return a.waiting.oldest().Before(b.waiting.oldest())
+	}
 	for _, s := range t.seats {
-		if s.offered > 0 && (oldest == nil || s.lane.waiting.oldest().Before(oldest.waiting.oldest())) {
+		if s.offered > 0 && (oldest == nil || older(s.lane, oldest)) {
 			oldest = s.lane
 		}
 	}

@@ -11,7 +11,7 @@ type access struct {
 	quota string
 	open  bool
 	// patience is zero for the quota's own work. Otherwise the quota only borrows from the lane: it takes jobs that
-	// have waited so long, and only when it has no work of its own at that priority.
+	// have waited so long, and only when it has no work of its own at that priority (see borrow).
 	patience time.Duration
 }
 
@@ -32,6 +32,7 @@ func (s *seat) offer(jobs int) {
 		class.borrowed += change
 	} else {
 		class.own += change
+		s.tenant.own += change
 	}
 	s.offered = jobs
 	s.tenant.add(change)
@@ -70,6 +71,7 @@ func (s *seat) interrupt() {
 		return
 	}
 	class.own -= s.offered
+	s.tenant.own -= s.offered
 	s.tenant.interrupt(s.offered)
 	s.offered = 0
 }
@@ -78,7 +80,16 @@ func (s *seat) interrupt() {
 type class struct {
 	own, borrowed int
 	lenders       map[*seat]struct{}
+	lookedAt      time.Time
 }
+
+const (
+	// A busy quota borrows too, for a tenant that has no other job there, once the wait is busyPatience times as long.
+	// Otherwise other tenants' backlogs would keep that tenant from a member that hangs.
+	busyPatience = 3
+	// busyGap is how often a busy quota looks for such jobs.
+	busyGap = 100 * time.Millisecond
+)
 
 // borrow offers the jobs that have waited long enough, at each priority where the quota has none of its own. It
 // returns how long it is until another has waited long enough.
@@ -86,15 +97,23 @@ func (s *schedule) borrow(now time.Time) (soonest time.Duration) {
 	soonest = idle
 	for rank := range s.classes {
 		class := &s.classes[rank]
-		if class.own > 0 && class.borrowed == 0 {
+		busy := class.own > 0
+		if busy && class.borrowed == 0 && now.Sub(class.lookedAt) < busyGap {
 			continue
 		}
+		class.lookedAt = now
 		for lender := range class.lenders {
-			ripe, next := lender.lane.waiting.before(now.Add(-lender.patience))
-			if class.own > 0 {
-				ripe = 0
-			} else if !next.IsZero() {
-				soonest = min(soonest, next.Add(lender.patience).Sub(now))
+			if lender.tenant.own > 0 {
+				lender.offer(0)
+				continue
+			}
+			patience := lender.patience
+			if busy {
+				patience *= busyPatience
+			}
+			ripe, next := lender.lane.waiting.before(now.Add(-patience))
+			if !next.IsZero() {
+				soonest = min(soonest, next.Add(patience).Sub(now))
 			}
 			lender.offer(max(0, ripe-lender.lane.reserved))
 		}

@@ -132,8 +132,8 @@ func (l *ownerList) take(goes func(idEntry) bool) {
 	maps.DeleteFunc(l.groups, func(_ idGroup, group *idCount) bool { return group.entries == 0 })
 }
 
-// takeSurplus brings the largest groups down to one level, and returns what they lose. lost has the kinds of group, by
-// whether they are conversations, of which one falls below what it can count on.
+// takeSurplus brings the largest groups down to one level, and returns what they lose. lost[true] is set if a
+// tenant's conversations fall below its guaranteed part, and lost[false] if its responses and items do.
 func (l *ownerList) takeSurplus(limit int) (surplus []uint64, lost map[bool]bool) {
 	keep := limit - limit/slackPart
 	level := sort.Search(keep+1, func(level int) bool {

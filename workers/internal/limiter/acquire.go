@@ -150,6 +150,13 @@ func (l *Limiter) RoomIn(cost quota.Cost) time.Duration {
 	return quota.Earliest(&d.Meter, d.limits, cost, d.now).Sub(d.now)
 }
 
+// Open counts this worker's open permits.
+func (l *Limiter) Open() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.open
+}
+
 // Slots is the limit on concurrency that is in force, or zero.
 func (l *Limiter) Slots() int {
 	l.mu.Lock()

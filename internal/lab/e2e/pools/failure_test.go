@@ -1,11 +1,13 @@
 package pools
 
 import (
+	"fmt"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -148,4 +150,80 @@ func TestJobsOfAPoolThatIsRemovedFollowTheirModelsName(t *testing.T) {
 			t.Errorf("got %+v", end)
 		}
 	})
+}
+
+func TestARetryGoesToAMemberThatHasRoom(t *testing.T) {
+	heldAndKept(t, func(t *testing.T, ask asker) {
+		r := start(t, "concurrency: 1", threeMembers+"models: {'*': [{pool: fleet}], direct: [{provider: b}]}")
+		r.Model("direct").Submit("holds the slot")
+		r.b.Next()
+		handle(fail, r.a)
+		handle(answer, r.c)
+		for len(r.a.Seen()) < 8 {
+			if end := ask(r.Client, "hi")(); end.provider != "c" || end.code != "" {
+				t.Fatalf("got %+v", end)
+			}
+		}
+	})
+}
+
+func TestAJobIsNotKeptForAMemberThatIsDownAndHasNoPermit(t *testing.T) {
+	heldAndKept(t, func(t *testing.T, ask asker) {
+		t.Parallel()
+		a, b := testbed.NewProvider(t), testbed.NewProvider(t)
+		client := testbed.Serve(t, fmt.Sprintf(`
+providers: {a: {base_url: %s/v1}, b: {base_url: %s/v1, limits: {rpm: 0.1}}}
+pools: {fleet: {members: [{provider: a}, {provider: b}]}}
+models: {'*': [{pool: fleet}], direct: [{provider: b}]}
+retry: {base: 1s, cap: 1s}`, a.URL, b.URL)).Client()
+		handle(func(call *testbed.Call) { call.Status(http.StatusUnauthorized, nil, `{}`) }, b)
+		client.Model("direct").Chat("takes it down").Want(http.StatusUnauthorized)
+		ended := ask(client, "hi")
+		a.Next().Status(http.StatusInternalServerError, map[string]string{"Retry-After": "1"}, `{}`) // by then b's probe is due
+		a.Next().Reply("ok")
+		if end := ended(); end != (ending{provider: "a", attempts: 2}) {
+			t.Errorf("got %+v", end)
+		}
+	})
+}
+
+func TestAMemberThatHangsGetsFewHeldCalls(t *testing.T) {
+	r := start(t, "rpm: 600000", "pools: {fleet: {members: [{provider: a}, {provider: b}]}}\n"+onlyThePool)
+	handle(answer, r.b)
+	for range 40 {
+		select {
+		case <-r.BeginChat("hi").Done:
+		case <-r.a.Calls:
+		}
+	}
+	if hung := len(r.a.Seen()); hung > 2 {
+		t.Errorf("%d of 40 calls went to the member that hangs", hung)
+	}
+}
+
+func TestOneTenantsBacklogDoesNotKeepAnotherAtAHomeThatHangs(t *testing.T) {
+	r := start(t, "concurrency: 1", "pools: {fleet: {affinity_wait: 50ms, members: [{provider: a}, {provider: b}]}}\n"+
+		"models: {'*': [{pool: fleet}], direct: [{provider: a}]}")
+	r.Model("direct").Submit("hangs")
+	r.a.Next()
+	r.Pause(api.Pause{Provider: "b"})
+	const backlog, chats = 200, 12
+	for range backlog {
+		r.Tenant("bulk").Submit("bulk")
+	}
+	for chat := range chats {
+		r.Tenant("chats").With(api.HeaderSession, fmt.Sprint(chat)).Submit("chat")
+	}
+	r.Resume(api.Pause{Provider: "b"})
+	for left := chats; left > 0; {
+		call := r.b.Next()
+		if call.Prompt == "chat" {
+			left--
+		}
+		time.Sleep(10 * time.Millisecond) // so that the backlog outlasts the wait
+		call.Reply("ok")
+	}
+	if calls := len(r.b.Seen()); calls > backlog/2 {
+		t.Errorf("the last chat was call %d", calls)
+	}
 }

@@ -62,11 +62,11 @@ func TestAnOverflowMemberCountsOnceTheJobHasWaitedForIt(t *testing.T) {
 func TestAJobInAMembersOwnBranchStartsAtThatMembersRate(t *testing.T) {
 	r := start(t, "concurrency: 1", threeMembers+onlyThePool)
 	r.Pause(api.Pause{Provider: "a"})
+	r.Pause(api.Pause{Provider: "b"})
 	r.Submit("fills a member")
-	r.Submit("fills a member")
-	_, _ = r.b.Next(), r.c.Next()
+	r.c.Next()
 	r.Resume(api.Pause{})
-	failed := r.Submit("fails at a, and waits for one of the others")
-	fail(r.a.Next())
+	handle(fail, r.a, r.b)
+	failed := r.Submit("fails at a and b, and waits for c")
 	r.wantForecast(failed.ID, 1, 5*time.Second)
 }
