@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sluice-llm/sluice/subjects/internal/blob"
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 	"github.com/sluice-llm/sluice/subjects/internal/store"
@@ -48,6 +50,12 @@ func (c Content) Resident() int64 {
 	}
 	return min(c.Size, StreamingBytes)
 }
+
+// Chunks are fetched a few at a time, so hundreds of loads at once would only hold half-filled buffers. Longer
+// blobs need no such bound, since few of them fit in memory.
+const shortBlob = 2 << 20
+
+var shortLoads = semaphore.NewWeighted(16)
 
 // Bytes reads all of the content.
 func (c Content) Bytes() ([]byte, error) {
@@ -101,6 +109,12 @@ func (b *Bus) LoadBody(ctx context.Context, payload Payload) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, blobTimeout)
 	defer cancel()
+	if payload.BlobBytes <= shortBlob {
+		if err := shortLoads.Acquire(ctx, 1); err != nil {
+			return nil, err
+		}
+		defer shortLoads.Release(1)
+	}
 	return load(b.OpenBody(ctx, payload))
 }
 

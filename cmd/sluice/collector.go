@@ -42,7 +42,7 @@ func (c collector) tune() {
 
 // softLimit is the target, unless nearly that much is in use, as with very many connections or queued jobs.
 // The collector would then run without a pause, and free nothing.
-func softLimit(target, inUse int64) int64 { return max(target, inUse+inUse/16+garbageAllowance/2) }
+func softLimit(target, inUse int64) int64 { return max(target, inUse+inUse/8+garbageAllowance/2) }
 
 func collectorPercent(live uint64) int {
 	const least, most, step = 50, 800, 50

@@ -22,6 +22,9 @@ const (
 	horizon = time.Second
 	// maxPull bounds how many messages one pull takes, when the quota has room for them all.
 	maxPull = 64
+	// maxPullTokens bounds their prompts, to about 1 MB. They arrive before they have claimed any memory, and other
+	// messages wait behind them.
+	maxPullTokens = 250_000
 	// idle is how long a dispatcher with no work sleeps, unless it is woken.
 	idle = time.Hour
 )
@@ -244,7 +247,8 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	if next.ready == 1 || oneAtATime || next.ready < next.all && !d.limiter.HasRoom(next.all) {
 		return permits
 	}
-	for len(permits) < min(next.ready, maxPull) {
+	fitting := int(maxPullTokens / max(1, first.Cost()[quota.Input]))
+	for len(permits) < min(next.ready, maxPull, fitting) {
 		more, _ := d.acquire(limiter.Request{Cost: d.limiter.MeanCost(), For: next.user, NoWrite: true})
 		if more == nil {
 			break

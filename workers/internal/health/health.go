@@ -14,8 +14,12 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 )
 
-// maxEndpoints bounds how many failing endpoints are tracked, beyond those that the configuration names.
-const maxEndpoints = 1024
+const (
+	// maxEndpoints bounds how many failing endpoints are tracked, beyond those that the configuration names.
+	maxEndpoints = 1024
+	// staleFault is the age at which a fault that is not written yet no longer counts.
+	staleFault = time.Second
+)
 
 // Tracker reads and writes the shared health of accounts and endpoints.
 type Tracker struct {
@@ -84,8 +88,13 @@ func (t *Tracker) Failed(endpoint subjects.Endpoint, fault Fault) (down bool) {
 	if endpoint.Model == "" || fault.Fatal {
 		fault.Tenant = "" // no request can have caused it
 	}
-	fell := false
+	fell, failedAt := false, time.Now()
 	health, _ := t.update(endpoint, func(h *subjects.Health, now time.Time) bool {
+		fell = false
+		// After a stall of NATS, scattered faults would all be written together, and look like a run.
+		if time.Since(failedAt) > staleFault && !fault.Fatal && !fault.Probe {
+			return false
+		}
 		wasDown := h.Down()
 		changed := fail(h, fault, now)
 		fell = h.Down() && !wasDown
