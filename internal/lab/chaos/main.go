@@ -52,7 +52,7 @@ func main() {
 	flag.BoolVar(&o.keepAll, "keep-all", false, "write those of seeds that pass too")
 	flag.BoolVar(&o.calm, "calm", false, "run the load with no faults")
 	flag.BoolVar(&o.pool, "pool", true, "send jobs through a pool too; the first release needs -pool=false")
-	hostile := flag.String("hostile", "none", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
+	hostile := flag.String("hostile", "all", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
 	attacks, err := parseAttacks(*hostile)
 	if err != nil {
