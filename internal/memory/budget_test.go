@@ -31,10 +31,10 @@ func fill(b *Budget, part Part, tenant string, size int64) (claims []*Claim) {
 	}
 }
 
-// begin starts a wait, and returns once it is granted or in line.
-func begin(ctx context.Context, c *Claim, size int64) <-chan error {
+// begin starts a wait for 40 MiB, and returns once it is granted or in line.
+func begin(ctx context.Context, c *Claim) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- c.WaitBriefly(ctx, size) }()
+	go func() { done <- c.WaitBriefly(ctx, 40*mib) }()
 	synctest.Wait()
 	return done
 }
@@ -68,8 +68,8 @@ func TestTheTenantThatHoldsLeastGoesFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(bound)
 		held := fill(b, Reading, "greedy", 40*mib)
-		greedy := begin(t.Context(), b.Claim(Reading, "greedy"), 40*mib)
-		quiet := begin(t.Context(), b.Claim(Reading, "quiet"), 40*mib)
+		greedy := begin(t.Context(), b.Claim(Reading, "greedy"))
+		quiet := begin(t.Context(), b.Claim(Reading, "quiet"))
 		held[0].Release()
 		if !granted(quiet) || granted(greedy) {
 			t.Error("the room did not go to the quiet tenant alone")
@@ -86,8 +86,8 @@ func TestUploadsLeaveSharedRoomToTheirCalls(t *testing.T) {
 		b := New(bound)
 		uploads := fill(b, Reading, "a", 40*mib)
 		fill(b, Sending, "a", 40*mib)
-		upload := begin(t.Context(), b.Claim(Reading, "a"), 40*mib)
-		call := begin(t.Context(), b.Claim(Sending, "a"), 40*mib)
+		upload := begin(t.Context(), b.Claim(Reading, "a"))
+		call := begin(t.Context(), b.Claim(Sending, "a"))
 		uploads[0].Release()
 		if !granted(call) || granted(upload) {
 			t.Error("the room did not go to the call alone")
@@ -141,7 +141,7 @@ func TestATenantDoesNotCutOffItsOwnMovingTransfers(t *testing.T) {
 		for _, c := range held {
 			c.Transfer(func() { t.Error("a transfer was cut off") })
 		}
-		for done := begin(t.Context(), b.Claim(Reading, "a"), 40*mib); len(done) == 0; time.Sleep(time.Second) {
+		for done := begin(t.Context(), b.Claim(Reading, "a")); len(done) == 0; time.Sleep(time.Second) {
 			for _, c := range held {
 				c.Moved()
 			}
@@ -153,7 +153,7 @@ func TestAHigherLimitGrantsThoseWhoWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := New(bound)
 		fill(b, Answering, "a", 40*mib)
-		done := begin(t.Context(), b.Claim(Answering, "a"), 40*mib)
+		done := begin(t.Context(), b.Claim(Answering, "a"))
 		b.SetLimit(2 * bound)
 		if !granted(done) {
 			t.Error("the claim still waits")
