@@ -15,13 +15,14 @@ type Call struct {
 	model      string
 	noFallback bool
 	changed    chan struct{}
-	journaled  <-chan struct{} // closed once the journal has the call
 
-	mu     sync.Mutex
-	state  state
-	unread []byte
-	timer  *time.Timer
-	room   room
+	mu    sync.Mutex
+	state state
+	// journaled is closed once the journal says that a call of the job may have started.
+	journaled <-chan struct{}
+	unread    []byte
+	timer     *time.Timer
+	room      room
 }
 
 // Update is what has happened to a job since the last Poll.
@@ -46,9 +47,10 @@ func (c *Call) Poll() (Update, error) {
 	if do.deliver {
 		update.Data, c.unread = c.unread, nil
 	}
+	journaled := c.journaled
 	c.mu.Unlock()
 	if do.deliver {
-		<-c.journaled // otherwise a crash could leave an answer unbooked
+		<-journaled // otherwise a crash could leave an answer unbooked, or booked with no tokens
 	}
 	return update, nil
 }
@@ -74,6 +76,7 @@ func (c *Call) snapshot() state {
 // run takes one step, with the lock held. It never blocks, since one goroutine handles all of an edge's frames.
 func (c *Call) run(e event) (do actions) {
 	e.now = time.Now()
+	owedBefore := c.state.debt()
 	c.state, do = step(c.state, e)
 	h, s := c.hub, &c.state
 	if do.discard || c.unread == nil {
@@ -95,7 +98,9 @@ func (c *Call) run(e event) (do actions) {
 			c.run(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameDeclined}})
 		}
 	}
-	if do.rejournal {
+	if do.rejournal && s.debt() == tokens && owedBefore != tokens {
+		c.journaled = h.journal.add(s.journalEntry(e.now))
+	} else if do.rejournal {
 		h.journal.update(c)
 	}
 	if do.reportRead {

@@ -224,3 +224,20 @@ func TestARequestIsAdmittedUnderTheConfigurationThatItBeganWith(t *testing.T) {
 		t.Error("the call has the newer configuration")
 	}
 }
+
+func TestAQueuedCallsAnswerWaitsForAJournalEntryWithTokens(t *testing.T) {
+	hub, conn := startHub(t)
+	defer closeHub(t, hub)
+	call, err := hub.Start(t.Context(), hub.Settings.Current(), prepare(t, hub))
+	testbed.Check(t, "start", err)
+	defer call.Close()
+	awaitJournal(t, conn, "the offer to be taken back", func(e subjects.UsageEvent) bool { return e.Void })
+	offerWritten := call.journaled
+
+	call.handle(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameCheck}})
+	if call.journaled == offerWritten {
+		t.Fatal("the answer would wait only for the offer's entry, which was taken back")
+	}
+	<-call.journaled
+	awaitJournal(t, conn, "an entry with tokens", func(e subjects.UsageEvent) bool { return e.Estimated })
+}

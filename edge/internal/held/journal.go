@@ -58,8 +58,9 @@ func (j *journal) addChanged() {
 	j.changed = map[*Call]struct{}{}
 	j.mu.Unlock()
 	for c := range changed {
-		s := c.snapshot()
-		j.add(s.journalEntry(time.Now()))
+		c.mu.Lock() // or this entry could come after a newer one
+		j.add(c.state.journalEntry(time.Now()))
+		c.mu.Unlock()
 	}
 }
 
