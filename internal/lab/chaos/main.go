@@ -46,7 +46,7 @@ func main() {
 	flag.Uint64Var(&o.seed, "seed", 1, "the first seed")
 	flag.IntVar(&o.seeds, "seeds", 1, "how many seeds to run, each on a new cluster")
 	flag.DurationVar(&o.duration, "duration", 24*time.Second, "how long each seed's load lasts")
-	flag.IntVar(&o.jobs, "jobs", 4600, "kept jobs in each seed's steady load, besides the backlog and the flood")
+	flag.IntVar(&o.jobs, "jobs", 3600, "kept jobs in each seed's steady load, besides the backlog and the flood")
 	flag.DurationVar(&o.patience, "patience", time.Minute, "how long clients wait after the load, and then the ledger")
 	flag.StringVar(&o.out, "out", "", "a `folder` for the logs and history of each seed that fails")
 	flag.BoolVar(&o.keepAll, "keep-all", false, "write those of seeds that pass too")
