@@ -24,6 +24,7 @@ components:
         X-Sluice-Model: {schema: {type: string}}
         X-Sluice-Attempts: {schema: {type: integer}}
         X-Sluice-Queue-Ms: {schema: {type: integer}}
+        X-Sluice-Dropped: {description: "What the provider was not sent, comma-separated.", schema: {type: string}}
       content:
         application/json: {schema: {type: object, additionalProperties: true}}
         text/event-stream: {schema: {type: string}}

@@ -108,6 +108,18 @@ func (r *Roster) Heartbeats() []Heartbeat {
 	return heartbeats
 }
 
+// HasFirstRelease reports whether a worker of the first release is live.
+func (r *Roster) HasFirstRelease() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, heartbeat := range r.heartbeats {
+		if heartbeat.Process == "" && time.Since(heartbeat.at) <= heartbeatLife {
+			return true
+		}
+	}
+	return false
+}
+
 // Poll asks every worker for a heartbeat, and waits a moment for them.
 func (r *Roster) Poll(ctx context.Context) []Heartbeat {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)

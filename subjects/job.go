@@ -69,7 +69,10 @@ type Target struct {
 	// MaxWait and FallbackOn are the target's settings of those names.
 	MaxWait    time.Duration `json:"max_wait_ns,omitempty"`
 	FallbackOn Names         `json:"fallback_on,omitempty"`
-	// Branch is where the job joins a pool's queue. Unfit are the providers' APIs that cannot carry its request.
+	// Drop and Set are too. Set is a JSON object.
+	Drop Names  `json:"drop,omitempty"`
+	Set  string `json:"set,omitempty"`
+	// Branch is where the job joins a pool's queue. Unfit are the kinds of provider that are not to carry its request.
 	Branch string `json:"branch,omitempty"`
 	Unfit  Names  `json:"unfit,omitempty"`
 }

@@ -10,7 +10,7 @@ import (
 
 // A pool's queue is named "@pool/model", and all its lanes are in branches. Any member takes from the shared one. A
 // member's home holds its conversations. The branch after a member holds the jobs that it has failed, and its own
-// branch those that several others have failed. Jobs that some APIs cannot carry have a set of such branches to
+// branch those that several others have failed. Jobs that some kinds of provider cannot carry have a set of such branches to
 // themselves, whose names start like "not:anthropic:".
 const (
 	SharedBranch = "shared"
@@ -41,11 +41,11 @@ func (l Lane) splitBranch() (unfit Names, branch string) {
 	if !found {
 		return "", l.Branch
 	}
-	apis, branch, _ := strings.Cut(rest, ":")
-	return Names(strings.ReplaceAll(apis, ",", "\n")), branch
+	kinds, branch, _ := strings.Cut(rest, ":")
+	return Names(strings.ReplaceAll(kinds, ",", "\n")), branch
 }
 
-// Unfit returns the APIs that cannot carry the jobs of a pool's lane.
+// Unfit returns the kinds of provider that cannot carry the jobs of a pool's lane.
 func (l Lane) Unfit() Names {
 	unfit, _ := l.splitBranch()
 	return unfit
@@ -120,6 +120,14 @@ func (n Names) With(name string) Names {
 	default:
 		return n + "\n" + Names(name)
 	}
+}
+
+// List returns the names in their order.
+func (n Names) List() []string {
+	if n == "" {
+		return nil
+	}
+	return strings.Split(string(n), "\n")
 }
 
 // Has reports whether the name is in the set.

@@ -57,6 +57,7 @@ func (w *Worker) start() error {
 	if err := w.node.Join(w.dispatchers.ControlsChanged, w.dispatchers.QuotaChanged); err != nil {
 		return err
 	}
+	w.Jobs.FollowWorkers(w.node.Roster())
 	if err := w.dispatchers.Prepare(); err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ import (
 type serveFlags struct {
 	file, roles     string
 	upstreams       []string
+	dialects        []string
 	limits          config.Limits
 	listen, dataDir string
 	watch           bool
@@ -53,6 +54,7 @@ SIGHUP makes the process read its configuration file again. A file with a mistak
 	set.BoolVar(&flags.watch, "watch", false, "reload the configuration file whenever it changes")
 	set.StringVar(&flags.roles, "roles", "edge,worker,recorder", "the `roles` to run")
 	set.StringArrayVar(&flags.upstreams, "upstream", nil, "send every model to the OpenAI-compatible server at this `URL`, with the key in SLUICE_UPSTREAM_KEY; repeat it for a pool")
+	set.StringSliceVar(&flags.dialects, "dialects", nil, "the `dialects` that each upstream speaks, of chat, responses and messages; others are translated (default chat,responses)")
 	set.Float64Var(&flags.limits.RPM, "rpm", 0, "each upstream's requests a minute")
 	set.Float64Var(&flags.limits.TPM, "tpm", 0, "each upstream's tokens a minute")
 	set.IntVar(&flags.limits.Concurrency, "concurrency", 0, "each upstream's calls at once")
@@ -100,6 +102,8 @@ func (f serveFlags) check() (config.Roles, error) {
 	switch {
 	case !f.hasUpstream() && f.limits != config.Limits{}:
 		return config.Roles{}, errors.New("--rpm, --tpm and --concurrency go with --upstream; in a file, set a provider's limits")
+	case !f.hasUpstream() && f.dialects != nil:
+		return config.Roles{}, errors.New("--dialects goes with --upstream; in a file, set a provider's dialects")
 	case f.watch && f.file == "":
 		return config.Roles{}, errors.New("--watch needs a file to watch; name it with --config")
 	}
@@ -132,6 +136,10 @@ func (f serveFlags) configureWithoutFile(roles config.Roles) (cfg *config.Config
 	}
 	if err != nil {
 		return nil, stopSimulator, err
+	}
+	for name, provider := range cfg.Providers {
+		provider.Dialects = f.dialects
+		cfg.Providers[name] = provider
 	}
 	cfg.Listen, cfg.DataDir = cmp.Or(f.listen, cfg.Listen), cmp.Or(f.dataDir, cfg.DataDir)
 	return cfg, stopSimulator, cfg.Validate(roles)

@@ -27,6 +27,7 @@ const (
 	HeaderModel    = "X-Sluice-Model"
 	HeaderAttempts = "X-Sluice-Attempts"
 	HeaderQueueMS  = "X-Sluice-Queue-Ms"
+	HeaderDropped  = "X-Sluice-Dropped"
 )
 
 // JobStatus is where a job is in its life.

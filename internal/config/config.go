@@ -89,6 +89,9 @@ type Provider struct {
 	APIKeyFile string `yaml:"api_key_file"`
 	// APIVersion selects Azure's classic routes, or Anthropic's version for translated calls.
 	APIVersion string `yaml:"api_version"`
+	// Dialects are those of chat, responses and messages that it is sent untranslated. The default is messages for
+	// anthropic, and else the other two.
+	Dialects []string `yaml:"dialects"`
 	// Headers are sent with every call. Their values are treated as secrets.
 	Headers map[string]string `yaml:"headers"`
 	// TokenCounting defaults to actual for anthropic, larger for OpenAI's own host, else reserved.
@@ -148,6 +151,9 @@ type Target struct {
 	MaxWait time.Duration `yaml:"max_wait"`
 	// FallbackOn names the rejections that also move a job on.
 	FallbackOn []string `yaml:"fallback_on"`
+	// Drop names fields of the body to leave out before translation, and Set has those to set after it.
+	Drop []string `yaml:"drop"`
+	Set  Fields   `yaml:"set"`
 }
 
 // The rejections that a target's fallback_on can name.

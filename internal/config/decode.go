@@ -40,6 +40,8 @@ func (d *decoder) decode(node ast.Node, into reflect.Value, at keyPath) {
 		into = into.Elem()
 	}
 	switch {
+	case into.Type() == reflect.TypeFor[Fields]():
+		into.SetString(d.decodeJSON(node, at))
 	case isSection(into.Type()):
 		d.decodeStruct(node, into, at)
 	case into.Kind() == reflect.Map:

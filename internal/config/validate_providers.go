@@ -18,6 +18,7 @@ func (v *validator) checkProviders() {
 		v.oneOf(at.to("token_counting"), string(p.TokenCounting),
 			string(CountReserved), string(CountLarger), string(CountActual))
 		v.checkConnection(at, p)
+		v.checkDialects(at.to("dialects"), p.Dialects)
 		v.checkLimits(at.to("limits"), p.Limits)
 		for model, m := range p.Models {
 			v.checkModel(at.to("models", model), model, m)
@@ -128,6 +129,7 @@ func (v *validator) checkTarget(at keyPath, t Target) {
 	for i, rejection := range t.FallbackOn {
 		v.oneOf(at.to("fallback_on", i), rejection, ContextLength, ContentFilter)
 	}
+	v.checkEdits(at, t)
 }
 
 func (v *validator) checkProviderAndModel(at keyPath, provider, model string) {

@@ -117,8 +117,10 @@ func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, hol
 			accounts = append(accounts, target)
 		}
 		for _, member := range pool.Members {
-			if !target.Unfit.Has(cfg.Providers[member.Provider].API) {
-				accounts = append(accounts, subjects.Target{Provider: member.Provider, Model: member.ModelFor(target.Model), MaxWait: target.MaxWait})
+			if !target.Unfit.Has(cfg.Providers[member.Provider].Kind()) {
+				accounts = append(accounts, subjects.Target{
+					Provider: member.Provider, Model: member.ModelFor(target.Model), MaxWait: target.MaxWait, Drop: target.Drop, Set: target.Set,
+				})
 			}
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// targets lists the model's targets that can serve the request without dropping any of it.
+// targets lists the model's targets that can carry the request, in the order to try them.
 func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []byte) ([]subjects.Target, error) {
 	if len(record.Model) > maxModel {
 		return nil, api.InvalidRequest.Refuse("model must be at most %d bytes", maxModel).About("model")
@@ -28,43 +28,81 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 		configured = configured[:1]
 	}
 	var targets []subjects.Target
-	var unfit error
-	for _, target := range configured {
-		placed, err := s.target(cfg, target, record, body)
-		if err != nil {
-			unfit = cmp.Or(unfit, err)
-			continue
+	var refusals []*wire.RequestError
+	for _, wanted := range rounds(cfg, configured, wire.Endpoint(record.Endpoint), body) {
+		for _, target := range configured {
+			placed, fits, why := s.target(cfg, target, record, body, wanted)
+			if fits {
+				targets = append(targets, placed)
+			}
+			refusals = append(refusals, why...)
 		}
-		targets = append(targets, placed)
 	}
 	if len(targets) == 0 {
-		return nil, asRefusal(unfit)
+		return nil, noTarget(refusals)
 	}
 	return targets, nil
 }
 
-// target returns the job's entry for a configured target, or the reason why no member of it can carry the request.
-func (s *Service) target(cfg *config.Config, configured config.Target, record *subjects.Record, body []byte) (subjects.Target, error) {
-	target := subjects.Target{Provider: configured.Name(), Model: configured.Model, MaxWait: configured.MaxWait}
+// rounds says which providers each pass over a model's targets takes. A translated response cannot be continued by its
+// id, so a call that may be continued tries those that speak Responses first.
+func rounds(cfg *config.Config, configured []config.Target, e wire.Endpoint, body []byte) []func(wire.Server) bool {
+	translates := func(server wire.Server) bool { return !server.Takes(e) }
+	hasSuch := func(target config.Target) bool {
+		return slices.ContainsFunc(cfg.Members(target), func(m config.Member) bool { return translates(serverOf(cfg.Providers[m.Provider])) })
+	}
+	if e != wire.Responses || !slices.ContainsFunc(configured, hasSuch) || wire.DeclinesStore(body) {
+		return oneRound
+	}
+	return []func(wire.Server) bool{func(server wire.Server) bool { return server.Takes(e) }, translates}
+}
+
+var oneRound = []func(wire.Server) bool{func(wire.Server) bool { return true }}
+
+func serverOf(p config.Provider) wire.Server {
+	return wire.Server{API: wire.API(p.API), Dialects: p.Dialects}
+}
+
+// noTarget joins the reasons of all targets.
+func noTarget(refusals []*wire.RequestError) error {
+	all := wire.RequestError{Code: wire.CodeUntranslatable, Message: "No target of the model can take this request."}
+	for _, refusal := range refusals {
+		all.Message, all.Param = all.Message+" "+refusal.Message, cmp.Or(all.Param, refusal.Param)
+	}
+	return asRefusal(&all)
+}
+
+// target returns the job's entry for the wanted members of a configured target, if any can carry the request, and the
+// reasons of those that cannot.
+func (s *Service) target(cfg *config.Config, configured config.Target, record *subjects.Record, body []byte, wanted func(wire.Server) bool) (
+	target subjects.Target, fits bool, refusals []*wire.RequestError,
+) {
+	target = subjects.Target{Provider: configured.Name(), Model: configured.Model, MaxWait: configured.MaxWait, Set: string(configured.Set)}
 	var fit []config.Member
 	var carried subjects.Names
-	var unfit error
 	for _, member := range cfg.Members(configured) {
-		// Each API is checked once, since the check can read the whole body.
-		api := cfg.Providers[member.Provider].API
-		if !carried.Has(api) && !target.Unfit.Has(api) {
-			if err := wire.Carries(wire.API(api), wire.Endpoint(record.Endpoint), body); err != nil {
-				target.Unfit, unfit = target.Unfit.With(api), cmp.Or(unfit, err)
-			} else {
-				carried = carried.With(api)
-			}
-		}
-		if carried.Has(api) {
+		provider := cfg.Providers[member.Provider]
+		// Each kind is checked once, since the check can read the whole body.
+		switch kind, server := provider.Kind(), serverOf(provider); {
+		case carried.Has(kind):
 			fit = append(fit, member)
+		case target.Unfit.Has(kind) || !wanted(server):
+			target.Unfit = target.Unfit.With(kind)
+		default:
+			err := wire.Carries(wire.Target{Server: server, Drop: configured.Drop, BesideRelease: s.BesideRelease}, wire.Endpoint(record.Endpoint), body)
+			if refusal, refused := errors.AsType[*wire.RequestError](err); refused {
+				refusal.Message = "Provider " + member.Provider + ": " + refusal.Message
+				target.Unfit, refusals = target.Unfit.With(kind), append(refusals, refusal)
+			} else {
+				carried, fit = carried.With(kind), append(fit, member)
+			}
 		}
 	}
 	if len(fit) == 0 {
-		return target, unfit
+		return target, false, refusals
+	}
+	for _, path := range configured.Drop {
+		target.Drop = target.Drop.With(path)
 	}
 	target.Quota = s.quota(cfg, target.Provider, target.Model)
 	for _, rejection := range configured.FallbackOn {
@@ -73,7 +111,7 @@ func (s *Service) target(cfg *config.Config, configured config.Target, record *s
 	if configured.Pool != "" {
 		target.Branch = place(cfg, configured, fit, record.Conversation)
 	}
-	return target, nil
+	return target, true, refusals
 }
 
 // Reroute resolves a job's model name again, after its target was removed from the configuration. It returns no

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -34,6 +35,7 @@ type Service struct {
 	occupancy     occupancy
 	patternQuotas patternQuotas
 	dropWarning   rate.Sometimes
+	workers       atomic.Pointer[subjects.Roster]
 }
 
 // NewService returns a Service, which follows tenants' plans and totals until ctx ends.
@@ -43,6 +45,15 @@ func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, l
 		return nil, err
 	}
 	return &Service{running: ctx, settings: settings, bus: bus, log: log, metrics: set, Plans: plans, Storage: newStorage(settings, bus, plans), dropWarning: rate.Sometimes{Interval: time.Minute}}, nil
+}
+
+// FollowWorkers tells the service where to see which workers are live.
+func (s *Service) FollowWorkers(roster *subjects.Roster) { s.workers.Store(roster) }
+
+// BesideRelease reports whether a worker of the first release has been heard. It refuses much that others translate.
+func (s *Service) BesideRelease() bool {
+	roster := s.workers.Load()
+	return roster != nil && roster.HasFirstRelease()
 }
 
 // Book sends usage events to the recorder. If their stream is full they are dropped, since the

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 )
 
@@ -51,7 +52,12 @@ func newAddress(p config.Provider) (address, error) {
 
 func (a *address) isClassicAzure() bool { return a.api == wire.Azure && a.version != "" }
 
-func (a *address) wantsMaxCompletionTokens() bool {
+func (a *address) quirks(provider string) middle.Quirks {
+	return middle.Quirks{Origin: middle.NewOrigin(provider, a.base.Host), OpenAI: a.isOpenAIs(), ShortIDs: strings.HasSuffix(a.base.Hostname(), "mistral.ai")}
+}
+
+// isOpenAIs reports whether the server knows OpenAI's newer fields, such as max_completion_tokens.
+func (a *address) isOpenAIs() bool {
 	if a.isClassicAzure() {
 		return a.version >= "2024-09"
 	}

@@ -93,6 +93,9 @@ func (a *attempt) send(method string, location *url.URL) (err error) {
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	a.key = a.account.sign(header)
+	if e := a.exchange.Endpoint; (e == wire.Messages || e == wire.CountTokens) && header.Get("Anthropic-Version") == "" {
+		header.Set("Anthropic-Version", anthropicVersion) // another API's server may speak Messages too
+	}
 	request.Host = header.Get("Host")
 	ctx := httptrace.WithClientTrace(a.watchdog.ctx, trace)
 	a.reply, err = a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // by the caller
@@ -148,7 +151,7 @@ func (a *attempt) whole() Result {
 		return result
 	}
 	return Result{
-		Status: a.reply.StatusCode, Header: relayed(a.reply.Header, contentJSON),
+		Status: a.reply.StatusCode, Header: a.relayed(contentJSON),
 		Body: body, Usage: usage, ResponseChars: int64(utf8.RuneCount(body)),
 	}
 }

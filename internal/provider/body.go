@@ -25,9 +25,9 @@ type sentBody struct {
 	flex bool
 	// pinned is set while the provider's reply may call for another try with the original. due is set once
 	// resendTime has passed.
-	pinned, due, closed bool
-	timer               *time.Timer
-	onDropped           func()
+	pinned, due, replied, closed bool
+	timer                        *time.Timer
+	onDropped                    func()
 }
 
 // open returns a reader from the start, for each time that the transport sends the request.
@@ -67,12 +67,13 @@ func (b *sentBody) wrote(info httptrace.WroteRequestInfo) {
 func (b *sentBody) accepted() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.pinned = false
+	b.pinned, b.replied = false, true
 	b.dropIfDue()
 }
 
 func (b *sentBody) dropIfDue() {
-	if b.due && !b.pinned && !b.closed && b.sent != nil {
+	// Reasoning is looked for only now, so that a short call does not pay for the search.
+	if b.due && !b.pinned && !b.closed && b.sent != nil && (b.replied || !wire.MayHoldReasoning(b.original)) {
 		b.flex = wire.Tier(b.original) == wire.FlexTier
 		b.original, b.sent = nil, nil
 		b.onDropped()

@@ -20,6 +20,11 @@ type Call struct {
 	Query string
 	// Header holds the caller's forwarded headers and traceparent, by lower-case name.
 	Header map[string]string
+	// Drop and Set are the target's settings of those names.
+	Drop []string
+	Set  string
+	// BesideRelease, if set, reports whether a worker of the first release is live.
+	BesideRelease func() bool
 	// InputEstimate stands in for the input count if the provider reports none.
 	InputEstimate int
 	// OnHeaders, if set, is called as soon as any reply's headers arrive.

@@ -17,9 +17,11 @@ import (
 
 // Client calls one provider. It is safe for concurrent use.
 type Client struct {
-	name     string
-	address  address
-	account  *account
+	name    string
+	address address
+	account *account
+	// target is what all its calls have in common.
+	target   wire.Target
 	timeouts config.Timeouts
 	maxBody  int64
 	// The transport is used without an http.Client, so that no redirect takes the key elsewhere.
@@ -38,7 +40,13 @@ func New(name string, p config.Provider, t config.Timeouts, maxBody int64) (*Cli
 	if err != nil {
 		return nil, fmt.Errorf("provider %s: %w", name, err)
 	}
-	return &Client{name: name, address: address, account: account, timeouts: t, maxBody: maxBody, transport: newTransport(t)}, nil
+	target := wire.Target{Server: ServerOf(p), Quirks: address.quirks(name)}
+	return &Client{name: name, address: address, account: account, target: target, timeouts: t, maxBody: maxBody, transport: newTransport(t)}, nil
+}
+
+// ServerOf returns what a provider is sent untranslated.
+func ServerOf(p config.Provider) wire.Server {
+	return wire.Server{API: wire.API(p.API), Dialects: p.Dialects}
 }
 
 func newTransport(t config.Timeouts) *http.Transport {
@@ -63,15 +71,12 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
 // Do makes the call. The sink is used only if call.Stream is set.
 func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
-	if call.Endpoint == wire.CountTokens && c.address.api != wire.Anthropic {
+	target := c.target
+	if call.Endpoint == wire.CountTokens && !target.Takes(wire.CountTokens) {
 		return countLocally(call)
 	}
-	target := wire.Target{
-		API:                 c.address.api,
-		Model:               call.Model,
-		MaxCompletionTokens: c.address.wantsMaxCompletionTokens(),
-		NoStreamOptions:     c.noStreamOptions.Load(),
-	}
+	target.Model, target.Drop, target.Set = call.Model, call.Drop, call.Set
+	target.NoStreamOptions, target.BesideRelease = c.noStreamOptions.Load(), call.BesideRelease
 	result, askedUsage := c.try(ctx, target, &call, sink)
 	if askedUsage && call.Body != nil && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
 		// Sluice added stream_options itself, so retry without it rather than fail the caller's request.
@@ -80,6 +85,9 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 		if result.Kind == Answered {
 			c.noStreamOptions.Store(true)
 		}
+	}
+	if plain, refused := withoutReasoning(target, &result); refused && call.Body != nil {
+		result, _ = c.try(ctx, plain, &call, sink)
 	}
 	billed := result.Kind == Answered || result.Kind == Cut || result.Kind == Aborted
 	if billed && result.Usage.Input == 0 && call.Endpoint != wire.CountTokens {
@@ -138,6 +146,9 @@ const (
 	contentEvents = "text/event-stream"
 )
 
+// HeaderDropped is the key in a Result's Header that names what the provider was not sent.
+const HeaderDropped = "x-sluice-dropped"
+
 var relayedHeaders = func() map[string]string {
 	byCanonicalName := map[string]string{}
 	for _, name := range []string{
@@ -150,9 +161,12 @@ var relayedHeaders = func() map[string]string {
 }()
 
 // relayed picks the headers that describe this answer, and none that describe the account.
-func relayed(from http.Header, contentType string) map[string]string {
+func (a *attempt) relayed(contentType string) map[string]string {
 	header := make(map[string]string, 4)
-	for canonical, values := range from {
+	if dropped := a.exchange.Dropped; len(dropped) > 0 {
+		header[HeaderDropped] = strings.Join(dropped, ",")
+	}
+	for canonical, values := range a.reply.Header {
 		if name, ok := relayedHeaders[canonical]; ok && len(values[0]) <= 256 {
 			header[name] = values[0]
 		}

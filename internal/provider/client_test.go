@@ -138,3 +138,10 @@ func TestModelsReadsAllPages(t *testing.T) {
 		}
 	}
 }
+
+func TestModelsReadsABareList(t *testing.T) {
+	models, err := setup{}.serve(t, reply(200, ` [{"id":"a"},{"id":"b"}]`)).Models(t.Context())
+	if err != nil || strings.Join(models, " ") != "a b" {
+		t.Errorf("got %q, %v", models, err)
+	}
+}

@@ -95,7 +95,7 @@ func TestErrorsTakeTheCallersShape(t *testing.T) {
 		{wire.Anthropic, wire.Chat, reply(529, `{"type":"error","error":{"type":"overloaded_error","message":"Busy"}}`), 529,
 			`{"error":{"message":"Busy","type":"server_error","param":null,"code":"overloaded_error"}}`},
 		{wire.OpenAI, wire.Messages, reply(400, `{"error":{"message":"Long","code":"context_length_exceeded"}}`), 400,
-			`{"type":"error","error":{"message":"Long","type":"invalid_request_error","param":null,"code":"context_length_exceeded"}}`},
+			`{"type":"error","error":{"message":"prompt is too long: Long","type":"invalid_request_error","param":null,"code":"context_length_exceeded"}}`},
 		{wire.OpenAI, wire.Chat, reply(404, "404 page not found\n"), 404,
 			`{"error":{"message":"404 page not found","type":"invalid_request_error","param":null,"code":"provider_rejected"}}`},
 		{wire.OpenAI, wire.Chat, reply(200, `{"error":{"code":503,"message":"Down"}}`), 503, `{"error":{"code":503,"message":"Down"}}`},

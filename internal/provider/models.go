@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,7 +59,11 @@ func (c *Client) modelPage(ctx context.Context, query string) (page modelPage, e
 	if err != nil {
 		return page, errors.Join(ctx.Err(), errors.New(a.readFailed(err).Message))
 	}
-	if json.Unmarshal(body, &page) != nil {
+	var into any = &page
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) { // Together's is a bare list
+		into = &page.Data
+	}
+	if json.Unmarshal(body, into) != nil {
 		return page, errors.New(c.message("sent something other than a list of models"))
 	}
 	return page, nil

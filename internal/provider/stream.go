@@ -130,7 +130,7 @@ func (r *relay) deliverEnd() Result {
 	}
 	r.watchdog.finishWithin(drainTime)
 	_, _ = io.CopyN(io.Discard, r.watchdog, readSize) // failing only costs the connection
-	return Result{Status: http.StatusOK, Header: relayed(r.reply.Header, contentEvents)}
+	return Result{Status: http.StatusOK, Header: r.relayed(contentEvents)}
 }
 
 func (r *relay) flushIfDue() error {
@@ -151,7 +151,7 @@ func (r *relay) flush() error {
 	}
 	if !r.started {
 		r.started = true
-		if err := r.sink.Start(relayed(r.reply.Header, contentEvents)); err != nil {
+		if err := r.sink.Start(r.relayed(contentEvents)); err != nil {
 			return err
 		}
 	}

@@ -14,7 +14,8 @@ import (
 )
 
 var exposedHeaders = strings.Join([]string{
-	api.HeaderJobID, api.HeaderProvider, api.HeaderModel, api.HeaderAttempts, api.HeaderQueueMS, fiber.HeaderRetryAfter, web.HeaderShouldRetry,
+	api.HeaderJobID, api.HeaderProvider, api.HeaderModel, api.HeaderAttempts, api.HeaderQueueMS, api.HeaderDropped,
+	fiber.HeaderRetryAfter, web.HeaderShouldRetry,
 }, ", ")
 
 // checkOrigin lets pages of the listed origins read replies. Any page that the user has open can reach an

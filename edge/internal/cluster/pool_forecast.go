@@ -20,7 +20,7 @@ func (v *View) forecastInPool(ctx context.Context, cfg *config.Config, s *snapsh
 	}
 	position := s.position(cfg, whole, place, s.rivalsInPool(cfg, pool, whole))
 	takers := slices.DeleteFunc(s.takers(pool, lane), func(m config.Member) bool {
-		return m.Key() == lane.After() || lane.Unfit().Has(cfg.Providers[m.Provider].API)
+		return m.Key() == lane.After() || lane.Unfit().Has(cfg.Providers[m.Provider].Kind())
 	})
 	if s.controls.Paused(lane) || len(takers) == 0 {
 		return position, nil

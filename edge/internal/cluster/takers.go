@@ -46,7 +46,7 @@ func (s *snapshot) takers(pool config.Pool, lane subjects.Lane) []config.Member 
 // those of the members that would take them first. There is always one.
 func (s *snapshot) awaited(cfg *config.Config, pool config.Pool, branch subjects.Lane) []string {
 	members := slices.DeleteFunc(s.takers(pool, branch), func(m config.Member) bool {
-		return m.Key() == branch.After() || branch.Unfit().Has(cfg.Providers[m.Provider].API)
+		return m.Key() == branch.After() || branch.Unfit().Has(cfg.Providers[m.Provider].Kind())
 	})
 	if len(members) == 0 {
 		members = slices.Clone(pool.Members)

@@ -2,12 +2,10 @@ package wire
 
 import (
 	"errors"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
-	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
 )
 
 // These errors follow the words "sent an unusable answer:". They never quote the answer.
@@ -26,10 +24,8 @@ func (x *Exchange) Answer(body []byte) ([]byte, Usage, error) {
 	case err != nil:
 	case !x.Translated():
 		x.Issued.AddResponse(rawjson.View(body))
-	case x.caller == Chat:
-		body, err = translate.MessagesAnswer(body, time.Now())
 	default:
-		body, err = translate.ChatAnswer(body)
+		body, err = x.translateWhole(body, usage)
 	}
 	return body, usage, err
 }

@@ -22,6 +22,14 @@ func TestAssemble(t *testing.T) {
 			`{"choices":[{"delta":{"reasoning":"m"},"finish_reason":"stop"}]}`),
 			`{"big":1,"object":"chat.completion","choices":[{"finish_reason":"stop","message":{"role":"assistant","content":null,"reasoning":"Hm",
 			"tool_calls":[{"id":"a","extra_content":{"s":"x"},"function":{"name":"f","arguments":"{}"}}]}}]}`},
+		"audio and the old call": {Chat, wiretest.Data(
+			`{"choices":[{"delta":{"function_call":{"name":"f","arguments":"{"},"audio":{"id":"a","data":"AA","transcript":"H"}}}]}`,
+			`{"choices":[{"delta":{"function_call":{"arguments":"}"},"audio":{"id":"a","data":"BB","transcript":"i"}}}]}`,
+			`{"choices":[{"delta":{"audio":{"expires_at":7}}}]}`, "[DONE]"),
+			`{"object":"chat.completion","choices":[{"message":{"role":"assistant","content":null,"function_call":{"name":"f","arguments":"{}"},
+			"audio":{"id":"a","data":"AABB","transcript":"Hi","expires_at":7}}}]}`},
+		"context management": {Messages, wiretest.Named(`{"type":"message_delta","context_management":{"applied_edits":[]}}`, `{"type":"message_stop"}`),
+			`{"context_management":{"applied_edits":[]},"content":[],"usage":{}}`},
 		"thinking and citations": {Messages, wiretest.Named(
 			`{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":""}}`,
 			`{"type":"content_block_delta","index":0,"delta":{"type":"thinking_delta","thinking":"Hm"}}`,

@@ -6,11 +6,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/sluice-llm/sluice/internal/provider/wire/messages"
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 )
-
-// billingLine starts Claude Code's system prompt. It changes from turn to turn, and Anthropic does not cache it.
-const billingLine = "x-anthropic-billing-header:"
 
 // Conversation is what a request's body says of the conversation that it belongs to. It refers to the body.
 type Conversation struct {
@@ -78,7 +76,7 @@ func writeContent(hash io.StringWriter, value gjson.Result, depth int) {
 	switch {
 	case value.Type == gjson.String:
 		text := value.Str
-		if strings.HasPrefix(text, billingLine) {
+		if strings.HasPrefix(text, messages.BillingLine) {
 			_, text, _ = strings.Cut(text, "\n")
 		}
 		_, _ = hash.WriteString(text)

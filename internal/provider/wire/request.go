@@ -1,113 +1,156 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"github.com/tidwall/sjson"
 
+	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 	"github.com/sluice-llm/sluice/internal/provider/wire/responses"
-	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
 )
 
 // Target is what must be known of a provider to write a request for it.
 type Target struct {
-	API API
+	Server
 	// Model is the provider's name for the model. Empty keeps the caller's.
 	Model string
-	// MaxCompletionTokens makes a translated request send max_completion_tokens, not max_tokens. OpenAI's reasoning
-	// models require the new name, while many other servers know only the old one.
-	MaxCompletionTokens bool
+	// Drop has the paths of fields to leave out before translation. Set is an object with fields to set after it.
+	Drop []string
+	Set  string
+	middle.Quirks
 	// NoStreamOptions is for a server that refuses stream_options.
 	NoStreamOptions bool
+	// BesideRelease, if set, reports whether a worker of the first release is live. It translates less.
+	BesideRelease func() bool
 }
+
+func (t *Target) besideRelease() bool { return t.BesideRelease != nil && t.BesideRelease() }
 
 // Exchange is a request prepared for one provider, with what is needed to convert its answer for the caller.
 type Exchange struct {
 	// Endpoint and Body are the provider's. Body may be the caller's own slice.
 	Endpoint Endpoint
 	Body     []byte
+	// Dropped names what the caller sent and the provider does not get.
+	Dropped []string
 	// AskedUsage says that Sluice, and not the caller, asked for a stream's usage chunk.
 	AskedUsage bool
 	// Issued collects the ids in the answer. It is nil unless the provider stores that.
 	Issued *responses.Issued
 
-	caller           Endpoint
-	callerWantsUsage bool
-	choices          int
+	caller  Endpoint
+	reply   middle.Reply
+	origin  middle.Origin
+	choices int
+	// novel is set if a worker of the first release would refuse the request.
+	novel bool
 }
 
 // Translated reports whether the provider speaks another format than the caller.
 func (x *Exchange) Translated() bool { return x.Endpoint != x.caller }
 
-// Carries returns nil if a provider of that API can serve the request with nothing dropped, and
-// otherwise a *RequestError. It reads the body only if it would have to be translated.
-func Carries(api API, e Endpoint, body []byte) error {
-	served, err := servedAt(api, e)
-	switch {
-	case err != nil || served == e:
-		return err
-	case e == Chat:
-		_, err = translate.ChatRequest(body)
-	default:
-		_, err = translate.MessagesRequest(body)
-	}
-	return untranslatable(api, err)
-}
-
-func servedAt(api API, e Endpoint) (Endpoint, error) {
-	switch {
-	case e == CountTokens || (api == Anthropic) == e.isAnthropic():
-		return e, nil
-	case e == Chat:
-		return Messages, nil
-	case e == Messages:
-		return Chat, nil
-	}
-	return "", &RequestError{Code: CodeUntranslatable, Message: fmt.Sprintf("A provider with the %s API has no %s.", api, e)}
-}
-
-func untranslatable(api API, err error) error {
-	if err == nil {
+// Carries returns nil if the target can serve the request, and otherwise a *RequestError that names the cure.
+// It reads the body only if it would have to be translated.
+func Carries(t Target, e Endpoint, body []byte) error {
+	if t.routeFor(e) == e {
 		return nil
 	}
-	refusal := &RequestError{Code: CodeUntranslatable, Message: fmt.Sprintf("The request cannot be put into the %s API: %v.", api, err)}
-	if unsupported, ok := errors.AsType[*translate.Unsupported](err); ok {
-		refusal.Param = unsupported.Field
+	t.Set = ""
+	x, err := Prepare(t, e, body, false)
+	if err == nil && x.novel && t.besideRelease() {
+		return &RequestError{Code: CodeUntranslatable, Param: append(x.Dropped, "")[0],
+			Message: "A worker of an older release is running, which cannot translate this request. Upgrade it."}
 	}
-	return refusal
+	return err
 }
 
 // Prepare writes the request for a target, from a body that Inspect has accepted. The provider is
 // asked for a stream if stream is set, whatever the body says. The error is a *RequestError.
-func Prepare(t Target, e Endpoint, body []byte, stream bool) (Exchange, error) {
-	served, err := servedAt(t.API, e)
-	if err != nil {
-		return Exchange{}, err
+func Prepare(t Target, e Endpoint, body []byte, stream bool) (x Exchange, err error) {
+	x = Exchange{Endpoint: t.routeFor(e), caller: e, origin: t.Origin, choices: 1}
+	if x.Endpoint == "" {
+		return x, &RequestError{Code: CodeUntranslatable, Message: fmt.Sprintf("A provider with the %s API has no %s. Use one with another API.", t.API, e)}
 	}
-	x := Exchange{Endpoint: served, Body: body, caller: e, choices: 1}
-	switch {
-	case served == e:
-		err = x.passOn(t, stream)
-	case e == Chat:
-		err = x.chatToMessages(t, stream)
-	default:
-		err = x.messagesToChat(t, stream)
+	x.Body, x.Dropped = rawjson.Without(body, t.Drop)
+	if x.Translated() {
+		err = x.translate(&t, stream)
+	} else {
+		x.unmark(&t)
 	}
-	return x, untranslatable(t.API, err)
+	if err == nil && t.Set != "" {
+		x.Body = rawjson.Merged(x.Body, rawjson.Value(t.Set))
+	}
+	if err == nil && !x.Translated() {
+		err = x.passOn(&t, stream)
+	}
+	return x, err
 }
 
+func (x *Exchange) translate(t *Target, stream bool) error {
+	from, to := dialects[x.caller], dialects[x.Endpoint]
+	x.AskedUsage = stream && x.Endpoint == Chat && !t.NoStreamOptions
+	target := middle.Target{Quirks: t.Quirks, Model: t.Model, Stream: stream, AskUsage: x.AskedUsage}
+	request := from.readRequest(rawjson.Of(x.Body))
+	request.KeepOwnReasoning(to.name, target)
+	request.CheckTurns(to.name)
+	if request.Unmet == nil {
+		x.Body = to.writeRequest(request, target)
+	}
+	if unmet := request.Unmet; unmet != nil {
+		cure := fmt.Sprintf("Change that, or use a provider whose dialects have %s", from.name)
+		if !strings.Contains(unmet.Field, "[") && !slices.Contains([]string{"messages", "input", "body"}, unmet.Field) {
+			cure += fmt.Sprintf(", or give the target drop: [%s]", unmet.Field)
+		}
+		return &RequestError{CodeUntranslatable, fmt.Sprintf("The request cannot be translated to %s: %v. %s.", to.name, unmet, cure), unmet.Field}
+	}
+	x.noteDropped(request.Dropped)
+	x.reply, x.novel = request.Reply, request.Novel || x.caller == Responses || x.Endpoint == Responses
+	x.reply.Plain = t.besideRelease()
+	return nil
+}
+
+func (x *Exchange) noteDropped(names []string) {
+	for _, name := range names {
+		if !slices.Contains(x.Dropped, name) {
+			x.Dropped = append(x.Dropped, name)
+		}
+	}
+}
+
+// unmark takes out what earlier translated answers have left in a conversation.
+func (x *Exchange) unmark(t *Target) {
+	e := x.Endpoint
+	if e == CountTokens {
+		e = Messages
+	}
+	if e == Embeddings || e == Completions || !t.NoReasoning && !bytes.Contains(x.Body, []byte(middle.MarkPrefix)) {
+		return
+	}
+	var dropped []string
+	x.Body, dropped = middle.Unmark(dialects[e].name, x.Body, middle.Target{Quirks: t.Quirks})
+	x.noteDropped(dropped)
+}
+
+// MayHoldReasoning reports whether a provider could refuse the body for reasoning that is not its own.
+func MayHoldReasoning(body []byte) bool {
+	signs := []string{middle.MarkPrefix, `signature"`, `"redacted_thinking"`, `"encrypted_content"`, `"reasoning_content"`}
+	return slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(body, []byte(sign)) })
+}
+
+// DeclinesStore reports whether a Responses request says store: false.
+func DeclinesStore(body []byte) bool { return rawjson.Of(body).Get("store") == "false" }
+
 // passOn changes the few fields that have to change, and keeps every other byte.
-func (x *Exchange) passOn(t Target, stream bool) (err error) {
-	var model, streams, options gjson.Result
+func (x *Exchange) passOn(t *Target, stream bool) (err error) {
+	var model, streams, options rawjson.Value
 	var declinesStore, asksStore bool
-	rawjson.View(x.Body).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+	for name, value := range rawjson.Of(x.Body).Fields {
+		switch name {
 		case "model":
 			model = value
 		case "stream":
@@ -115,13 +158,13 @@ func (x *Exchange) passOn(t Target, stream bool) (err error) {
 		case "stream_options":
 			options = value
 		case "n":
-			x.choices = max(1, clampedCount(value))
+			n, _ := value.Number()
+			x.choices = int(min(max(n, 1), maxOutputTokens))
 		case "store":
-			declinesStore = value.Type == gjson.False
+			declinesStore = value == "false"
 		}
-		asksStore = asksStore || value.Type != gjson.False && strings.EqualFold(key.Str, "store")
-		return true
-	})
+		asksStore = asksStore || value != "false" && strings.EqualFold(name, "store")
+	}
 	if x.Endpoint == Responses && (asksStore || !declinesStore) { // in any parser's reading
 		x.Issued = &responses.Issued{}
 	}
@@ -130,46 +173,19 @@ func (x *Exchange) passOn(t Target, stream bool) (err error) {
 			x.Body, err = sjson.SetBytes(x.Body, path, value)
 		}
 	}
-	if t.Model != "" && t.Model != model.Str {
+	if name := model.Str(); cmp.Or(t.Model, name) != name {
 		set("model", t.Model)
 	}
-	if stream != streams.Bool() && x.Endpoint != Embeddings && x.Endpoint != CountTokens {
+	if stream != (streams == "true") && x.Endpoint != Embeddings && x.Endpoint != CountTokens {
 		set("stream", stream)
-		if !stream && options.Exists() {
+		if !stream && options != "" {
 			set("stream_options", nil)
 		}
 	}
-	x.callerWantsUsage = options.Get("include_usage").Type == gjson.True
-	x.AskedUsage = stream && !x.callerWantsUsage && !t.NoStreamOptions &&
-		(x.Endpoint == Chat || x.Endpoint == Completions) && (options.Type == gjson.Null || options.IsObject())
+	x.AskedUsage = stream && options.Get("include_usage") != "true" && !t.NoStreamOptions &&
+		(x.Endpoint == Chat || x.Endpoint == Completions) && (options.IsNull() || options.IsObject())
 	if x.AskedUsage {
 		set("stream_options.include_usage", true)
 	}
-	return err
-}
-
-func (x *Exchange) chatToMessages(t Target, stream bool) error {
-	request, err := translate.ChatRequest(x.Body)
-	if err != nil {
-		return err
-	}
-	request.Model, request.Stream = cmp.Or(t.Model, request.Model), stream
-	x.callerWantsUsage = stream && rawjson.View(x.Body).Get("stream_options.include_usage").Bool()
-	x.Body, err = json.Marshal(request)
-	return err
-}
-
-func (x *Exchange) messagesToChat(t Target, stream bool) error {
-	request, err := translate.MessagesRequest(x.Body)
-	if err != nil {
-		return err
-	}
-	request.Model, request.Stream = cmp.Or(t.Model, request.Model), stream
-	if t.MaxCompletionTokens {
-		request.MaxCompletionTokens, request.MaxTokens = request.MaxTokens, nil
-	}
-	x.AskedUsage = stream && !t.NoStreamOptions
-	request.StreamOptions.IncludeUsage = x.AskedUsage
-	x.Body, err = json.Marshal(request)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/sluice-llm/sluice/internal/lab/wiretest"
+	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
 )
 
 func TestTheSameAPIKeepsEveryOtherByte(t *testing.T) {
@@ -23,7 +24,7 @@ func TestTheSameAPIKeepsEveryOtherByte(t *testing.T) {
 		{`{"model":"real","stream":true,"stream_options":{}}`, false, `{"model":"real","stream":false,"stream_options":null}`},
 	} {
 		body := []byte(c.body)
-		x, err := Prepare(Target{API: OpenAI, Model: "real"}, Chat, body, c.stream)
+		x, err := Prepare(Target{Server: Server{API: OpenAI}, Model: "real"}, Chat, body, c.stream)
 		if err != nil || string(x.Body) != c.want || string(body) != c.body {
 			t.Errorf("got  %s, %v\nwant %s\nfrom %s", x.Body, err, c.want, body)
 		}
@@ -31,12 +32,12 @@ func TestTheSameAPIKeepsEveryOtherByte(t *testing.T) {
 }
 
 func TestAConversationTranslatesBothWays(t *testing.T) {
-	x, err := Prepare(Target{API: Anthropic}, Chat, []byte(wiretest.ChatRequest), false)
+	x, err := Prepare(Target{Server: Server{API: Anthropic}}, Chat, []byte(wiretest.ChatRequest), false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	wiretest.Equal(t, x.Body, wiretest.MessagesRequest)
-	x, err = Prepare(Target{API: OpenAI}, Messages, []byte(wiretest.MessagesRequest), false)
+	x, err = Prepare(Target{Server: Server{API: OpenAI}}, Messages, []byte(wiretest.MessagesRequest), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,14 +45,14 @@ func TestAConversationTranslatesBothWays(t *testing.T) {
 }
 
 func TestMaxTokensTakesTheTargetsName(t *testing.T) {
-	x, _ := Prepare(Target{API: Azure, MaxCompletionTokens: true}, Messages, []byte(hello), false)
+	x, _ := Prepare(Target{Server: Server{API: Azure}, Quirks: middle.Quirks{OpenAI: true}}, Messages, []byte(hello), false)
 	if gjson.GetBytes(x.Body, "max_completion_tokens").Int() != 5 || gjson.GetBytes(x.Body, "max_tokens").Exists() {
 		t.Errorf("got %s", x.Body)
 	}
 }
 
 func TestCarries(t *testing.T) {
-	const seeded = `{"model":"m","seed":1,"messages":[]}`
+	const body = `{"model":"m","n":2,"input":"Hi","messages":[` + hi + `]}`
 	for _, c := range []struct {
 		api     API
 		e       Endpoint
@@ -59,10 +60,10 @@ func TestCarries(t *testing.T) {
 		param   string
 	}{
 		{OpenAI, Chat, false, ""}, {Azure, Responses, false, ""}, {Anthropic, Messages, false, ""}, {OpenAI, CountTokens, false, ""},
-		{Anthropic, Chat, true, "seed"}, {Azure, Messages, true, "seed"},
-		{Anthropic, Responses, true, ""}, {Anthropic, Embeddings, true, ""}, {Anthropic, Completions, true, ""},
+		{Anthropic, Chat, true, "n"}, {Azure, Messages, false, ""},
+		{Anthropic, Responses, false, ""}, {Anthropic, Embeddings, true, ""}, {Anthropic, Completions, true, ""},
 	} {
-		err := Carries(c.api, c.e, []byte(seeded))
+		err := Carries(Target{Server: Server{API: c.api}}, c.e, []byte(body))
 		refusal, refused := errors.AsType[*RequestError](err)
 		if (err != nil) != c.refused || refused != c.refused || refused && (refusal.Code != CodeUntranslatable || refusal.Param != c.param) {
 			t.Errorf("%s at %s: got %#v", c.e, c.api, err)

@@ -44,7 +44,7 @@ func TestAnAnswersIDsAreCollectedUnlessNoParserWouldStoreIt(t *testing.T) {
 		`"n":1`: all, `"store":null`: all, `"Store":false`: all, `"store":true,"store":false`: all, `"store":false,"STORE":true`: all,
 		`"store":false`: "[]", `"stor\u0065":false`: "[]",
 	} {
-		exchange, err := Prepare(Target{API: OpenAI}, Responses, []byte(`{"model":"m",`+fields+"}"), false)
+		exchange, err := Prepare(Target{Server: Server{API: OpenAI}}, Responses, []byte(`{"model":"m",`+fields+"}"), false)
 		if err == nil {
 			_, _, err = exchange.Answer([]byte(answer))
 		}

@@ -1,35 +1,22 @@
 package wire
 
 import (
-	"time"
-
 	"github.com/sluice-llm/sluice/internal/provider/wire/chat"
 	"github.com/sluice-llm/sluice/internal/provider/wire/sse"
-	"github.com/sluice-llm/sluice/internal/provider/wire/translate"
 )
-
-type translator interface {
-	Push(dst, data []byte) ([]byte, error)
-	End(dst []byte) ([]byte, error)
-	HasContent() bool
-}
 
 // Stream turns a provider's events into the caller's, and keeps track of the answer.
 type Stream struct {
-	progress   progress
-	translator translator // nil if both speak the same format
-	hideUsage  bool
+	progress    progress
+	translation *translation // nil if both speak the same format
+	hideUsage   bool
 }
 
 // NewStream starts on the exchange's streamed answer.
 func (x *Exchange) NewStream() *Stream {
 	s := &Stream{progress: progress{endpoint: x.Endpoint, choices: x.choices, issued: x.Issued}, hideUsage: x.AskedUsage}
-	switch {
-	case !x.Translated():
-	case x.caller == Chat:
-		s.translator = translate.NewMessagesStream(x.callerWantsUsage, time.Now())
-	default:
-		s.translator = &translate.ChatStream{}
+	if x.Translated() {
+		s.translation = x.newTranslation(true)
 	}
 	return s
 }
@@ -41,8 +28,8 @@ func (s *Stream) Push(dst []byte, event sse.Event) ([]byte, error) {
 	switch {
 	case err != nil || role == roleKeepAlive || role == roleDone:
 		return dst, err
-	case s.translator != nil:
-		return s.translator.Push(dst, event.Data)
+	case s.translation != nil:
+		return s.translation.push(dst, event.Data, s.progress.usage)
 	case role == roleUsage && s.hideUsage:
 		return dst, nil
 	}
@@ -52,8 +39,8 @@ func (s *Stream) Push(dst []byte, event sse.Event) ([]byte, error) {
 // HasContent reports whether the caller's events hold any content yet. Until they do, they can be held back and
 // the call retried without the caller noticing.
 func (s *Stream) HasContent() bool {
-	if s.translator != nil {
-		return s.translator.HasContent()
+	if s.translation != nil {
+		return s.translation.stream.HasContent()
 	}
 	return s.progress.hasContent
 }
@@ -69,8 +56,8 @@ func (s *Stream) End(dst []byte) ([]byte, error) {
 	switch e := s.progress.endpoint; {
 	case !s.Complete():
 		return dst, errUnfinished
-	case s.translator != nil:
-		return s.translator.End(dst)
+	case s.translation != nil:
+		return s.translation.end(dst, s.progress.usage)
 	case e == Chat || e == Completions:
 		return sse.Event{Data: []byte(chat.Done)}.Append(dst), nil
 	}

@@ -27,12 +27,15 @@ var interleavedCalls = calls(
 func TestChatStreamsBecomeOneWellFormedMessage(t *testing.T) {
 	const weather, now = `"id":"a","function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}`, `"id":"b","function":{"name":"time"}}`
 	for name, stream := range map[string]string{
-		"plain":         wiretest.ChatStream,
-		"interleaved":   interleavedCalls,
-		"no index":      calls("{"+weather, "{"+now),
-		"all index 0":   calls(`{"index":0,`+weather, `{"index":0,`+now),
-		"both in one":   calls(`{"index":0,` + weather + `,{"index":1,` + now),
-		"with thinking": wiretest.Data(wiretest.Chunk(`{"reasoning_content":"Hm"}`, "")) + wiretest.ChatStream,
+		"plain":                  wiretest.ChatStream,
+		"interleaved":            interleavedCalls,
+		"no index":               calls("{"+weather, "{"+now),
+		"all index 0":            calls(`{"index":0,`+weather, `{"index":0,`+now),
+		"both in one":            calls(`{"index":0,` + weather + `,{"index":1,` + now),
+		"late name":              calls(`{"index":0,"id":"a","function":{"arguments":"{"}}`, `{"index":0,"function":{"name":"weather","arguments":"\"city\":\"Oslo\"}"}}`, `{"index":1,`+now),
+		"late name and no index": calls(`{"id":"a"}`, `{"function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}`, `{"id":"b"}`, `{"function":{"name":"time"}}`),
+		"split name":             calls(`{"index":0,"id":"a","function":{"name":"wea"}}`, `{"index":0,"function":{"name":"ther","arguments":{"city":"Oslo"}}}`, `{"index":1,`+now, `{"index":1,`+now),
+		"Mistral's thinking":     wiretest.Data(wiretest.Chunk(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm"}]}]}`, "")) + wiretest.ChatStream,
 		"Azure": wiretest.Data(`{"id":"","object":"","model":"","created":0,"choices":[],"prompt_filter_results":[]}`) +
 			wiretest.ChatText + wiretest.ChatCalls + wiretest.Data(`{"id":"","choices":[{"index":0,"finish_reason":null}]}`) + wiretest.ChatUsage,
 	} {
@@ -144,10 +147,10 @@ func TestUsageOfAStream(t *testing.T) {
 		stream string
 		want   Usage
 	}{
-		"chat":         {OpenAI, wiretest.ChatStream, Usage{1103, 9, 1000, 100, true}},
-		"messages":     {Anthropic, wiretest.MessagesStream, Usage{1103, 9, 1000, 100, true}},
+		"chat":         {OpenAI, wiretest.ChatStream, Usage{1103, 9, 1000, 100, 0, true}},
+		"messages":     {Anthropic, wiretest.MessagesStream, Usage{1103, 9, 1000, 100, 0, true}},
 		"Groq":         {OpenAI, groq, Usage{Input: 4, Output: 2, Reported: true}},
-		"cut messages": {Anthropic, wiretest.MessagesStart + wiretest.MessagesText, Usage{1103, 2, 1000, 100, false}},
+		"cut messages": {Anthropic, wiretest.MessagesStart + wiretest.MessagesText, Usage{1103, 2, 1000, 100, 0, false}},
 	} {
 		if _, s, _ := relay(t, c.api, Chat, hello, c.stream); s.Usage() != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, s.Usage(), c.want)

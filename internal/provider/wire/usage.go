@@ -2,9 +2,9 @@ package wire
 
 import "github.com/tidwall/gjson"
 
-// Usage is what a call used, in tokens. Input includes CacheRead and CacheWrite.
+// Usage is what a call used, in tokens. Input includes CacheRead and CacheWrite, and Output includes Reasoning.
 type Usage struct {
-	Input, Output, CacheRead, CacheWrite int64
+	Input, Output, CacheRead, CacheWrite, Reasoning int64
 	// Reported says that the counts are the provider's, and not estimates.
 	Reported bool
 }
@@ -31,6 +31,9 @@ func (u *Usage) merge(e Endpoint, usage gjson.Result) {
 			setCount(&u.CacheRead, value)
 		case "cache_creation_input_tokens":
 			setCount(&u.CacheWrite, value)
+		case "completion_tokens_details", "output_tokens_details":
+			setCount(&u.Reasoning, value.Get("reasoning_tokens"))
+			setCount(&u.Reasoning, value.Get("thinking_tokens"))
 		case "prompt_tokens_details", "input_tokens_details":
 			setCount(&u.CacheRead, value.Get("cached_tokens"))
 			setCount(&u.CacheWrite, value.Get("cache_write_tokens"))

@@ -2,7 +2,7 @@
 // answer used, how an error looks, and how one API is put into another. It does no I/O of its own.
 package wire
 
-// API is the dialect that a provider speaks.
+// API is a provider's kind. It decides its address, its sign-in and its default dialects.
 type API string
 
 // The APIs that a provider may have.

@@ -179,7 +179,12 @@ func (k *keptJob) end(ending subjects.Ending, body []byte) {
 		if err != nil {
 			body = events // the stream is complete, so it is stored as it came
 		}
+		// The other headers describe the stream.
+		dropped := ending.Response.Header[provider.HeaderDropped]
 		ending.Response.Header = nil
+		if dropped != "" {
+			ending.Response.Header = map[string]string{provider.HeaderDropped: dropped}
+		}
 	}
 	mine := &subjects.Outcome{Label: k.job.Label, Ending: ending, Call: k.id}
 	// The answer is paid for, so storing it is tried again for as long as the lease holds.

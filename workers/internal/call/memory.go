@@ -8,13 +8,15 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/memory"
+	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 )
 
 const (
-	// A request is in memory as it came and as it is sent. A translation also decodes it, and encodes it in a buffer.
+	// A request is in memory as it came and as it is sent. A translation adds its middle form, and a
+	// target's drop and set each write it once more.
 	passedCopies, translatedCopies = 2, 4
 	// answerCopies allows for a buffer that grows, or for a translation.
 	answerCopies = 2
@@ -43,8 +45,8 @@ func (r *Runner) requestBytes(job *subjects.Job) int64 {
 }
 
 func (r *Runner) requestCopies(job *subjects.Job) int64 {
-	toAnthropic := wire.API(r.router.Current().Providers[job.Current().Provider].API) == wire.Anthropic
-	if toAnthropic == (wire.Endpoint(job.Endpoint) == wire.Messages) {
+	server, target := provider.ServerOf(r.router.Current().Providers[job.Current().Provider]), job.Listed()
+	if server.Takes(wire.Endpoint(job.Endpoint)) && target.Drop == "" && target.Set == "" {
 		return passedCopies
 	}
 	return translatedCopies

@@ -91,7 +91,7 @@ func (r *Runner) membersToAsk(cfg *config.Config, question subjects.Question) []
 		if m.Overflow() {
 			drawbacks[m] += overflow
 		}
-		if wire.API(cfg.Providers[m.Provider].API) != wire.Anthropic {
+		if !provider.ServerOf(cfg.Providers[m.Provider]).Takes(wire.CountTokens) {
 			drawbacks[m] += onlyEstimates
 		}
 	}

@@ -78,6 +78,9 @@ func (n *Node) BesideRelease() bool {
 	return !n.KnowsPeers() || slices.ContainsFunc(n.Peers(), func(h subjects.Heartbeat) bool { return h.Process == "" })
 }
 
+// Roster has the live workers' heartbeats, once the node has joined.
+func (n *Node) Roster() *subjects.Roster { return n.roster }
+
 // HasLeft reports whether a worker has stopped or died.
 func (n *Node) HasLeft(worker string) bool {
 	return n.KnowsPeers() && !slices.ContainsFunc(n.roster.Heartbeats(), func(h subjects.Heartbeat) bool { return h.Worker == worker })

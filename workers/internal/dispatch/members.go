@@ -89,7 +89,7 @@ func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names)
 	if unfit == "" {
 		return members
 	}
-	return slices.DeleteFunc(slices.Clone(members), func(m config.Member) bool { return unfit.Has(cfg.Providers[m.Provider].API) })
+	return slices.DeleteFunc(slices.Clone(members), func(m config.Member) bool { return unfit.Has(cfg.Providers[m.Provider].Kind()) })
 }
 
 // leastBusyFirst orders members by this worker's open calls, with overflow members still last. So a member that is

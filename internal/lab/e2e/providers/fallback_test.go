@@ -143,14 +143,14 @@ func TestSilentProviderTimesOutAndIsPassedOver(t *testing.T) {
 	})
 }
 
-func TestTargetsThatLackTheAPIAreSkipped(t *testing.T) {
+func TestTargetsThatCannotMeetARequirementAreSkipped(t *testing.T) {
 	t.Parallel()
 	r := start(t)
 	r.main.Handle(unavailable)
-	r.Post("/v1/responses", `{"model":"smart","input":"hello"}`).Want(http.StatusServiceUnavailable)
-	r.Chat("hello", `"seed":7`).Want(http.StatusServiceUnavailable)
-	refusal := r.Model("claude").Chat("hello", `"seed":7`).Want(http.StatusBadRequest)
-	want(t, "refusal", refusal.ErrorCode()+" "+refusal.Get("error.param").Str, "untranslatable seed")
+	r.Post("/v1/responses", `{"model":"smart","input":"hello","prompt":{"id":"p"}}`).Want(http.StatusServiceUnavailable)
+	r.Chat("hello", `"n":3`).Want(http.StatusServiceUnavailable)
+	refusal := r.Model("claude").Chat("hello", `"n":3`).Want(http.StatusBadRequest)
+	want(t, "refusal", refusal.ErrorCode()+" "+refusal.Get("error.param").Str, "untranslatable n")
 	r.Post("/v1/embeddings", `{"model":"claude","input":"hello"}`).Want(http.StatusBadRequest)
 	want(t, "calls to backup", len(r.backup.Seen()), 0)
 }

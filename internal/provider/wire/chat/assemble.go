@@ -1,7 +1,6 @@
 package chat
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -26,9 +25,7 @@ func Assemble(stream []byte) ([]byte, error) {
 			if choices[index] == nil {
 				choices[index] = &growingChoice{}
 			}
-			if err := choices[index].add(part); err != nil {
-				return err
-			}
+			choices[index].add(part)
 		}
 		return nil
 	})
@@ -50,20 +47,22 @@ func Assemble(stream []byte) ([]byte, error) {
 
 type growingChoice struct {
 	fields, message, logprobs rawjson.Object
+	oldCall, audio            *rawjson.Object
 	calls                     []*growingCall
-	counter                   CallCounter
+	counter                   callCounter
 	isChat, hasLogprobs       bool
 }
 
-type growingCall struct{ fields, function rawjson.Object }
+type growingCall struct {
+	fields, function rawjson.Object
+	custom           *rawjson.Object
+}
 
-func (c *growingChoice) add(part gjson.Result) error {
+func (c *growingChoice) add(part gjson.Result) {
 	for key, value := range rawjson.Fields(part) {
 		switch {
 		case key.Str == "delta":
-			if err := c.addDelta(value); err != nil {
-				return err
-			}
+			c.addDelta(value)
 		case key.Str == "text":
 			c.fields.Extend(key.Str, value)
 		case key.Str == "logprobs" && value.IsObject():
@@ -75,10 +74,9 @@ func (c *growingChoice) add(part gjson.Result) error {
 			c.fields.Update(key.Str, value)
 		}
 	}
-	return nil
 }
 
-func (c *growingChoice) addDelta(delta gjson.Result) error {
+func (c *growingChoice) addDelta(delta gjson.Result) {
 	if !c.isChat {
 		c.isChat = true
 		c.message.SetString("role", "assistant")
@@ -89,45 +87,66 @@ func (c *growingChoice) addDelta(delta gjson.Result) error {
 		case "role":
 		case "tool_calls":
 			for _, fragment := range value.Array() {
-				if err := c.addCall(fragment); err != nil {
-					return err
-				}
+				c.addCall(fragment)
 			}
+		case "function_call":
+			grow(&c.oldCall, value, "arguments")
+		case "audio":
+			grow(&c.audio, value, "data", "transcript")
 		default:
 			c.message.Extend(key.Str, value)
 		}
 	}
-	return nil
 }
 
-func (c *growingChoice) addCall(raw gjson.Result) error {
-	var fragment ToolCall
-	if err := json.Unmarshal([]byte(raw.Raw), &fragment); err != nil {
-		return err
+// grow adds a delta to an object, of whose fields those named come in pieces.
+func grow(object **rawjson.Object, delta gjson.Result, inPieces ...string) {
+	for key, value := range rawjson.Fields(delta) {
+		if *object == nil {
+			*object = &rawjson.Object{}
+		}
+		if slices.Contains(inPieces, key.Str) {
+			(*object).Extend(key.Str, value)
+		} else {
+			(*object).Update(key.Str, value)
+		}
 	}
-	number := c.counter.Number(fragment)
+}
+
+func (c *growingChoice) addCall(raw gjson.Result) {
+	number := c.counter.number(rawjson.Value(raw.Raw))
 	if number == len(c.calls) {
 		c.calls = append(c.calls, &growingCall{})
 	}
 	call := c.calls[number]
 	for key, value := range rawjson.Fields(raw) {
-		if key.Str != "index" && key.Str != "function" {
+		if key.Str != "index" && key.Str != "function" && key.Str != "custom" {
 			call.fields.Update(key.Str, value)
 		}
 	}
 	call.function.Update("name", raw.Get("function.name"))
 	call.function.Extend("arguments", raw.Get("function.arguments"))
-	return nil
+	grow(&call.custom, raw.Get("custom"), "input")
 }
 
 func (c *growingChoice) encode() []byte {
 	var calls [][]byte
 	for _, call := range c.calls {
-		call.fields.Set("function", call.function.Bytes())
+		if call.custom != nil {
+			call.fields.Set("custom", call.custom.Bytes())
+		} else {
+			call.fields.Set("function", call.function.Bytes())
+		}
 		calls = append(calls, call.fields.Bytes())
 	}
 	if calls != nil {
 		c.message.Set("tool_calls", rawjson.Array(calls))
+	}
+	if c.oldCall != nil {
+		c.message.Set("function_call", c.oldCall.Bytes())
+	}
+	if c.audio != nil {
+		c.message.Set("audio", c.audio.Bytes())
 	}
 	if c.isChat {
 		c.fields.Set("message", c.message.Bytes())

@@ -37,6 +37,7 @@ func Assemble(stream []byte) ([]byte, error) {
 			for key, value := range rawjson.Fields(event.Get("delta")) {
 				message.Update(key.Str, value)
 			}
+			message.Update("context_management", event.Get("context_management"))
 			for key, value := range rawjson.Fields(event.Get("usage")) {
 				usage.Update(key.Str, value)
 			}

@@ -1,4 +1,4 @@
-// Package responses turns the streams of OpenAI's Responses API into whole answers, and back.
+// Package responses reads and writes OpenAI's Responses.
 package responses
 
 import (
