@@ -95,6 +95,8 @@ type Progress struct {
 	Branch string `json:"branch,omitempty"`
 	// Tried has the keys of this pool's members that have failed the job.
 	Tried Names `json:"tried,omitempty"`
+	// Steps are for the job's record. A worker of the first release drops them.
+	Steps *Steps `json:"steps,omitempty"`
 }
 
 // Held reports whether the job lives only as long as its caller's connection.
@@ -133,7 +135,7 @@ func (j *Job) Destination() Endpoint {
 
 // Moved is the progress of a job that goes on to its next target.
 func (p Progress) Moved(now time.Time) Progress {
-	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, Takeovers: p.Takeovers, QueuedAt: now}
+	return Progress{Leg: p.Leg + 1, Target: p.Target + 1, Attempts: p.Attempts, Takeovers: p.Takeovers, QueuedAt: now, Steps: p.Steps}
 }
 
 // MaxWaitEnds returns when the job will have waited as long as it may for this target, or zero if there is

@@ -33,6 +33,8 @@ type Ending struct {
 	// ProviderStatus is the HTTP status of a provider's refusal whose body could not be passed on.
 	ProviderStatus int         `json:"provider_status,omitempty"`
 	Usage          Consumption `json:"usage"`
+	// Steps ends with the call that Usage is of, if there was one.
+	Steps *Steps `json:"steps,omitempty"`
 }
 
 // Response is a provider's reply, without its body.
@@ -64,10 +66,18 @@ func (e *Ending) Event(job *Label) UsageEvent {
 		JobID: job.ID, At: e.EndedAt, Tenant: job.Tenant, Feature: job.Feature, Endpoint: job.Endpoint,
 		Priority: job.Priority, Provider: e.Provider, Model: e.Model, Status: string(e.Status),
 		Attempts: e.Attempts, RequestChars: job.RequestChars, Consumption: e.Usage,
+		TookMS: max(0, e.EndedAt.Sub(job.CreatedAt).Milliseconds()), Pool: e.Pool, Steps: e.Steps,
 	}
 	if e.Error != nil {
 		event.ErrorCode = e.Error.Code
 	}
+	return event
+}
+
+// LateCharge is the usage event of a call that ended this way after its job had gone on without it.
+func (e *Ending) LateCharge(job *Label, step int) UsageEvent {
+	event := e.Event(job)
+	event.Steps, event.Late = nil, &LateCharge{Step: step}
 	return event
 }
 

@@ -4,25 +4,38 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
-// EventsPerMessage keeps a message under NATS's size limit even if all its events are of the longest kind.
+// EventsPerMessage is the most events that share one stored write.
 const EventsPerMessage = 200
 
-// encodeUsage writes one event a line, so that many share the cost of one stored write.
-func encodeUsage(events []UsageEvent) []byte {
-	const usualEvent = 384
-	data := bytes.NewBuffer(make([]byte, 0, usualEvent*len(events)))
-	for i := range events {
-		format.EncodeTo(data, &events[i], nil)
-		data.WriteByte('\n')
+// fullUsageMessage is the size past which a message takes no further event. It leaves room for one of the longest kind
+// under NATS's size limit.
+const fullUsageMessage = 512 << 10
+
+// usageMessages writes one event a line. Late charges are of version 2, since a recorder of the first release would take
+// one for its job's row. They get messages of their own, so that such a recorder still reads the other events.
+func usageMessages(events []UsageEvent) [][]byte {
+	const usualEvent = 512
+	var messages [][]byte
+	for len(events) > 0 {
+		data, late := bytes.NewBuffer(make([]byte, 0, usualEvent*min(len(events), EventsPerMessage))), events[0].Late != nil
+		taken := 0
+		for ; taken < min(len(events), EventsPerMessage) && data.Len() < fullUsageMessage && (events[taken].Late != nil) == late; taken++ {
+			if late {
+				format.EncodeSecondTo(data, &events[taken])
+			} else {
+				format.EncodeTo(data, &events[taken], nil)
+			}
+			data.WriteByte('\n')
+		}
+		messages, events = append(messages, data.Bytes()), events[taken:]
 	}
-	return data.Bytes()
+	return messages
 }
 
 // DecodeUsage reads the events of one message.
@@ -30,7 +43,7 @@ func DecodeUsage(data []byte) ([]UsageEvent, error) {
 	var events []UsageEvent
 	for line := range bytes.Lines(data) {
 		var event UsageEvent
-		if _, err := format.Decode(line, &event); err != nil {
+		if err := format.DecodeUpToSecond(line, &event); err != nil {
 			return nil, err
 		}
 		events = append(events, event)
@@ -41,8 +54,8 @@ func DecodeUsage(data []byte) ([]UsageEvent, error) {
 // Book stores usage events for the recorder. Booking an event twice is harmless. It returns ErrFull if the
 // usage stream is full.
 func (b *Bus) Book(ctx context.Context, events ...UsageEvent) error {
-	for some := range slices.Chunk(events, EventsPerMessage) {
-		if _, err := b.usage.Publish(ctx, usageSubject, encodeUsage(some), nil); err != nil {
+	for _, message := range usageMessages(events) {
+		if _, err := b.usage.Publish(ctx, usageSubject, message, nil); err != nil {
 			return fmt.Errorf("book usage: %w", err)
 		}
 	}

@@ -20,8 +20,21 @@ type UsageEvent struct {
 	Attempts     int    `json:"attempts"`
 	RequestChars int64  `json:"request_chars"`
 	Consumption
+	// TookMS is the time from the job's admission to its end. Pool is set if it ended in one.
+	TookMS int64  `json:"took_ms,omitempty"`
+	Pool   string `json:"pool,omitempty"`
+	Steps  *Steps `json:"steps,omitempty"`
+	// Late is set on a charge for a call that the job did not wait for.
+	Late *LateCharge `json:"late,omitempty"`
 	// Void is set only in an edge's journal. It takes back the job's earlier entries, and is not booked.
 	Void bool `json:"void,omitempty"`
+}
+
+// LateCharge marks an event that adds its cost to a job, and no request. The ledger takes one for each job and Step,
+// before or after the job's own event.
+type LateCharge struct {
+	// Step is any number that tells the job's late charges apart, such as the Leg of the call.
+	Step int `json:"step"`
 }
 
 // Consumption is what a call read, wrote and cost.
@@ -36,6 +49,10 @@ type Consumption struct {
 	Estimated bool `json:"estimated,omitempty"`
 	// CostUSD uses the price at the time of the call. It is nil for a model without a price.
 	CostUSD *float64 `json:"cost_usd,omitempty"`
+	// Tier is the service tier that the call was billed on, such as flex or batch. It is empty for the standard one.
+	Tier string `json:"tier,omitempty"`
+	// SavedUSD is how much more the call would have cost on the standard tier.
+	SavedUSD float64 `json:"saved_usd,omitempty"`
 }
 
 // Totals is what a tenant has used in one UTC day and month, as the ledger has it.
