@@ -2,6 +2,7 @@
 
 BINARY := $(CURDIR)/bin/sluice
 NATS_SERVER := $(CURDIR)/bin/nats-server
+AGENTS := $(CURDIR)/bin/agents
 
 # The release that this tree must stay compatible with. See docs/compatibility.md.
 RELEASE := 67355ee000b9ef8cf1db5d72a6d61e2ec390534a
@@ -10,7 +11,7 @@ RELEASE_DIR := $(CURDIR)/bin/release/$(RELEASE)
 # Tests spend most of their time waiting for processes, so more of them run at once than there are cores.
 TEST := SLUICE_RELEASE=$(RELEASE_DIR) NATS_SERVER_BINARY=$(NATS_SERVER) go test -count=1 -p 3 -parallel 6
 
-.PHONY: build run test race lint apicheck bench chaos dist nats-server release fixture clean
+.PHONY: build run test race lint apicheck bench chaos agents dist nats-server release fixture clean
 
 build:
 	CGO_ENABLED=0 go build -o $(BINARY) ./cmd/sluice
@@ -37,6 +38,13 @@ bench: build
 
 chaos: build nats-server
 	SLUICE_BINARY=$(BINARY) NATS_SERVER_BINARY=$(NATS_SERVER) go run ./internal/lab/chaos $(ARGS)
+
+# The real coding agents run in a network namespace that has only loopback. This needs Linux, npm and iproute2.
+agents: build
+	npm install --silent --no-save --prefix $(AGENTS) @anthropic-ai/claude-code @openai/codex
+	go test -c -o $(AGENTS)/agents.test ./internal/lab/e2e/agents
+	SLUICE_BINARY=$(BINARY) SLUICE_AGENTS=$(AGENTS)/node_modules/.bin \
+		unshare --net --map-root-user sh -c 'ip link set lo up && exec "$$0" -test.v $(ARGS)' $(AGENTS)/agents.test
 
 dist:
 	go run ./internal/lab/dist $(ARGS)

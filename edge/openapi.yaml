@@ -46,9 +46,26 @@ paths:
       tags: [calls]
       summary: Count a message's tokens, without queuing
       requestBody: *call
-      responses:
+      responses: &count
         "200": {description: The count., content: {application/json: {schema: {$ref: "#/components/schemas/TokenCount"}}}}
         default: *error
+  /v1/responses/input_tokens:
+    post: {operationId: countInputTokens, tags: [calls], summary: "Count a response's input tokens, without queuing", requestBody: *call, responses: *count}
+  /v1/responses/compact:
+    post: {operationId: compactResponse, tags: [calls], summary: Have a conversation compacted, parameters: *jobHeaders, requestBody: *call, responses: *answers}
+  /v1/responses/{id}:
+    parameters: &responseID [{name: id, in: path, required: true, description: "One of the tenant's stored responses. The query is passed on.", schema: {type: string}}]
+    get:
+      operationId: getResponse
+      tags: [calls]
+      summary: Read a stored response, at the account that holds it
+      responses: &stored
+        "200": {description: The provider's answer., content: {application/json: {schema: {type: object, additionalProperties: true}}}}
+        default: *error
+    delete: {operationId: deleteResponse, tags: [calls], summary: Delete a stored response, responses: *stored}
+  /v1/responses/{id}/input_items:
+    parameters: *responseID
+    get: {operationId: listInputItems, tags: [calls], summary: List a stored response's input, responses: *stored}
   /v1/models:
     get:
       operationId: listModels

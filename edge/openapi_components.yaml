@@ -62,7 +62,22 @@ components:
       type: object
       description: It has OpenAI's fields and Anthropic's.
       required: [id, object, type]
-      properties: {id: *string, object: *string, created: *integer, owned_by: *string, type: *string, display_name: *string, created_at: &time {type: string, format: date-time}}
+      properties:
+        id: *string
+        object: *string
+        created: *integer
+        owned_by: *string
+        type: *string
+        display_name: *string
+        created_at: &time {type: string, format: date-time}
+        lifecycle: *string
+        capabilities: &unknown {nullable: true, description: "Always null, since a name can stand for several models."}
+        line: *unknown
+        max_input_tokens: *unknown
+        max_tokens: *unknown
+        deprecated_at: *unknown
+        retires_at: *unknown
+        shutdown_date: *unknown
     ModelList:
       type: object
       required: &pageFields [object, data, has_more, first_id, last_id]
@@ -145,7 +160,7 @@ components:
       required: [input_file_id, endpoint]
       properties:
         input_file_id: *string
-        endpoint: {type: string, enum: [/v1/chat/completions, /v1/completions, /v1/embeddings, /v1/responses, /v1/messages]}
+        endpoint: {type: string, enum: [/v1/chat/completions, /v1/completions, /v1/embeddings, /v1/responses, /v1/responses/compact, /v1/messages]}
         completion_window: {type: string, description: "It is accepted, but only expiry ends a batch early."}
         metadata: &labels {type: object, nullable: true, maxProperties: 16, additionalProperties: {type: string}}
         output_expires_after: {type: object, required: [seconds], properties: {anchor: *string, seconds: {type: integer, minimum: 1}}}
@@ -171,6 +186,17 @@ components:
             data: {type: array, items: {type: object, required: [code, message], properties: {code: *string, message: *string, param: *string, line: *integer}}}
         request_counts: {type: object, required: [total, completed, failed], properties: {total: *integer, completed: *integer, failed: *integer}}
         metadata: *labels
+        model: {type: string, nullable: true, description: "The model that every line names, if they agree."}
+        usage:
+          type: object
+          nullable: true
+          description: The sum of what its answers report, once it has ended.
+          properties:
+            input_tokens: *integer
+            input_tokens_details: {type: object, properties: {cached_tokens: *integer}}
+            output_tokens: *integer
+            output_tokens_details: {type: object, properties: {reasoning_tokens: *integer}}
+            total_tokens: *integer
         created_at: *integer
         expires_at: *integer
         in_progress_at: &integerOrNull {type: integer, format: int64, nullable: true}

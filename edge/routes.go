@@ -30,7 +30,12 @@ func (e *Edge) routes() []route {
 		{post, string(wire.Embeddings), access.AnyKey, e.calls.Call(wire.Embeddings)},
 		{post, string(wire.Responses), access.AnyKey, e.calls.Call(wire.Responses)},
 		{post, string(wire.Messages), access.AnyKey, e.calls.Call(wire.Messages)},
-		{post, string(wire.CountTokens), access.AnyKey, e.calls.CountTokens},
+		{post, string(wire.Compact), access.AnyKey, e.calls.Call(wire.Compact)},
+		{post, string(wire.CountTokens), access.AnyKey, e.calls.CountTokens(wire.CountTokens)},
+		{post, string(wire.InputTokens), access.AnyKey, e.calls.CountTokens(wire.InputTokens)},
+		{get, "/v1/responses/:id", access.AnyKey, e.calls.Stored("")},
+		{remove, "/v1/responses/:id", access.AnyKey, e.calls.Stored("")},
+		{get, "/v1/responses/:id/input_items", access.AnyKey, e.calls.Stored("/input_items")},
 		{get, "/v1/models", access.AnyKey, e.calls.ListModels},
 		{get, "/v1/models/+", access.AnyKey, e.calls.GetModel},
 

@@ -37,8 +37,9 @@ const (
 const (
 	refusedPrompt = "secret-mistake"
 
-	chat = `{"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "hi"}]}`
-	form = "--b\r\nContent-Disposition: form-data; name=purpose\r\n\r\nbatch\r\n" +
+	chat     = `{"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "hi"}]}`
+	response = `{"model": "m", "input": "hi"}`
+	form     = "--b\r\nContent-Disposition: form-data; name=purpose\r\n\r\nbatch\r\n" +
 		"--b\r\nContent-Disposition: form-data; name=file; filename=a.jsonl\r\n\r\n{\"custom_id\": \"a\", \"body\": " + chat + "}\r\n--b--\r\n"
 )
 
@@ -59,6 +60,7 @@ var probes = []struct {
 	{"GET /v1/models", shared, "/v1/models", ""},
 	{"GET /v1/models/+", shared, "/v1/models/m", ""},
 	{"POST /v1/messages/count_tokens", shared, "/v1/messages/count_tokens", chat},
+	{"POST /v1/responses/input_tokens", shared, "/v1/responses/input_tokens", response},
 
 	{"GET /v1/jobs", lists, "/v1/jobs", ""},
 	{"GET /v1/events", lists, "/v1/events?timeout=0", ""},
@@ -79,6 +81,10 @@ var probes = []struct {
 	{"POST /v1/jobs/cancel", lists, "/v1/jobs/cancel", ""},
 	{"DELETE /v1/jobs/:id", named, "/v1/jobs/DONE", ""},
 
+	{"GET /v1/responses/:id", named, "/v1/responses/RESPONSE", ""},
+	{"GET /v1/responses/:id/input_items", named, "/v1/responses/RESPONSE/input_items", ""},
+	{"DELETE /v1/responses/:id", named, "/v1/responses/RESPONSE", ""},
+
 	{"GET /v1/files/:id", named, "/v1/files/FILE", ""},
 	{"GET /v1/files/:id/content", named, "/v1/files/FILE/content", ""},
 	{"GET /v1/batches/:id", named, "/v1/batches/BATCH", ""},
@@ -89,7 +95,8 @@ var probes = []struct {
 	{"POST /v1/chat/completions", creates, "/v1/chat/completions", chat},
 	{"POST /v1/completions", creates, "/v1/completions", `{"model": "m", "prompt": "hi"}`},
 	{"POST /v1/embeddings", creates, "/v1/embeddings", `{"model": "m", "input": "hi"}`},
-	{"POST /v1/responses", creates, "/v1/responses", `{"model": "m", "input": "hi"}`},
+	{"POST /v1/responses", creates, "/v1/responses", response},
+	{"POST /v1/responses/compact", creates, "/v1/responses/compact", response},
 	{"POST /v1/messages", creates, "/v1/messages", chat},
 	{"POST /v1/jobs", creates, "/v1/jobs", `{"url": "/v1/chat/completions", "body": ` + chat + `}`},
 	{"POST /v1/files", creates, "/v1/files", form},
@@ -146,9 +153,10 @@ func furnish(t *testing.T, admin, owner *testbed.Client) estate {
 	key := testbed.Decode[api.Key](admin.Post("/v1/keys", api.Key{Tenant: "secret-owner"}), http.StatusCreated)
 	owner.Wait(done.ID)
 	owner.Wait(failed.ID)
-	owner.Usage(2)
+	stored := owner.Post("/v1/responses", response).Get("id").Str
+	owner.Usage(3)
 	return estate{
-		ids:    strings.NewReplacer("DONE", done.ID, "FAILED", failed.ID, "WAITING", waiting.ID, "FILE", file.ID, "BATCH", batch.ID, "KEY", key.ID),
+		ids:    strings.NewReplacer("DONE", done.ID, "FAILED", failed.ID, "WAITING", waiting.ID, "FILE", file.ID, "BATCH", batch.ID, "KEY", key.ID, "RESPONSE", stored),
 		traces: []string{"secret-", done.ID, failed.ID, waiting.ID, other.ID, file.ID, batch.ID, key.ID},
 		tokens: map[string]string{"DONE": done.Token, "FAILED": failed.Token, "WAITING": waiting.Token}, otherJobToken: other.Token,
 	}
@@ -172,7 +180,7 @@ func TestEveryRouteKeepsOutThoseItShould(t *testing.T) {
 		if call.Prompt == refusedPrompt {
 			call.Status(http.StatusBadRequest, nil, "{}")
 		} else {
-			call.Simulate()
+			call.SimulateAll()
 		}
 	})
 	nobody := testbed.Serve(t, testbed.OneProvider(provider.URL, "concurrency: 4")+`

@@ -15,7 +15,9 @@ type Question struct {
 	// Provider can name a pool, unless Endpoint is empty.
 	Provider string `json:"provider"`
 	// Endpoint is empty to ask for the provider's models.
-	Endpoint    string            `json:"endpoint,omitempty"`
+	Endpoint string `json:"endpoint,omitempty"`
+	// Method is set to read or delete a stored response. Endpoint is then its path.
+	Method      string            `json:"method,omitempty"`
 	Model       string            `json:"model,omitempty"`
 	Query       string            `json:"query,omitempty"`
 	Header      map[string]string `json:"header,omitempty"`
@@ -33,6 +35,8 @@ type Reply struct {
 	Body       []byte        `json:"-"`
 	// Provider is the one that sent the Body. A worker of the first release leaves it out.
 	Provider string `json:"provider,omitempty"`
+	// Offloaded takes the place of a large Body. Whoever asked deletes its blob.
+	Offloaded *Payload `json:"offloaded,omitempty"`
 }
 
 // Ask has one worker answer a question.

@@ -29,6 +29,9 @@ type Batch struct {
 	CreatedAt  time.Time         `json:"created_at"`
 	ExpiresAt  time.Time         `json:"expires_at"`
 
+	// Model is the one that all its lines name, if they agree.
+	Model string `json:"model,omitempty"`
+
 	// Parts hold a copy of its lines, so its input file can be deleted. A batch with Mistakes has none.
 	Parts    []BatchPart      `json:"parts,omitempty"`
 	Mistakes []api.BatchError `json:"mistakes,omitempty"`
@@ -64,6 +67,7 @@ type BatchState struct {
 	Ending     api.BatchStatus `json:"ending,omitempty"`
 	OutputFile string          `json:"output_file,omitempty"`
 	ErrorFile  string          `json:"error_file,omitempty"`
+	Usage      *api.BatchUsage `json:"usage,omitempty"`
 }
 
 func readBatch(msg store.Message) (*Batch, error) {

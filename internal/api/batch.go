@@ -83,6 +83,9 @@ type Batch struct {
 	Errors           *BatchErrors      `json:"errors"`
 	Counts           BatchCounts       `json:"request_counts"`
 	Metadata         map[string]string `json:"metadata"`
+	// Model is set if every line names the same one, and Usage once the batch has ended.
+	Model *string     `json:"model"`
+	Usage *BatchUsage `json:"usage"`
 
 	CreatedAt    int64  `json:"created_at"`
 	ExpiresAt    int64  `json:"expires_at"`
@@ -100,6 +103,19 @@ type BatchCounts struct {
 	Total     int `json:"total"`
 	Completed int `json:"completed"`
 	Failed    int `json:"failed"`
+}
+
+// BatchUsage sums the usage that a batch's answers report.
+type BatchUsage struct {
+	InputTokens  int64 `json:"input_tokens"`
+	InputDetails struct {
+		CachedTokens int64 `json:"cached_tokens"`
+	} `json:"input_tokens_details"`
+	OutputTokens  int64 `json:"output_tokens"`
+	OutputDetails struct {
+		ReasoningTokens int64 `json:"reasoning_tokens"`
+	} `json:"output_tokens_details"`
+	TotalTokens int64 `json:"total_tokens"`
 }
 
 // BatchErrors lists the mistakes in a batch's file.

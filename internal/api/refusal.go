@@ -40,6 +40,7 @@ var (
 	NoResult      = code("no_result", http.StatusGone)
 	StaleCursor   = code("cursor_expired", http.StatusGone)
 	TooLarge      = code("request_too_large", http.StatusRequestEntityTooLarge)
+	BadEncoding   = code("unsupported_encoding", http.StatusUnsupportedMediaType)
 	KeyReused     = code("idempotency_mismatch", http.StatusUnprocessableEntity)
 
 	QueueFull         = code("queue_full", http.StatusTooManyRequests)

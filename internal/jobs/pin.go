@@ -24,7 +24,7 @@ const (
 // pin narrows a job's targets to the account that holds the stored state which its body names. It refuses state of
 // another tenant. unfilled are the inputs that the body still lacks: if an id waits for one, the targets stay as they are.
 func (s *Service) pin(ctx context.Context, cfg *config.Config, job *subjects.Job, body []byte, unfilled []string) ([]subjects.Target, error) {
-	if wire.Endpoint(job.Endpoint) != wire.Responses {
+	if wire.Endpoint(job.Endpoint).Main() != wire.Responses {
 		return job.Targets, nil
 	}
 	named, all := references(body)
@@ -101,6 +101,21 @@ func (s *Service) lookUp(ctx context.Context, named []responses.Reference) ([]su
 		})
 	}
 	return owners, lookups.Wait()
+}
+
+// HolderOfResponse returns the provider that has stored one of the tenant's responses. An id with no record is not found,
+// since nothing says whose it is.
+func (s *Service) HolderOfResponse(ctx context.Context, tenant, id string) (provider string, err error) {
+	named := []responses.Reference{{ID: responses.ID{Text: id}, Field: "id", Optional: true}}
+	holders, err := s.holders(ctx, tenant, named)
+	// The id becomes one segment of the provider's path.
+	if err == nil && (len(holders) == 0 || holders[0].Conversation || strings.ContainsAny(id, `/\`) || strings.Trim(id, ".") == "") {
+		err = stateNotFound(named[0])
+	}
+	if err != nil {
+		return "", err
+	}
+	return holders[0].Provider, nil
 }
 
 func stateNotFound(reference responses.Reference) error {

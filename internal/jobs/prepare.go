@@ -121,8 +121,8 @@ func (s *Service) readBody(cfg *config.Config, record *subjects.Record, request 
 
 // UnknownEndpoint returns the error for a field whose value is not a route that a job can call.
 func UnknownEndpoint(param string) error {
-	return api.InvalidRequest.Refuse("%s must be one of %s, %s, %s, %s and %s",
-		param, wire.Chat, wire.Completions, wire.Embeddings, wire.Responses, wire.Messages).About(param)
+	return api.InvalidRequest.Refuse("%s must be one of %s, %s, %s, %s, %s and %s",
+		param, wire.Chat, wire.Completions, wire.Embeddings, wire.Responses, wire.Compact, wire.Messages).About(param)
 }
 
 // CheckPriority refuses a priority that the configuration does not have.

@@ -71,7 +71,7 @@ func (a *address) locate(exchange *wire.Exchange, call Call) (*url.URL, error) {
 	if exchange.Translated() {
 		query = "" // it was meant for another API
 	}
-	if a.isClassicAzure() && exchange.Endpoint != wire.Responses {
+	if a.isClassicAzure() && exchange.Endpoint.Main() != wire.Responses {
 		deployment := call.Model
 		if deployment == "" {
 			deployment = rawjson.View(call.Body).Get("model").Str

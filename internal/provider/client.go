@@ -72,7 +72,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // Do makes the call. The sink is used only if call.Stream is set.
 func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 	target := c.target
-	if call.Endpoint == wire.CountTokens && !target.Takes(wire.CountTokens) {
+	if call.Endpoint.Counts() && !target.Takes(call.Endpoint) {
 		return countLocally(call)
 	}
 	target.Model, target.Drop, target.Set = call.Model, call.Drop, call.Set
@@ -90,7 +90,7 @@ func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 		result, _ = c.try(ctx, plain, &call, sink)
 	}
 	billed := result.Kind == Answered || result.Kind == Cut || result.Kind == Aborted
-	if billed && result.Usage.Input == 0 && call.Endpoint != wire.CountTokens {
+	if billed && result.Usage.Input == 0 && !call.Endpoint.Counts() {
 		result.Usage.Input = int64(max(1, call.InputEstimate))
 	}
 	return result
@@ -126,19 +126,6 @@ func refused(e wire.Endpoint, err error) Result {
 		Body: wire.ErrorBody(e, http.StatusBadRequest, cause.Code, cause.Message, cause.Param),
 		Code: cause.Code, Message: cause.Message,
 	}
-}
-
-func countLocally(call Call) Result {
-	tokens := call.InputEstimate
-	if tokens <= 0 {
-		summary, err := wire.Inspect(call.Endpoint, call.Body)
-		if err != nil {
-			return refused(call.Endpoint, err)
-		}
-		tokens = summary.InputTokens
-	}
-	body := fmt.Appendf(nil, `{"input_tokens":%d}`, tokens)
-	return Result{Status: http.StatusOK, Header: map[string]string{"content-type": contentJSON}, Body: body, ResponseChars: int64(len(body))}
 }
 
 const (

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -54,7 +55,7 @@ func (t Tracer) Request(route string, header map[string]string) (map[string]stri
 
 // Call records a job's wait in the queue and starts the span of its call. It returns the headers for
 // the provider, and a function to call with the usage and the error code, if any.
-func (t Tracer) Call(job *subjects.Job) (map[string]string, func(wire.Usage, string)) {
+func (t Tracer) Call(job *subjects.Job, provider config.Provider) (map[string]string, func(wire.Usage, string)) {
 	if t.tracer == nil {
 		return job.Header, func(wire.Usage, string) {}
 	}
@@ -67,7 +68,7 @@ func (t Tracer) Call(job *subjects.Job) (map[string]string, func(wire.Usage, str
 
 	ctx, span := t.tracer.Start(parent(job.Header), operation+" "+target.Model, trace.WithSpanKind(trace.SpanKindClient),
 		trace.WithAttributes(id, attribute.Int("sluice.attempt", job.Attempts+1),
-			attribute.String("gen_ai.operation.name", operation), attribute.String("gen_ai.provider.name", target.Provider),
+			attribute.String("gen_ai.operation.name", operation), vendorOf(provider), attribute.String("sluice.provider", target.Provider),
 			attribute.String("gen_ai.request.model", target.Model)))
 	return withParent(ctx, job.Header), func(usage wire.Usage, errorCode string) {
 		span.SetAttributes(attribute.Int64("gen_ai.usage.input_tokens", usage.Input), attribute.Int64("gen_ai.usage.output_tokens", usage.Output))

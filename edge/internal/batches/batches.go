@@ -82,7 +82,7 @@ func (h *Handlers) ListBatches(c *web.Ctx, who access.Caller) error {
 func batchView(batch *subjects.Batch, state subjects.BatchState) api.Batch {
 	view := api.Batch{
 		ID: batch.ID, Object: "batch", Endpoint: batch.Endpoint, InputFileID: batch.InputFileID,
-		CompletionWindow: batch.CompletionWindow, Metadata: batch.Metadata,
+		CompletionWindow: batch.CompletionWindow, Metadata: batch.Metadata, Model: textOrNil(batch.Model), Usage: state.Usage,
 		Counts:    api.BatchCounts{Total: batch.Lines(), Completed: state.Completed, Failed: state.Failed},
 		CreatedAt: batch.CreatedAt.Unix(), ExpiresAt: batch.ExpiresAt.Unix(),
 	}

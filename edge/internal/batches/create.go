@@ -3,6 +3,7 @@ package batches
 import (
 	"cmp"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/sluice-llm/sluice/edge/internal/access"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -127,6 +129,12 @@ func (h *Handlers) split(cfg *config.Config, file *subjects.File, batch *subject
 		return err
 	}
 	batch.Mistakes, err = batchfile.Read(content, rules, func(line subjects.BatchLine) error {
+		model := rawjson.Of(line.Body).Get("model").Str()
+		if size == 0 && len(batch.Parts) == 0 && len(model) <= jobs.MaxName {
+			batch.Model = strings.Clone(model)
+		} else if model != batch.Model {
+			batch.Model = ""
+		}
 		lines, size = append(lines, line), size+len(line.Body)
 		if len(lines) < partLines && size < partBytes {
 			return nil

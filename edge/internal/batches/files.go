@@ -100,6 +100,9 @@ func (h *Handlers) ListFiles(c *web.Ctx, who access.Caller) error {
 const maxFilename = 255
 
 func (h *Handlers) UploadFile(c *web.Ctx, who access.Caller) error {
+	if c.Encoding() != "" {
+		return api.BadEncoding.Refuse("a file must be uploaded with no Content-Encoding")
+	}
 	limit := int64(c.Config.Batches.MaxFile)
 	boundary := string(c.Request().Header.MultipartFormBoundary())
 	switch {

@@ -3,15 +3,10 @@
 package calls
 
 import (
-	"cmp"
-
-	"github.com/gofiber/fiber/v2"
-
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/edge/internal/relay"
 	"github.com/sluice-llm/sluice/edge/internal/web"
-	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
@@ -76,26 +71,4 @@ func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, re
 	answer, err := h.Hub.Start(h.Stages.Running, c.Config, record)
 	record.Body = nil
 	return &record.Label, answer, err
-}
-
-// CountTokens has a worker ask the model's first target, without queuing.
-func (h *Handlers) CountTokens(c *web.Ctx, who access.Caller) error {
-	request, err := h.readCall(c, who, wire.Messages)
-	if err != nil {
-		return err
-	}
-	job, err := h.Jobs.Prepare(request)
-	if err != nil {
-		return err
-	}
-	reply, err := h.ask(subjects.Question{
-		Provider: job.Current().Provider, Model: job.Current().Model, Endpoint: string(wire.CountTokens),
-		Query: job.Query, Header: job.Header, InputTokens: job.InputTokens, Tenant: job.Tenant, Payload: job.Payload,
-	})
-	if err != nil {
-		return err
-	}
-	c.Set(api.HeaderProvider, cmp.Or(reply.Provider, job.Current().Provider))
-	c.Set(fiber.HeaderContentType, fiber.MIMEApplicationJSON)
-	return c.Status(reply.StatusCode).Send(reply.Body)
 }

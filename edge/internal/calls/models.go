@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/edge/internal/access"
-	"github.com/sluice-llm/sluice/edge/internal/relay"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
@@ -18,9 +17,8 @@ import (
 )
 
 const (
-	questionTimeout = 35 * time.Second
-	listTimeout     = 5 * time.Second
-	modelsLife      = 30 * time.Second
+	listTimeout = 5 * time.Second
+	modelsLife  = 30 * time.Second
 )
 
 // model has the fields of OpenAI's list and of Anthropic's, which share a path.
@@ -32,6 +30,16 @@ type model struct {
 	Type        string    `json:"type"`
 	DisplayName string    `json:"display_name"`
 	CreatedAt   time.Time `json:"created_at"`
+	Lifecycle   string    `json:"lifecycle"`
+
+	// These are always null, since a name can stand for several models.
+	Capabilities   *struct{}  `json:"capabilities"`
+	Line           *string    `json:"line"`
+	MaxInputTokens *int       `json:"max_input_tokens"`
+	MaxTokens      *int       `json:"max_tokens"`
+	DeprecatedAt   *time.Time `json:"deprecated_at"`
+	RetiresAt      *time.Time `json:"retires_at"`
+	ShutdownDate   *string    `json:"shutdown_date"`
 }
 
 type modelList struct {
@@ -43,7 +51,7 @@ type modelList struct {
 }
 
 func newModel(name string) model {
-	return model{ID: name, Object: "model", OwnedBy: "sluice", Type: "model", DisplayName: name, CreatedAt: time.Unix(0, 0).UTC()}
+	return model{ID: name, Object: "model", OwnedBy: "sluice", Type: "model", DisplayName: name, CreatedAt: time.Unix(0, 0).UTC(), Lifecycle: "active"}
 }
 
 // Listings has, by provider, the models that it last listed.
@@ -146,14 +154,4 @@ func (h *Handlers) GetModel(c *web.Ctx, _ access.Caller) error {
 		return api.UnknownModel.Refuse("unknown model %.200q", name).About("model")
 	}
 	return c.JSON(newModel(name))
-}
-
-func (h *Handlers) ask(question subjects.Question) (subjects.Reply, error) {
-	ctx, cancel := context.WithTimeout(h.Stages.Grace, questionTimeout)
-	defer cancel()
-	reply, err := h.Bus.Ask(ctx, question)
-	if err == nil && reply.Error != nil {
-		err = relay.Failure(&subjects.Ending{Error: reply.Error})
-	}
-	return reply, err
 }

@@ -22,9 +22,7 @@ import (
 const (
 	// headerWait is how long a stream's headers wait for its first event, so that they can name the
 	// provider and an early error can have its own status.
-	headerWait     = 15 * time.Second
-	keepAliveEvery = 10 * time.Second
-	keepAlive      = ": keep-alive\n\n"
+	headerWait = 15 * time.Second
 	// LastEventID is the id of the error event that ends a resumable stream.
 	LastEventID = "end"
 )
@@ -51,10 +49,11 @@ type Relay struct {
 	Resumable bool
 
 	// For a stream, out is ready to be written, and last says that nothing follows it.
-	out      []byte
-	midEvent bool
-	last     bool
-	quiet    *time.Timer
+	out       []byte
+	midEvent  bool
+	last      bool
+	quiet     *time.Timer
+	keepAlive string
 }
 
 // New starts a relay, which closes the source and calls endSpan when the reply is over.
@@ -162,7 +161,7 @@ func (r *Relay) Stream(c *web.Ctx, first held.Update) {
 	c.Set(fiber.HeaderContentType, "text/event-stream")
 	c.Set(fiber.HeaderCacheControl, "no-cache")
 	c.Set("X-Accel-Buffering", "no")
-	r.quiet = time.NewTimer(keepAliveEvery)
+	r.quiet, r.keepAlive = time.NewTimer(keepAliveEvery), keepAliveFor(c, wire.Endpoint(r.job.Endpoint))
 	r.encode(first, nil)
 	c.Response().SetBodyStream(r, -1)
 }
@@ -196,7 +195,7 @@ func (r *Relay) encode(update held.Update, err error) {
 		failure = errorEvent(endpoint, jobs.Explain(err))
 	case ending == nil:
 		if len(r.out) == 0 && !r.midEvent {
-			r.out = []byte(keepAlive)
+			r.out = []byte(r.keepAlive)
 		}
 	case ending.Error != nil && ending.Response != nil && update.Opening == nil:
 		r.out, failure = nil, wire.ProviderErrorEvent(endpoint, ending.Response.StatusCode, update.Data)

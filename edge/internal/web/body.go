@@ -67,21 +67,28 @@ const bodyCopies = 2
 // readBody reads a body of at most limit bytes into memory, once there is room for it. One that announces more is
 // refused unread.
 func (c *Ctx) readBody(limit int64, tooLarge func() error) ([]byte, error) {
+	if err := c.checkEncoding(); err != nil {
+		return nil, err
+	}
 	length := int64(c.Request().Header.ContentLength())
 	if length < 0 && length != chunked {
 		length = 0
 	}
 	body, err := memory.ReadAll(c.BodyStream(), length, limit, func(bytes int64) error { return c.ReserveUpload(bodyCopies * bytes) })
 	c.reading.Transfer(nil)
+	c.bodyRead = c.bodyRead || err == nil
+	if err == nil && len(body) > 0 && c.Encoding() != "" {
+		body, err = c.decode(body, limit)
+	}
+	_, refused := errors.AsType[*api.Refusal](err)
 	switch {
 	case errors.Is(err, memory.ErrTooLarge):
 		return nil, tooLarge()
-	case errors.Is(err, memory.ErrFull) || errors.Is(err, ErrShuttingDown):
+	case errors.Is(err, memory.ErrFull) || refused:
 		return nil, err
 	case err != nil:
 		return nil, api.InvalidRequest.Refuse("the request's body was cut short")
 	}
-	c.bodyRead = true
 	c.reading.Set(bodyCopies * int64(len(body)))
 	return body, nil
 }

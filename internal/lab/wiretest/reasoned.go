@@ -69,3 +69,15 @@ var ReasonedIn = map[string]Reasoned{
 }
 
 var twoLater = strings.NewReplacer(`"index":0`, `"index":2`, `"index":1`, `"index":3`, `"index":2`, `"index":4`)
+
+// EachDialect configures three models, each served in the dialect of its name by the server at %[1]s.
+const EachDialect = `
+providers:
+  chat: {base_url: %[1]s/v1, dialects: [chat]}
+  responses: {base_url: %[1]s/v1, dialects: [responses]}
+  messages: {base_url: %[1]s, api: anthropic}
+models:
+  chat: [{provider: chat}]
+  responses: [{provider: responses}]
+  messages: [{provider: messages}]
+`

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/tidwall/gjson"
 
@@ -22,6 +23,8 @@ func (x *Exchange) Answer(body []byte) ([]byte, Usage, error) {
 	usage, err := x.checkAnswer(body)
 	switch {
 	case err != nil:
+	case x.Endpoint == Compact:
+		x.Issued.AddCompactions(rawjson.View(body))
 	case !x.Translated():
 		x.Issued.AddResponse(rawjson.View(body))
 	default:
@@ -64,10 +67,24 @@ func (x *Exchange) checkAnswer(body []byte) (Usage, error) {
 		}
 		return err == nil
 	})
-	if !usage.Reported && x.Endpoint != Embeddings && x.Endpoint != CountTokens {
+	if !usage.Reported && x.Endpoint != Embeddings && !x.Endpoint.Counts() {
 		var text estimate
 		text.addContent(output, 0)
 		usage.Output = int64(max(1, text.total()))
 	}
 	return usage, err
+}
+
+// UsageOf reads the usage object of a whole answer.
+func UsageOf(e Endpoint, object gjson.Result) (usage Usage) {
+	usage.merge(e, object)
+	return usage
+}
+
+// TokenCount returns the answer of a route that counts tokens.
+func TokenCount(e Endpoint, tokens int) []byte {
+	if e == InputTokens {
+		return fmt.Appendf(nil, `{"object":"response.input_tokens","input_tokens":%d}`, tokens)
+	}
+	return fmt.Appendf(nil, `{"input_tokens":%d}`, tokens)
 }

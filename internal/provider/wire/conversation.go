@@ -21,7 +21,7 @@ type Conversation struct {
 // ReadConversation reads a body that Inspect has accepted.
 func ReadConversation(e Endpoint, body []byte) (c Conversation) {
 	system, turns := "system", "messages"
-	if e == Responses {
+	if e.Main() == Responses {
 		system, turns = "instructions", "input"
 	}
 	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {

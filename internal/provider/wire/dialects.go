@@ -35,9 +35,7 @@ type Server struct {
 
 // Takes reports whether a call to that route is passed on.
 func (s Server) Takes(e Endpoint) bool {
-	if e == CountTokens {
-		e = Messages
-	}
+	e = e.Main()
 	if len(s.Dialects) == 0 || e == Completions || e == Embeddings {
 		return (s.API == Anthropic) == (e == Messages)
 	}
@@ -46,11 +44,11 @@ func (s Server) Takes(e Endpoint) bool {
 
 // routeFor returns the route that serves a call to e, or "" if there is none.
 func (s Server) routeFor(e Endpoint) Endpoint {
-	if e == CountTokens || s.Takes(e) {
+	if e.Counts() || s.Takes(e) {
 		return e
 	}
 	for _, other := range [...]Endpoint{Chat, Responses, Messages} {
-		if e != Completions && e != Embeddings && s.Takes(other) {
+		if _, translates := dialects[e]; translates && s.Takes(other) {
 			return other
 		}
 	}

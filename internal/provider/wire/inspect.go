@@ -85,7 +85,7 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 		return Summary{}, &RequestError{CodeInvalidRequest, "stream must be true or false.", "stream"}
 	}
 	s.Model = strings.Clone(model.Str)
-	s.Stream = stream.Type == gjson.True && e != Embeddings && e != CountTokens
+	s.Stream = stream.Type == gjson.True && e.streams()
 	s.InputTokens = max(1, input.total())
 	s.MaxOutputTokens = int(min(int64(s.MaxOutputTokens)*int64(choices), maxOutputTokens))
 	return s, nil

@@ -57,6 +57,9 @@ func (x *Exchange) Translated() bool { return x.Endpoint != x.caller }
 // Carries returns nil if the target can serve the request, and otherwise a *RequestError that names the cure.
 // It reads the body only if it would have to be translated.
 func Carries(t Target, e Endpoint, body []byte) error {
+	if e == Compact && t.besideRelease() {
+		return &RequestError{Code: CodeUntranslatable, Message: "A worker of an older release is running, which cannot compact. Upgrade it."}
+	}
 	if t.routeFor(e) == e {
 		return nil
 	}
@@ -73,7 +76,9 @@ func Carries(t Target, e Endpoint, body []byte) error {
 // asked for a stream if stream is set, whatever the body says. The error is a *RequestError.
 func Prepare(t Target, e Endpoint, body []byte, stream bool) (x Exchange, err error) {
 	x = Exchange{Endpoint: t.routeFor(e), caller: e, origin: t.Origin, choices: 1}
-	if x.Endpoint == "" {
+	if x.Endpoint == "" && e == Compact {
+		return x, &RequestError{Code: CodeUntranslatable, Message: "Compacting is not translated. Use a provider whose dialects have responses."}
+	} else if x.Endpoint == "" {
 		return x, &RequestError{Code: CodeUntranslatable, Message: fmt.Sprintf("A provider with the %s API has no %s. Use one with another API.", t.API, e)}
 	}
 	x.Body, x.Dropped = rawjson.Without(body, t.Drop)
@@ -124,10 +129,7 @@ func (x *Exchange) noteDropped(names []string) {
 
 // unmark takes out what earlier translated answers have left in a conversation.
 func (x *Exchange) unmark(t *Target) {
-	e := x.Endpoint
-	if e == CountTokens {
-		e = Messages
-	}
+	e := x.Endpoint.Main()
 	if e == Embeddings || e == Completions || !t.NoReasoning && !bytes.Contains(x.Body, []byte(middle.MarkPrefix)) {
 		return
 	}
@@ -165,7 +167,7 @@ func (x *Exchange) passOn(t *Target, stream bool) (err error) {
 		}
 		asksStore = asksStore || value != "false" && strings.EqualFold(name, "store")
 	}
-	if x.Endpoint == Responses && (asksStore || !declinesStore) { // in any parser's reading
+	if x.Endpoint == Responses && (asksStore || !declinesStore) || x.Endpoint == Compact { // in any parser's reading
 		x.Issued = &responses.Issued{}
 	}
 	set := func(path string, value any) {
@@ -176,7 +178,7 @@ func (x *Exchange) passOn(t *Target, stream bool) (err error) {
 	if name := model.Str(); cmp.Or(t.Model, name) != name {
 		set("model", t.Model)
 	}
-	if stream != (streams == "true") && x.Endpoint != Embeddings && x.Endpoint != CountTokens {
+	if stream != (streams == "true") && x.Endpoint.streams() {
 		set("stream", stream)
 		if !stream && options != "" {
 			set("stream_options", nil)

@@ -156,7 +156,7 @@ func TestARequirementNamesItsField(t *testing.T) {
 }
 
 func TestTheManualSaysWhatBecomesOfEachField(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/providers.md")
+	page, err := os.ReadFile("../../../docs/dialects.md")
 	if err != nil {
 		t.Fatal(err)
 	}

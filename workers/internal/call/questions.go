@@ -40,6 +40,9 @@ func (r *Runner) Answer(question subjects.Question) (reply subjects.Reply) {
 		}
 		return subjects.Reply{Models: models}
 	}
+	if question.Method != "" {
+		return r.askStored(ctx, cfg.Client(question.Provider), question)
+	}
 	room := r.node.Memory.Claim(memory.Sending, question.Tenant)
 	defer room.Release()
 	if room.Wait(ctx, passedCopies*(int64(len(question.Body))+question.BlobBytes)) != nil {
@@ -74,6 +77,23 @@ func (r *Runner) Answer(question subjects.Question) (reply subjects.Reply) {
 	return reply
 }
 
+func (r *Runner) askStored(ctx context.Context, client *provider.Client, question subjects.Question) subjects.Reply {
+	room := r.node.Memory.Claim(memory.Receiving, question.Tenant)
+	defer room.Release()
+	result := client.Stored(ctx, question.Method, provider.Call{Endpoint: wire.Endpoint(question.Endpoint), Query: question.Query, Reserve: room.Wait})
+	if result.Body == nil {
+		return subjects.Reply{Error: &api.JobError{Code: result.Code, Message: result.Message}}
+	}
+	if len(result.Body) <= subjects.FrameBytes {
+		return subjects.Reply{StatusCode: result.Status, Body: result.Body}
+	}
+	large := &subjects.Payload{Body: result.Body}
+	if err := r.node.Bus.StoreBody(ctx, subjects.Owner{ID: subjects.NewID("ask")}, large); err != nil {
+		return subjects.Reply{Error: jobs.Explain(err).JobError()}
+	}
+	return subjects.Reply{StatusCode: result.Status, Offloaded: large}
+}
+
 // membersToAsk lists who can count a question's tokens, best first. A provider is its own only member.
 func (r *Runner) membersToAsk(cfg *config.Config, question subjects.Question) []config.Member {
 	pool, isPool := cfg.PoolOf(question.Provider)
@@ -91,7 +111,7 @@ func (r *Runner) membersToAsk(cfg *config.Config, question subjects.Question) []
 		if m.Overflow() {
 			drawbacks[m] += overflow
 		}
-		if !provider.ServerOf(cfg.Providers[m.Provider]).Takes(wire.CountTokens) {
+		if !provider.ServerOf(cfg.Providers[m.Provider]).Takes(wire.Endpoint(question.Endpoint)) {
 			drawbacks[m] += onlyEstimates
 		}
 	}

@@ -31,14 +31,23 @@ type caller struct {
 	gotText func()
 }
 
+const wantHistory = `[[["a","weather",{"city":"Oslo"}],["b","time",{}]],[["a","weather is fine"],["b","time is fine"]]]`
+
+// historyIn returns the tool calls and the results in a request of any dialect.
+func historyIn(call *testbed.Call) string {
+	path := `[messages.1.tool_calls.#.[id,function.name,function.arguments.@fromstr],messages.#(role=="tool")#.[tool_call_id,content]]`
+	switch call.Path {
+	case responsesPath:
+		path = `[input.#(type=="function_call")#.[call_id,name,arguments.@fromstr],input.#(type=="function_call_output")#.[call_id,output]]`
+	case "/v1/messages":
+		path = `[messages.1.content.#(type=="tool_use")#.[id,name,input],messages.2.content.#.[tool_use_id,content]]`
+	}
+	return strings.NewReplacer(`[{"text":`, "", `,"type":"text"}]`, "").Replace(call.Get(path + "|@ugly").Raw)
+}
+
 func TestEachSDKFinishesAToolLoopOnEachDialect(t *testing.T) {
 	t.Parallel()
 	paths := map[string]string{"chat": "/v1/chat/completions", "responses": "/v1/responses", "messages": "/v1/messages"}
-	results := map[string]string{
-		"chat":      `messages.#(role=="tool")#.[tool_call_id,content]`,
-		"responses": `input.#(type=="function_call_output")#.[call_id,output]`,
-		"messages":  `messages.2.content.#.[tool_use_id,content]`,
-	}
 	for dialect, reasoned := range wiretest.ReasonedIn {
 		t.Run(dialect, func(t *testing.T) {
 			t.Parallel()
@@ -72,8 +81,9 @@ func TestEachSDKFinishesAToolLoopOnEachDialect(t *testing.T) {
 						if last.Path != paths[dialect] {
 							t.Errorf("the call went to %s", last.Path)
 						}
-						got := strings.NewReplacer(`[{"text":`, "", `,"type":"text"}]`, "").Replace(last.Get(results[dialect]).Raw)
-						wiretest.Equal(t, []byte(got), `[["a","weather is fine"],["b","time is fine"]]`)
+						if saw := historyIn(last); saw != wantHistory {
+							t.Errorf("the model saw\n%s\nwant\n%s", saw, wantHistory)
+						}
 						for path, want := range reasoned.Returned {
 							if sdk != "chat" || dialect != "chat" { // the SDK itself drops what is not OpenAI's
 								wiretest.Equal(t, []byte(last.Get(path).Raw), want)

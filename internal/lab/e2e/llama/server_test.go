@@ -7,7 +7,6 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -35,11 +34,7 @@ models:
 // python runs a script of testdata, and returns what it prints.
 func python(t *testing.T, packages []string, script string, args ...string) []byte {
 	t.Helper()
-	program := need.Program(t, "python", "Python 3")
-	const findAll = "import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))"
-	if exec.Command(program, append([]string{"-c", findAll}, packages...)...).Run() != nil {
-		need.Missing(t, "Python packages", strings.Join(packages, " and "))
-	}
+	program := need.Python(t, packages...)
 	var complaints bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, append([]string{filepath.Join("testdata", script)}, args...)...)
 	cmd.Env, cmd.Stderr = testbed.Environ(), &complaints

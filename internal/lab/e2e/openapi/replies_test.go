@@ -35,7 +35,7 @@ func TestEveryDescribedReplyIsSeenAndMatches(t *testing.T) {
 		case call.Prompt == "refuse":
 			call.Status(http.StatusBadRequest, nil, `{"error": {"message": "no"}}`)
 		default:
-			call.Simulate()
+			call.SimulateAll()
 		}
 	})
 	c := newChecker(t, testbed.Serve(t, fmt.Sprintf(config, provider.URL)).Client().Key("key-of-the-admin"))
@@ -64,7 +64,12 @@ func (c *checker) calls() {
 	c.do(400, "POST /v1/chat/completions", "{}")
 	c.do(200, "POST /v1/completions", `{"model": "m", "prompt": "hi"}`)
 	c.do(200, "POST /v1/embeddings", `{"model": "m", "input": "hi"}`)
-	c.do(200, "POST /v1/responses", `{"model": "m", "input": "hi"}`)
+	response := "/v1/responses/" + c.do(200, "POST /v1/responses", `{"model": "m", "input": "hi"}`).Get("id").Str
+	c.do(200, "GET "+response, "")
+	c.do(200, "GET "+response+"/input_items", "")
+	c.do(200, "DELETE "+response, "")
+	c.do(200, "POST /v1/responses/compact", `{"model": "m", "input": "hi"}`)
+	c.do(200, "POST /v1/responses/input_tokens", `{"model": "m", "input": "hi"}`)
 	c.do(200, "POST /v1/messages", chat("hi", ""))
 	c.do(200, "POST /v1/messages/count_tokens", chat("hi", ""))
 	c.do(200, "GET /v1/models", "")

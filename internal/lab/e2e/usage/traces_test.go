@@ -88,7 +88,7 @@ func TestTraceRunsFromCallerThroughQueueToProvider(t *testing.T) {
 			}
 			equal(t, "the failed call's status", spans["chat big"].GetStatus().GetCode(), trace.Status_STATUS_CODE_ERROR)
 			for key, want := range map[string]string{
-				"gen_ai.operation.name": "chat", "gen_ai.provider.name": "backup", "gen_ai.request.model": "small",
+				"gen_ai.operation.name": "chat", "gen_ai.provider.name": "openai", "sluice.provider": "backup", "gen_ai.request.model": "small",
 				"gen_ai.usage.input_tokens": fmt.Sprint(inputTokens), "gen_ai.usage.output_tokens": fmt.Sprint(outputTokens),
 			} {
 				equal(t, key, attribute(call, key), want)
@@ -122,7 +122,7 @@ models: {'*': [{pool: fleet}]}`, provider.URL), testbed.Env(endpoint))
 	sluice.Client().Chat("hi").Want(http.StatusOK)
 	sluice.Stop() // which sends the spans
 	if !slices.ContainsFunc(received(), func(span *trace.Span) bool {
-		return span.Name == "chat own" && attribute(span, "gen_ai.provider.name") == "east"
+		return span.Name == "chat own" && attribute(span, "sluice.provider") == "east"
 	}) {
 		t.Errorf("got %v", received())
 	}

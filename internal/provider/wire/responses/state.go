@@ -15,7 +15,10 @@ const (
 	fieldInput        = "input"
 )
 
-// ID is a provider's name for something that it stores: a response, one of its items, or a conversation.
+const typeCompaction = "compaction"
+
+// ID is a provider's name for something that it stores: a response, one of its items, or a conversation. A compaction,
+// which only its account can read, goes by its encrypted content, since clients leave out its id.
 type ID struct {
 	Text         string
 	Conversation bool
@@ -104,7 +107,8 @@ func (l *referenceList) addIDsOf(object gjson.Result, as Reference) {
 
 // addItem leaves out an item that is sent whole, even with its id, so that such a request can run anywhere.
 func (l *referenceList) addItem(item gjson.Result) {
-	var hasID, typed, reference, reasoning, encrypted, hasRole, hasContent bool
+	var hasID, typed, reference, reasoning, compaction, hasRole, hasContent bool
+	var encrypted gjson.Result
 	for key, value := range rawjson.Fields(item) {
 		switch name := key.Str; {
 		case strings.EqualFold(name, "id"):
@@ -113,8 +117,9 @@ func (l *referenceList) addItem(item gjson.Result) {
 			typed = typed || name == "type" && value.Str != ""
 			reference = reference || strings.EqualFold(value.Str, "item_reference") || typed && value.Str == ""
 			reasoning = reasoning || strings.EqualFold(value.Str, "reasoning")
+			compaction = compaction || value.Str == typeCompaction
 		case name == "encrypted_content":
-			encrypted = value.Str != ""
+			encrypted = value
 		case name == "role":
 			hasRole = value.Str != ""
 		case name == "content":
@@ -122,10 +127,12 @@ func (l *referenceList) addItem(item gjson.Result) {
 		}
 	}
 	switch {
+	case compaction && !reference:
+		l.add(encrypted, Reference{Field: fieldInput, Optional: true})
 	case !hasID:
 	case reference || !typed && (!hasRole || !hasContent):
 		l.addIDsOf(item, Reference{Field: fieldInput})
-	case !typed || reasoning && !encrypted:
+	case !typed || reasoning && encrypted.Str == "":
 		l.addIDsOf(item, Reference{Field: fieldInput, Optional: true})
 	}
 }
@@ -151,8 +158,22 @@ func (s *Issued) AddResponse(response gjson.Result) {
 		case "output":
 			for _, item := range value.ForEach {
 				s.add(item.Get("id"), false)
+				s.addCompaction(item)
 			}
 		}
+	}
+}
+
+// AddCompactions adds what a call to compact has made. The answer's other items are the caller's own.
+func (s *Issued) AddCompactions(answer gjson.Result) {
+	for _, item := range answer.Get("output").ForEach {
+		s.addCompaction(item)
+	}
+}
+
+func (s *Issued) addCompaction(item gjson.Result) {
+	if item.Get("type").Str == typeCompaction {
+		s.add(item.Get("encrypted_content"), false)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/memory"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -30,7 +32,8 @@ func (r *Runner) finish(ctx context.Context, batch *subjects.Batch, state subjec
 		}
 	}
 	final.Failed, final.EndedAt = batch.Lines()-final.Completed, time.Now().UTC()
-	files := output{Runner: r, batch: batch, results: results, unstarted: stopReason(state.Ending).JobError()}
+	final.Usage = &api.BatchUsage{}
+	files := output{Runner: r, batch: batch, results: results, usage: final.Usage, unstarted: stopReason(state.Ending).JobError()}
 	if final.Completed > 0 {
 		final.OutputFile, err = files.store(ctx, subjects.Output)
 	}
@@ -90,6 +93,8 @@ type output struct {
 	results map[int]subjects.ResultKind
 	// unstarted is the error of a line that never became a job.
 	unstarted *api.JobError
+	// usage grows as the answers are written.
+	usage *api.BatchUsage
 }
 
 func (o output) store(ctx context.Context, kind subjects.ResultKind) (id string, err error) {
@@ -145,9 +150,25 @@ func (o output) writePart(ctx context.Context, to io.Writer, kind subjects.Resul
 
 func (o output) copyResult(ctx context.Context, to io.Writer, kind subjects.ResultKind, index int) error {
 	result, err := o.Bus.OpenLineResult(ctx, o.batch.ID, kind, index)
-	if err == nil {
-		_, err = io.Copy(to, result.Reader)
+	if err != nil {
+		return err
 	}
+	room := o.Memory.Claim(memory.Receiving, o.batch.Tenant)
+	defer room.Release()
+	if err := room.Wait(ctx, result.Size); err != nil {
+		return err
+	}
+	line, err := result.Bytes()
+	if err != nil {
+		return err
+	}
+	used := wire.UsageOf(wire.Endpoint(o.batch.Endpoint), rawjson.View(line).Get("response.body.usage"))
+	o.usage.InputTokens += used.Input
+	o.usage.InputDetails.CachedTokens += used.CacheRead
+	o.usage.OutputTokens += used.Output
+	o.usage.OutputDetails.ReasoningTokens += used.Reasoning
+	o.usage.TotalTokens += used.Input + used.Output
+	_, err = to.Write(line)
 	return err
 }
 
