@@ -126,11 +126,12 @@ paths:
         - *createdAfter
         - *createdBefore
         - {name: dry_run, in: query, description: Only count., schema: {type: boolean, default: false}}
+        - {name: as_of, in: query, description: "From a dry run's answer. It leaves out the jobs that did not match then.", schema: {type: string}}
       responses: &matched
         "200": {description: It is done., content: {application/json: {schema: {$ref: "#/components/schemas/Matched"}}}}
         default: *error
   /v1/jobs/retry:
-    post: {operationId: retryJobs, tags: [jobs], summary: "Retry every job that matches; the status defaults to failed", parameters: *bulk, responses: *matched}
+    post: {operationId: retryJobs, tags: [jobs], summary: "Retry every job that matches and has no retry yet; the status defaults to failed", parameters: *bulk, responses: *matched}
   /v1/jobs/{id}:
     parameters: &byID [{name: id, in: path, required: true, schema: {type: string}}]
     get:
@@ -360,6 +361,15 @@ paths:
         default: *error
   /v1/resume:
     post: {operationId: resume, tags: [admin], summary: "Lift a pause; an empty one lifts all", requestBody: *pause, responses: *pauses}
+  /v1/probe:
+    post:
+      operationId: probe
+      tags: [admin]
+      summary: Try a provider whose last call failed, with one small call
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Probe"}}}}
+      responses:
+        "200": {description: What the call showed., content: {application/json: {schema: {$ref: "#/components/schemas/Probed"}}}}
+        default: *error
   /v1/keys:
     get:
       operationId: listKeys

@@ -110,6 +110,7 @@ components:
         metadata: *metadata
         batch_id: *string
         retry_of: *string
+        retried_as: {type: string, description: The job that retrying this one has made.}
         created_at: *time
         expires_at: *time
         ended_at: *time
@@ -136,7 +137,7 @@ components:
       required: [type, job_id, status, at]
       properties: {type: {type: string, enum: [AI_READY, CORE_READY]}, job_id: *string, status: {$ref: "#/components/schemas/JobStatus"}, at: *time}
     InputsMissing: {type: object, required: [missing], properties: {missing: *strings}}
-    Matched: {type: object, required: [matched], properties: {matched: *integer}}
+    Matched: {type: object, required: [matched], properties: {matched: *integer, as_of: {type: string, description: Set by a dry run.}}}
 
     Upload:
       type: object
@@ -258,7 +259,7 @@ components:
 
     Limits:
       type: object
-      description: What is zero is left out. As use, rpd covers the last day, concurrency this moment, and the rest the last minute.
+      description: What is zero is left out. As use, rpd covers the last day, concurrency this moment, and the rest the last minute. As charged, they are what the last minute's calls count for against the rates.
       properties: {rpm: *number, tpm: *number, input_tpm: *number, output_tpm: *number, rpd: *integer, concurrency: *integer, burst_seconds: *number}
     LimitsChange:
       type: object
@@ -274,6 +275,8 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
         sources: {type: object, description: Where each limit comes from., additionalProperties: {type: string, enum: [config, override, learned, guessed]}}
         use: {$ref: "#/components/schemas/Limits"}
+        charged: {$ref: "#/components/schemas/Limits"}
+        waits: &waits {type: array, description: "Why its jobs wait, the commonest reason first. Pooled jobs have theirs in their pool.", items: {$ref: "#/components/schemas/Wait"}}
         debt_seconds: {type: number, description: How long calls wait until the rate has paid for earlier ones that were larger than the burst.}
         token_counting: {type: string, enum: [reserved, larger, actual], description: How tokens count against tpm. It is in sources if it was learned.}
         unwritten_tpm: {type: number, description: Tokens charged in the last minute for max_tokens and not written.}
@@ -291,6 +294,23 @@ components:
               depth: *integer
               oldest_seconds: *number
               pooled: {type: integer, description: "The part of a quota's depth that waits in pools. Each such job is counted under one member's quota."}
+    Wait:
+      type: object
+      required: [jobs, reason, message]
+      properties:
+        jobs: *integer
+        reason: {type: string, description: "Such as paused, down, cooldown, retry, limit or max_share. docs/scheduling.md lists them."}
+        message: {type: string, description: It completes a sentence that starts with the name of the quota or the pool.}
+    Failures:
+      type: object
+      description: The calls that have failed since the last answer.
+      required: [calls, since, last_at, last_error, model]
+      properties: {calls: *integer, since: *time, last_at: *time, last_error: &callError {type: object, required: [code, message], properties: {code: *string, message: *string}}, model: *string}
+    Probe: {type: object, required: [provider], properties: {provider: *string, model: {type: string, description: By default the one that failed last.}}}
+    Probed:
+      type: object
+      required: [provider, called, up]
+      properties: {provider: *string, model: *string, called: {type: boolean, description: "False if no call had failed, so there was nothing to test."}, up: *boolean, error: *callError}
     ProviderHealth:
       type: object
       description: The health of an account, which concerns all its models.
@@ -300,9 +320,10 @@ components:
         state: &healthState {type: string, enum: [up, down, unknown], description: "Unknown: it was down, and no call has tried it lately."}
         since: *time
         reason: &outageReason {type: string, description: The error code of the outage.}
+        failures: {$ref: "#/components/schemas/Failures"}
         endpoints:
           type: array
-          description: Those that the configuration names, and any other that is not up or is cooling down.
+          description: Those that the configuration names, and any other that is in trouble.
           items: {$ref: "#/components/schemas/EndpointHealth"}
     EndpointHealth:
       type: object
@@ -314,7 +335,10 @@ components:
         state: *healthState
         since: *time
         reason: *outageReason
+        failures: {$ref: "#/components/schemas/Failures"}
         tenant: {type: string, description: Set if it is down for this tenant alone.}
+        hanging: {type: object, description: The open calls to which it has sent nothing for unusually long., required: [calls, since], properties: {calls: *integer, since: *time}}
+        quota: {type: string, description: The quota that its calls spend.}
         cooldown_until: *time
     PoolStatus:
       type: object
@@ -323,6 +347,7 @@ components:
         name: {type: string, description: "Jobs, pauses and filters put an @ before it."}
         paused: *boolean
         queues: *queues
+        waits: *waits
         members: {type: array, items: {$ref: "#/components/schemas/MemberStatus"}}
     MemberStatus:
       type: object
@@ -340,6 +365,7 @@ components:
         state: *healthState
         since: *time
         reason: *outageReason
+        failures: {$ref: "#/components/schemas/Failures"}
         down_models: {type: array, description: Models that are down while the member is up for others., items: *string}
         paused: *boolean
         cooldown_until: *time

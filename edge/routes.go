@@ -71,6 +71,7 @@ func (e *Edge) routes() []route {
 		{put, "/v1/limits", access.AdminKey, e.admin.PutLimits},
 		{post, "/v1/pause", access.AdminKey, e.admin.Pause},
 		{post, "/v1/resume", access.AdminKey, e.admin.Resume},
+		{post, "/v1/probe", access.AdminKey, e.admin.Probe},
 		{get, "/v1/keys", access.AdminKey, e.admin.ListKeys},
 		{post, "/v1/keys", access.AdminKey, e.admin.CreateKey},
 		{remove, "/v1/keys/:id", access.AdminKey, e.admin.RevokeKey},

@@ -106,6 +106,7 @@ var probes = []struct {
 	{"PUT /v1/limits", operator, "/v1/limits", `{"quota": "main", "rpm": 6000}`},
 	{"POST /v1/pause", operator, "/v1/pause", "{}"},
 	{"POST /v1/resume", operator, "/v1/resume", "{}"},
+	{"POST /v1/probe", operator, "/v1/probe", `{"provider": "main"}`},
 	{"GET /v1/keys", operator, "/v1/keys", ""},
 	{"POST /v1/keys", operator, "/v1/keys", `{"tenant": "stranger"}`},
 	{"DELETE /v1/keys/:id", operator, "/v1/keys/KEY", ""},

@@ -22,6 +22,8 @@ type Question struct {
 	Query       string            `json:"query,omitempty"`
 	Header      map[string]string `json:"header,omitempty"`
 	InputTokens int               `json:"input_tokens,omitempty"`
+	// Probe asks that the result be written into the provider's health, and that its usage be booked.
+	Probe bool `json:"probe,omitempty"`
 	// Tenant is whose share of memory the body takes.
 	Tenant string `json:"tenant,omitempty"`
 	Payload

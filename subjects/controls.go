@@ -3,7 +3,6 @@ package subjects
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -54,10 +53,19 @@ func ProviderOf(quota string) string {
 
 // Paused reports whether a pause covers the whole of a lane, or of a filter of lanes.
 func (c *Controls) Paused(lane Lane) bool {
-	return slices.ContainsFunc(c.Pauses, func(p api.Pause) bool {
-		return (p.Provider == "" || p.Provider == ProviderOf(lane.Quota)) &&
-			(p.Tenant == "" || p.Tenant == lane.Tenant) && (p.Priority == "" || p.Priority == lane.Priority)
-	})
+	_, paused := c.PauseOf(lane)
+	return paused
+}
+
+// PauseOf returns the first pause that does.
+func (c *Controls) PauseOf(lane Lane) (api.Pause, bool) {
+	for _, p := range c.Pauses {
+		if (p.Provider == "" || p.Provider == ProviderOf(lane.Quota)) &&
+			(p.Tenant == "" || p.Tenant == lane.Tenant) && (p.Priority == "" || p.Priority == lane.Priority) {
+			return p, true
+		}
+	}
+	return api.Pause{}, false
 }
 
 // ControlsWatch follows the controls and the quotas' states.

@@ -53,6 +53,9 @@ type Health struct {
 	// that failed.
 	Faults int      `json:"faults,omitempty"`
 	Jobs   []string `json:"jobs,omitempty"`
+	// FailingSince is when the first of them failed. A worker of the first release drops it, and LastFault.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	LastFault    Fault     `json:"last_fault,omitzero"`
 	// DownSince is set while it is down. Reason is an error code.
 	DownSince time.Time `json:"down_since,omitzero"`
 	Reason    string    `json:"reason,omitempty"`

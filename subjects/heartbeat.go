@@ -35,6 +35,11 @@ type Heartbeat struct {
 	Leaving bool                `json:"leaving,omitempty"`
 	Quotas  map[string]QuotaUse `json:"quotas,omitempty"`
 	Lanes   []LaneUse           `json:"lanes,omitempty"`
+	// Early lists the messages that it has taken, and whose calls still wait for their permits to start.
+	Early   []uint64  `json:"early,omitempty"`
+	Hanging []Hanging `json:"hanging,omitempty"`
+	// Full is set while it has as many calls as worker.max_calls.
+	Full bool `json:"full,omitempty"`
 }
 
 // QuotaUse is a worker's calls under one quota: those open now, and those of the last minute.
@@ -43,6 +48,10 @@ type QuotaUse struct {
 	Requests float64 `json:"requests"`
 	Input    float64 `json:"input"`
 	Output   float64 `json:"output"`
+	// Unstarted is the part of Running that is permits with no call at the provider yet.
+	Unstarted int `json:"unstarted,omitempty"`
+	// Charged is what the calls that began in the last minute count for against the rates.
+	Charged Amount `json:"charged,omitzero"`
 	// CacheRead is the part of Input that the provider read from its cache.
 	CacheRead float64 `json:"cache_read,omitempty"`
 	// Unwritten is the tokens that were charged for max_tokens, and not written.

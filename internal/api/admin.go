@@ -37,6 +37,10 @@ type QuotaStatus struct {
 	Outage        *Outage      `json:"outage,omitempty"`
 	Paused        bool         `json:"paused"`
 	Queues        []QueueDepth `json:"queues"`
+	// Charged is what the calls that began in the last minute count for against the rates. It can be far more than Use.
+	Charged Limits `json:"charged,omitzero"`
+	// Waits are the reasons for the depth of Queues, the commonest first. Pooled jobs have theirs in their pool.
+	Waits []Wait `json:"waits,omitempty"`
 	// DebtSeconds is how long calls wait until the rate has paid for earlier ones that were larger than the burst.
 	DebtSeconds float64 `json:"debt_seconds,omitempty"`
 	// TokenCounting is set where there is a tpm. UnwrittenTPM is what it charged in the last minute for max_tokens

@@ -77,6 +77,8 @@ type Job struct {
 	Metadata json.RawMessage `json:"metadata"`
 	BatchID  string          `json:"batch_id,omitempty"`
 	RetryOf  string          `json:"retry_of,omitempty"`
+	// RetriedAs is the job that retrying this one has made.
+	RetriedAs string `json:"retried_as,omitempty"`
 
 	CreatedAt time.Time  `json:"created_at"`
 	ExpiresAt *time.Time `json:"expires_at,omitempty"`
@@ -151,6 +153,8 @@ type InputsMissing struct {
 // Matched is the answer to a cancel or retry in bulk.
 type Matched struct {
 	Matched int `json:"matched"`
+	// AsOf is set by a dry run. Given back as as_of, it keeps the action to the jobs that were counted.
+	AsOf string `json:"as_of,omitempty"`
 }
 
 // Events is a page of the feed.

@@ -8,6 +8,7 @@ type PoolStatus struct {
 	Paused  bool           `json:"paused"`
 	Queues  []QueueDepth   `json:"queues"`
 	Members []MemberStatus `json:"members"`
+	Waits   []Wait         `json:"waits,omitempty"`
 }
 
 // MemberStatus is a pool's member under one quota. A member that spends several quotas, one for each model, is listed

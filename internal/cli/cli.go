@@ -31,7 +31,7 @@ const (
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
 		askCommand(), statusCommand(), jobsCommand(), batchCommand(), usageCommand(),
-		keysCommand(), tenantsCommand(), pauseCommand(), resumeCommand(), limitsCommand(),
+		keysCommand(), tenantsCommand(), pauseCommand(), resumeCommand(), limitsCommand(), probeCommand(),
 	}
 	for _, cmd := range commands {
 		cmd.PersistentFlags().String("url", "", "where Sluice is (default $SLUICE_URL, or "+defaultURL+"); its key is read from $SLUICE_KEY")

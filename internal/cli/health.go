@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -26,6 +27,9 @@ func (p printer) printHealth(now time.Time, providers []api.ProviderHealth) {
 			if endpoint.CooldownUntil.After(now) {
 				state = cmp.Or(state, "cooling down, "+seconds(endpoint.CooldownUntil.Sub(now).Seconds())+" left")
 			}
+			if hanging := endpoint.Hanging; hanging != nil {
+				state = strings.TrimPrefix(fmt.Sprintf("%s; %s hanging, the oldest for %s", state, count(hanging.Calls, "call"), seconds(now.Sub(hanging.Since).Seconds())), "; ")
+			}
 			if state != "" {
 				rows = append(rows, []string{provider.Name, name, state})
 			}
@@ -36,6 +40,18 @@ func (p printer) printHealth(now time.Time, providers []api.ProviderHealth) {
 		return
 	}
 	p.table(rows)
+	for _, provider := range providers {
+		p.printLastError(now, provider.Failures)
+		for _, endpoint := range provider.Endpoints {
+			p.printLastError(now, endpoint.Failures)
+		}
+	}
+}
+
+func (p printer) printLastError(now time.Time, failures *api.Failures) {
+	if failures != nil {
+		p.say("Last error for %s, %s ago: %s", failures.Model, seconds(now.Sub(failures.LastAt).Seconds()), failures.LastError.Message)
+	}
 }
 
 func healthInWords(health api.Health, now time.Time) string {
@@ -44,7 +60,9 @@ func healthInWords(health api.Health, now time.Time) string {
 		return fmt.Sprintf("down for %s (%s)", age, health.Reason)
 	case "unknown":
 		return fmt.Sprintf("unknown: went down %s ago (%s), and has had no call lately", age, health.Reason)
-	default:
-		return ""
 	}
+	if failures := health.Failures; failures != nil {
+		return fmt.Sprintf("failing for %s: %s in a row", seconds(now.Sub(failures.Since).Seconds()), count(failures.Calls, "call"))
+	}
+	return ""
 }

@@ -85,6 +85,12 @@ func (p printer) printLimits(now time.Time, quotas ...api.QuotaStatus) {
 	}
 	p.table(rows)
 	for _, q := range quotas {
+		allowed, charged, used := q.Limits.ByName(), q.Charged.ByName(), q.Use.ByName()
+		for _, limit := range []string{"tpm", "input_tpm", "output_tpm"} {
+			if allowed[limit] > 0 && charged[limit] > used[limit] {
+				p.say("%s: %s of its %s %s are charged, and %s used.", q.Name, number(charged[limit]), number(allowed[limit]), limit, number(used[limit]))
+			}
+		}
 		if q.Note != "" {
 			p.say("%s: %s", q.Name, q.Note)
 		} else if q.Sources["token_counting"] == "learned" {
@@ -159,4 +165,16 @@ func (p printer) printQueues(status api.Status) {
 		return
 	}
 	p.table(rows)
+	for _, pool := range status.Pools {
+		p.printWaits("@"+pool.Name, pool.Waits)
+	}
+	for _, q := range status.Quotas {
+		p.printWaits(q.Name, q.Waits)
+	}
+}
+
+func (p printer) printWaits(name string, waits []api.Wait) {
+	for _, wait := range waits {
+		p.say("%s for %s, which %s.", count(wait.Jobs, "job"), name, wait.Message)
+	}
 }

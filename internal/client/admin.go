@@ -30,6 +30,11 @@ func (c *Client) Resume(ctx context.Context, pause api.Pause) (api.Pauses, error
 	return call[api.Pauses](ctx, c, request{method: http.MethodPost, path: "/v1/resume", body: pause})
 }
 
+// Probe tests a provider whose last call failed.
+func (c *Client) Probe(ctx context.Context, probe api.Probe) (api.Probed, error) {
+	return call[api.Probed](ctx, c, request{method: http.MethodPost, path: "/v1/probe", body: probe})
+}
+
 // CreateKey returns the key with its secret.
 func (c *Client) CreateKey(ctx context.Context, key api.Key) (api.Key, error) {
 	return call[api.Key](ctx, c, request{method: http.MethodPost, path: "/v1/keys", body: key})

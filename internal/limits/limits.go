@@ -102,6 +102,15 @@ func Guess(state *subjects.Quota, now time.Time) float64 {
 	return state.GuessedRPM * math.Exp2(float64(quiet)/float64(guessDoubling))
 }
 
+// Share returns a part of the limits. It leaves at least one slot and one request a day.
+func Share(l api.Limits, part float64) api.Limits {
+	whole := func(limit int) int { return min(limit, max(1, int(part*float64(limit)+1e-9))) }
+	return api.Limits{
+		RPM: l.RPM * part, TPM: l.TPM * part, InputTPM: l.InputTPM * part, OutputTPM: l.OutputTPM * part,
+		RPD: whole(l.RPD), Concurrency: whole(l.Concurrency), BurstSeconds: l.BurstSeconds,
+	}
+}
+
 // HasRate reports whether any limit per minute is set.
 func HasRate(l api.Limits) bool { return l.RPM > 0 || HasTokenRate(l) }
 

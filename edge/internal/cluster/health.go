@@ -22,9 +22,9 @@ var (
 
 func describeHealth(h subjects.Health, now time.Time) api.Health {
 	if !h.Down() {
-		return api.Health{State: string(subjects.Up)}
+		return api.Health{State: string(subjects.Up), Failures: describeFailures(h, now)}
 	}
-	return api.Health{State: string(h.State(now)), Since: h.DownSince, Reason: h.Reason}
+	return api.Health{State: string(h.State(now)), Since: h.DownSince, Reason: h.Reason, Failures: describeFailures(h, now)}
 }
 
 func isDown(h api.Health) bool { return h.State == string(subjects.Down) }
@@ -36,13 +36,16 @@ func (s *snapshot) providers(cfg *config.Config) []api.ProviderHealth {
 		listed[subjects.Endpoint{Provider: provider, Model: model}] = true
 	}
 	for endpoint, health := range s.controls.Endpoints {
-		if health.Down() || health.CooldownUntil.After(s.now) {
+		if health.Down() || health.CooldownUntil.After(s.now) || describeFailures(health, s.now) != nil {
 			listed[endpoint] = true
 		}
 	}
+	for endpoint := range s.hanging {
+		listed[endpoint] = true
+	}
 	byProvider := map[string][]api.EndpointHealth{}
 	for endpoint := range listed {
-		byProvider[endpoint.Provider] = append(byProvider[endpoint.Provider], s.endpointHealth(endpoint))
+		byProvider[endpoint.Provider] = append(byProvider[endpoint.Provider], s.endpointHealth(cfg, endpoint))
 	}
 	var providers []api.ProviderHealth
 	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
@@ -55,9 +58,10 @@ func (s *snapshot) providers(cfg *config.Config) []api.ProviderHealth {
 	return providers
 }
 
-func (s *snapshot) endpointHealth(endpoint subjects.Endpoint) api.EndpointHealth {
+func (s *snapshot) endpointHealth(cfg *config.Config, endpoint subjects.Endpoint) api.EndpointHealth {
 	health := s.controls.Endpoints[endpoint]
 	described := api.EndpointHealth{Model: endpoint.Model, Tier: endpoint.Tier, Health: describeHealth(health, s.now)}
+	described.Hanging, described.Quota = s.hanging[endpoint], cfg.QuotaName(endpoint.Provider, endpoint.Model)
 	if health.Down() {
 		described.Tenant = health.Tenant
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -48,6 +49,7 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 		status.Quotas = append(status.Quotas, quota)
 	}
 	status.Pools = s.pools(cfg, status, waiting.pools)
+	s.explainWaits(cfg, &status)
 	lostOwners, err := v.lostOwnersNotes(ctx)
 	if err != nil {
 		return status, err
@@ -79,6 +81,8 @@ func (s *snapshot) quotaStatus(cfg *config.Config, name string) api.QuotaStatus 
 		Use:    api.Limits{RPM: use.Requests, TPM: use.Input + use.Output, InputTPM: use.Input, OutputTPM: use.Output, Concurrency: use.Running},
 		Paused: s.controls.Paused(subjects.Lane{Quota: name}),
 	}
+	charged := use.Charged
+	status.Charged = api.Limits{RPM: math.Round(charged.Requests), TPM: math.Round(charged.Tokens), InputTPM: math.Round(charged.Input), OutputTPM: math.Round(charged.Output)}
 	status.Use.RPD, _ = limits.Daily(&sources.State.Meter, s.now)
 	status.DebtSeconds = limits.Debt(&sources.State.Meter, status.Limits, s.now).Seconds()
 	describeCounting(&status, cfg.Providers[provider].TokenCounting, use)

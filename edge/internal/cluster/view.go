@@ -4,8 +4,10 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/subjects"
@@ -31,6 +33,9 @@ type snapshot struct {
 	// waiting leaves out the messages that workers have taken, which are in taken.
 	waiting map[subjects.Lane]int
 	taken   map[uint64]subjects.Lane
+	// delayed is the part of waiting that workers have handed back with a delay.
+	delayed map[subjects.Lane]int
+	hanging map[subjects.Endpoint]*api.Hanging
 }
 
 func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
@@ -42,27 +47,43 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	s := &snapshot{
 		now: census.Now, controls: v.Controls.Current(), workers: heartbeats,
 		use: map[string]subjects.QuotaUse{}, waiting: census.Lanes, taken: map[uint64]subjects.Lane{},
+		delayed: map[subjects.Lane]int{}, hanging: hangingCalls(heartbeats, census.Now),
 	}
 	for _, heartbeat := range heartbeats {
 		for quota, use := range heartbeat.Quotas {
 			sum := s.use[quota]
+			if heartbeat.Process == "" { // a worker of the first release does not count its charges
+				use.Charged = subjects.Amount{Requests: use.Requests, Tokens: use.Input + use.Output, Input: use.Input, Output: use.Output}
+			}
 			s.use[quota] = subjects.QuotaUse{
-				Running: sum.Running + use.Running, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
+				Running: sum.Running + use.Running - use.Unstarted, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
 				CacheRead: sum.CacheRead + use.CacheRead, Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
+				Charged: subjects.Amount{
+					Requests: sum.Charged.Requests + use.Charged.Requests, Tokens: sum.Charged.Tokens + use.Charged.Tokens,
+					Input: sum.Charged.Input + use.Charged.Input, Output: sum.Charged.Output + use.Charged.Output,
+				},
 			}
 		}
-		for _, use := range heartbeat.Lanes {
-			s.waiting[use.Lane] -= len(use.Taken)
-			if s.waiting[use.Lane] <= 0 {
-				delete(s.waiting, use.Lane)
-			}
-			for _, seq := range use.Taken {
-				s.taken[seq] = use.Lane
-			}
-		}
+		s.subtractTaken(heartbeat)
 	}
 	s.states, err = v.Bus.Quotas(ctx)
 	return s, err
+}
+
+// subtractTaken takes a worker's messages out of waiting, except those whose calls have not started.
+func (s *snapshot) subtractTaken(worker subjects.Heartbeat) {
+	for _, use := range worker.Lanes {
+		s.delayed[use.Lane] += use.Delayed
+		for _, seq := range use.Taken {
+			if !slices.Contains(worker.Early, seq) {
+				s.taken[seq] = use.Lane
+				s.waiting[use.Lane]--
+			}
+		}
+		if s.waiting[use.Lane] <= 0 {
+			delete(s.waiting, use.Lane)
+		}
+	}
 }
 
 func (s *snapshot) sources(cfg *config.Config, quota string) limits.Sources {

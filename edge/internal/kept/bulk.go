@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 // bulkAction is what a request does to many jobs. A dry run only chooses.
@@ -47,6 +48,10 @@ func (h *Handlers) RetryJobs(c *web.Ctx, who access.Caller) error {
 			if job.outcome == nil || job.outcome.Status == api.Succeeded {
 				return job, errSkipped
 			}
+			retried, err := h.Bus.HasRecord(h.Stages.Running, retryID(job.outcome.ID), job.outcome.Tenant)
+			if retried || err != nil {
+				return job, cmp.Or(err, errSkipped)
+			}
 			found, err := h.lookUp(job.outcome.ID, job.outcome.Tenant)
 			if err == nil {
 				err = h.checkRetry(c.Config, found, who)
@@ -71,8 +76,12 @@ func skipIfUnfit(err error) error {
 // inBulk acts on every job that matches the query and that the action chooses. It is safe to repeat after an error.
 func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) error {
 	q := c.NewQuery()
-	q.Only(append([]string{"dry_run"}, filterNames...)...)
+	q.Only(append([]string{"dry_run", "as_of"}, filterNames...)...)
 	dryRun := q.Flag("dry_run")
+	moment, bounded := subjects.ParseMoment(c.Query("as_of"))
+	if !bounded && c.Query("as_of") != "" {
+		q.Refuse("as_of", "must be what a dry run has answered")
+	}
 	f, err := readFilter(c, q, who)
 	if err != nil {
 		return err
@@ -82,11 +91,18 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 		return api.InvalidRequest.Refuse("filters go in the query, not in a body")
 	}
 	f.status = cmp.Or(f.status, action.usualStatus)
+	if dryRun && !bounded {
+		moment, err = h.Bus.CurrentMoment(h.Stages.Running)
+		if err != nil {
+			return err
+		}
+	}
+	bounded = bounded || dryRun
 	group, ctx := errgroup.WithContext(c.WhileConnected(h.Stages.Grace))
 	group.SetLimit(32)
 	var matched atomic.Int64
 	for job, err := range h.search(ctx, f, 0) {
-		if errors.Is(err, errPassedMany) {
+		if errors.Is(err, errPassedMany) || err == nil && bounded && !f.matchedAt(moment, job) {
 			continue
 		} else if err != nil {
 			return cmp.Or(group.Wait(), err)
@@ -104,5 +120,22 @@ func (h *Handlers) inBulk(c *web.Ctx, who access.Caller, action bulkAction) erro
 		})
 	}
 	err = group.Wait()
-	return c.JSONOrError(api.Matched{Matched: int(matched.Load())}, err)
+	result := api.Matched{Matched: int(matched.Load())}
+	if dryRun {
+		result.AsOf = moment.String()
+	}
+	return c.JSONOrError(result, err)
+}
+
+// matchedAt reports whether a job that matches now is sure to have matched at an earlier moment too.
+func (f filter) matchedAt(moment subjects.Moment, job entry) bool {
+	switch {
+	case job.outcome != nil:
+		return job.outcome.Seq <= moment.Outcomes
+	case job.state.Revision <= moment.Jobs:
+		return job.record.Order <= moment.Jobs
+	}
+	// The job has started, stopped or moved since.
+	mayHaveMoved := job.state.Leg > 0 || job.state.Member != nil && f.provider != job.current().Pool()
+	return job.record.Order <= moment.Jobs && f.status == "" && (f.provider == "" || !mayHaveMoved)
 }

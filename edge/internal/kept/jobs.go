@@ -40,7 +40,11 @@ func (h *Handlers) GetJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	return c.JSONOrError(h.describe(c, found))
+	job, err := h.describe(c, found)
+	if err == nil {
+		err = h.linkRetry(h.Stages.Running, &job)
+	}
+	return c.JSONOrError(job, err)
 }
 
 func (h *Handlers) GetResult(c *web.Ctx, who access.Caller) error {
@@ -111,7 +115,7 @@ func (h *Handlers) RetryJob(c *web.Ctx, who access.Caller) error {
 // retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
 // The job must have passed checkRetry.
 func (h *Handlers) retry(found entry) (*subjects.Record, error) {
-	return h.Jobs.Retry(h.Stages.Running, found.record, subjects.DerivedID("job", "retry", found.record.ID))
+	return h.Jobs.Retry(h.Stages.Running, found.record, retryID(found.record.ID))
 }
 
 func (h *Handlers) checkRetry(cfg *config.Config, found entry, who access.Caller) error {

@@ -84,7 +84,8 @@ func (h *Handlers) ListJobs(c *web.Ctx, who access.Caller) error {
 		view.MissingInputs = nil // it would take a read for each job
 		list.Data, list.LastID = append(list.Data, view), view.ID
 	}
-	return c.JSON(list)
+	err = h.linkRetries(h.Stages.Running, list.Data)
+	return c.JSONOrError(list, err)
 }
 
 // placeAfter is where a page that follows the job with that id starts.

@@ -93,6 +93,9 @@ type Call struct {
 	abort context.CancelCauseFunc
 	// claimed and closed tell the lease's timer what is left to renew.
 	claimed, closed atomic.Bool
+	// early is set while the call waits for its permit to start.
+	early   atomic.Bool
+	silence silence
 
 	claimedAt, startedAt time.Time
 	streamed             bool
@@ -166,6 +169,8 @@ func (c *Call) waitForPermit() bool {
 	if wait == 0 {
 		return true
 	}
+	c.early.Store(true)
+	defer c.early.Store(false)
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	defer context.AfterFunc(c.node.Accepting, cancel)()

@@ -33,6 +33,9 @@ func (r *Runner) Answer(question subjects.Question) (reply subjects.Reply) {
 	}
 	ctx, cancel := context.WithTimeout(r.node.Grace, questionTimeout)
 	defer cancel()
+	if question.Probe {
+		return r.probe(ctx, cfg, question)
+	}
 	if question.Endpoint == "" {
 		models, err := cfg.Client(question.Provider).Models(ctx)
 		if err != nil {

@@ -35,6 +35,7 @@ type Runner struct {
 	suspects *semaphore.Weighted
 	// rereads has a place for each queue message that is being read again.
 	rereads chan struct{}
+	slowest slowAnswers
 
 	mu    sync.Mutex
 	byID  map[string]*Call

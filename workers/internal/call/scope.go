@@ -67,7 +67,10 @@ func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Eve
 	if result.Scope == provider.RequestScope || mistyped {
 		c.responded()
 	} else {
-		down = c.recordFault(result, probe)
+		down = c.runner.recordFault(endpoint, result, health.Fault{Job: c.job.ID, Tenant: c.job.Tenant, Route: c.job.Endpoint}, probe.Tests)
+	}
+	if result.Scope == provider.AccountScope && probe.Tests(endpoint) {
+		probe.Release() // the call never reached the endpoint
 	}
 	switch rest := c.rest(); {
 	case result.Kind == provider.Cut:
@@ -81,21 +84,17 @@ func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Eve
 	}
 }
 
-// recordFault reports whether the job's account or endpoint is now down.
-func (c *Call) recordFault(result provider.Result, probe *health.Probe) (down bool) {
-	tracker, endpoint := c.runner.health, c.job.Destination()
-	account := endpoint.Account()
+// recordFault completes a fault from its result, and reports whether the account or the endpoint is now down. tests says
+// of which the call was the probe.
+func (r *Runner) recordFault(endpoint subjects.Endpoint, result provider.Result, fault health.Fault, tests func(subjects.Endpoint) bool) (down bool) {
+	tracker, account := r.health, endpoint.Account()
+	fault.Message, fault.Model, fault.Fatal = result.Message, endpoint.Model, result.Kind == provider.Barred
 	record := func(level subjects.Endpoint, code string) bool {
-		return tracker.Failed(level, health.Fault{
-			Job: c.job.ID, Tenant: c.job.Tenant, Code: code, Fatal: result.Kind == provider.Barred, Probe: probe.Tests(level),
-		})
+		fault.Code, fault.Probe = code, tests(level)
+		return tracker.Failed(level, fault)
 	}
 	if result.Scope == provider.AccountScope {
-		down = record(account, result.Code)
-		if probe.Tests(endpoint) {
-			probe.Release() // the call never reached the endpoint
-		}
-		return down
+		return record(account, result.Code)
 	}
 	// A server's error shows that the account can be reached, but not that its key or its credit is good again.
 	if reason := tracker.Of(account).Reason; reason == provider.CodeAuth || reason == provider.CodeNoCredit {

@@ -58,4 +58,9 @@ func (s *streamSink) Start(header map[string]string) error {
 	return c.owner.Start(header)
 }
 
-func (s *streamSink) Events(sse []byte) error { return s.call.owner.Events(sse) }
+// Events may wait for a slow reader, which is not the provider's silence.
+func (s *streamSink) Events(sse []byte) error {
+	s.call.endSilence(true)
+	defer s.call.silence.begin()
+	return s.call.owner.Events(sse)
+}

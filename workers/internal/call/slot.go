@@ -18,7 +18,12 @@ var errUnread = api.StreamInterrupted.Refuse("the stream was not being read, and
 
 func (c *Call) sendInSlot(body []byte) provider.Result {
 	defer c.Dispatcher.Occupy(c.message)()
-	return c.send(body)
+	c.permit.Start()
+	c.silence.endpoint = c.job.Destination()
+	c.silence.begin()
+	result := c.send(body)
+	c.endSilence(result.Kind == provider.Answered)
+	return result
 }
 
 // awaitReader waits for the caller to read more, or for a short time.

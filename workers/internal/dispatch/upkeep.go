@@ -64,5 +64,7 @@ func (g *Group) sendHeartbeat() {
 			heartbeat.Quotas[d.quota] = use
 		}
 	}
+	heartbeat.Full = g.Capacity.Used() >= g.Capacity.Limit()
+	g.calls.Describe(&heartbeat)
 	g.node.Bus.SendHeartbeat(heartbeat)
 }

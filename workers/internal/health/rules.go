@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 // Fault is a failed call for which the provider is to blame.
 type Fault struct {
 	Job, Code string
+	// Message, Model and Route are for status and for an operator's probe.
+	Message, Model, Route string
 	// Tenant is empty if the request cannot have caused the fault.
 	Tenant string
 	// Fatal is set if one such fault is enough, and Probe if the call was the probe.
@@ -34,6 +37,8 @@ type Fault struct {
 }
 
 func fail(h *subjects.Health, fault Fault, now time.Time) bool {
+	h.LastFault = subjects.Fault{At: now, Code: fault.Code, Message: fault.Message, Model: fault.Model, Route: fault.Route}
+	h.FailingSince = cmp.Or(h.FailingSince, h.DownSince, now)
 	if h.Down() {
 		// Calls that began before the outage say nothing new.
 		isNews := fault.Probe || h.State(now) == subjects.Unknown

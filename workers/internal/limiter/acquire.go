@@ -172,7 +172,7 @@ func (l *Limiter) OutOfSlots() bool {
 	now, inForce := l.view()
 	for _, priority := range l.node.Config().Priorities {
 		share := l.state.Shares[priority.Name]
-		if share != nil && Capped(priority) && l.freeSlots(share, quota.Share(inForce, priority.MaxShare), l.openShares[priority.Name], now) <= 0 {
+		if share != nil && Capped(priority) && l.freeSlots(share, limits.Share(inForce, priority.MaxShare), l.openShares[priority.Name], now) <= 0 {
 			return true
 		}
 	}

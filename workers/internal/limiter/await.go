@@ -45,7 +45,7 @@ func (p *Permit) Await(ctx context.Context) (bool, error) {
 // a stall and others took its slots. l.mu must be held.
 func (p *Permit) overbooked(inForce api.Limits, now time.Time) bool {
 	l := p.limiter
-	if share := l.state.Shares[p.share]; share != nil && l.freeSlots(share, quota.Share(inForce, p.maxShare), l.openShares[p.share], now) < 0 {
+	if share := l.state.Shares[p.share]; share != nil && l.freeSlots(share, limits.Share(inForce, p.maxShare), l.openShares[p.share], now) < 0 {
 		return true
 	}
 	return l.freeSlots(&l.state.Meter, inForce, l.open, now) < 0

@@ -54,6 +54,8 @@ type Limiter struct {
 	estimator quota.Estimator
 	// open counts the slots in use, and held those that the state grants this worker. The difference is spare.
 	open, held int
+	// started is the part of open whose calls are at the provider.
+	started    int
 	openShares map[string]int
 	prepaid    prepaid
 	// owed is what the provider has charged beyond the permits, and is not yet written. It can be negative.
@@ -142,6 +144,6 @@ func (l *Limiter) Use() subjects.QuotaUse {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	use := l.consumed.sum(time.Now(), len(l.consumed))
-	use.Running, use.CountsActual = l.open, l.estimator.Counting.Learned()
+	use.Running, use.Unstarted, use.CountsActual = l.open, l.open-l.started, l.estimator.Counting.Learned()
 	return use
 }

@@ -29,6 +29,9 @@ type Permit struct {
 	tenant    string
 	begunAt   time.Time
 	oversized bool
+	// These are set by Start.
+	startedAt time.Time
+	startCost quota.Cost
 	// unanswered is set by Refund.
 	unanswered bool
 	onRefund   func(weight float64)
@@ -127,16 +130,17 @@ func (p *Permit) Finish(job *subjects.Job, usage wire.Usage) {
 		if !p.unanswered {
 			l.silentSince = time.Time{}
 		}
-		var unwritten float64
+		charged, unwritten := p.cost, 0.0
 		if usage.Reported || usage.Output > 0 && !p.unanswered {
 			stated := l.sources(&l.state).Stated()
-			charged := l.estimator.Charged(sizeOf(job), usage).Capped(stated)
+			charged = l.estimator.Charged(sizeOf(job), usage).Capped(stated)
 			unwritten = max(0, charged[quota.Tokens]-float64(usage.Input+usage.Output))
 			if limits.HasTokenRate(stated) {
 				l.owed = l.owed.Plus(1, charged.Plus(-1, p.cost))
 				l.flushIn(prepaidLife)
 			}
 		}
+		p.settle(charged)
 		l.consumed.add(time.Now(), usage, int64(unwritten))
 		l.mu.Unlock()
 		l.releaseSlot(p.share)

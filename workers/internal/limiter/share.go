@@ -32,7 +32,7 @@ func (l *Limiter) shareWait(share *subjects.Meter, priority config.Priority, who
 	if share == nil {
 		return 0
 	}
-	part := quota.Share(whole, priority.MaxShare)
+	part := limits.Share(whole, priority.MaxShare)
 	if l.freeSlots(share, part, l.openShares[priority.Name], now) <= 0 {
 		return SlotPatience
 	}
@@ -61,7 +61,7 @@ func (p *Permit) Assign(ctx context.Context, priority config.Priority) (bool, er
 		if d.Shares[priority.Name] == nil {
 			d.Shares[priority.Name] = new(subjects.Meter)
 		}
-		part := quota.Share(d.limits, priority.MaxShare)
+		part := limits.Share(d.limits, priority.MaxShare)
 		limits.CutDebt(d.Shares[priority.Name], part)
 		quota.Take(d.Shares[priority.Name], part, p.cost.Capped(part), d.now)
 		d.shares[priority.Name]++
@@ -102,7 +102,7 @@ func (p *Permit) Unassign() {
 // resizeShare changes what the permit has taken of its share. The priority's next call waits for any excess.
 func (p *Permit) resizeShare(d *draft, cost quota.Cost) {
 	if share := d.Shares[p.share]; share != nil {
-		part := quota.Share(d.limits, p.maxShare)
+		part := limits.Share(d.limits, p.maxShare)
 		taken, wanted := p.cost.Capped(part), cost.Capped(part)
 		quota.Refund(share, part, taken.Less(wanted), share.At)
 		quota.Correct(share, part, wanted.Less(taken), d.now)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
 
 // recent counts events in the current or the previous period of prepaidLife, whichever had more.
@@ -33,13 +34,20 @@ type lastMinute [60]oneSecond
 type oneSecond struct {
 	second                                        int64
 	requests, input, cacheRead, output, unwritten int64
+	// charged is for the calls that began in this second.
+	charged quota.Cost
 }
 
-func (m *lastMinute) add(now time.Time, usage wire.Usage, unwritten int64) {
+func (m *lastMinute) at(now time.Time) *oneSecond {
 	tally := &m[now.Unix()%int64(len(m))]
 	if tally.second != now.Unix() {
 		*tally = oneSecond{second: now.Unix()}
 	}
+	return tally
+}
+
+func (m *lastMinute) add(now time.Time, usage wire.Usage, unwritten int64) {
+	tally := m.at(now)
 	tally.requests++
 	tally.input += usage.Input
 	tally.cacheRead += usage.CacheRead
@@ -49,6 +57,7 @@ func (m *lastMinute) add(now time.Time, usage wire.Usage, unwritten int64) {
 
 func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
 	var use subjects.QuotaUse
+	var charged quota.Cost
 	for _, tally := range m {
 		if now.Unix()-tally.second < int64(seconds) {
 			use.Requests += float64(tally.requests)
@@ -56,8 +65,10 @@ func (m *lastMinute) sum(now time.Time, seconds int) subjects.QuotaUse {
 			use.CacheRead += float64(tally.cacheRead)
 			use.Output += float64(tally.output)
 			use.Unwritten += float64(tally.unwritten)
+			charged = charged.Plus(1, tally.charged)
 		}
 	}
+	use.Charged = charged.Amount()
 	return use
 }
 

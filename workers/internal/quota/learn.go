@@ -77,5 +77,5 @@ func Throttle(sources limits.Sources, wait time.Duration, sentRPM float64, calle
 	for i := range spent {
 		spent[i] = max(spent[i], empty[i])
 	}
-	q.At, q.Spent, q.Last = later(q.At, q.CooldownUntil), spent.amount(), spent.amount()
+	q.At, q.Spent, q.Last = later(q.At, q.CooldownUntil), spent.Amount(), spent.Amount()
 }

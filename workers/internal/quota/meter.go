@@ -89,7 +89,8 @@ func (c Cost) Unpaid(l api.Limits, age time.Duration) Cost {
 
 func costOf(a subjects.Amount) Cost { return Cost{a.Requests, a.Tokens, a.Input, a.Output} }
 
-func (c Cost) amount() subjects.Amount {
+// Amount is the cost as it is stored.
+func (c Cost) Amount() subjects.Amount {
 	return subjects.Amount{Requests: c[Requests], Tokens: c[Tokens], Input: c[Input], Output: c[Output]}
 }
 
@@ -133,7 +134,7 @@ func Earliest(m *subjects.Meter, l api.Limits, cost Cost, now time.Time) time.Ti
 
 // Take charges a permit that starts at a time which Earliest allows.
 func Take(m *subjects.Meter, l api.Limits, cost Cost, start time.Time) {
-	m.Spent, m.Last = spentAt(m, l, start).Plus(1, cost).amount(), cost.amount()
+	m.Spent, m.Last = spentAt(m, l, start).Plus(1, cost).Amount(), cost.Amount()
 	m.At = later(m.At, start)
 	countRequests(m, l, cost, start)
 }
@@ -159,7 +160,7 @@ func Refund(m *subjects.Meter, l api.Limits, cost Cost, start time.Time) {
 		}
 		spent[i] = max(spent[i]-cost[i], min(floor[i], spent[i]))
 	}
-	m.Spent, m.Last = spent.amount(), floor.amount()
+	m.Spent, m.Last = spent.Amount(), floor.Amount()
 	countRequests(m, l, Cost{}.Plus(-1, cost), start)
 }
 
@@ -175,7 +176,7 @@ func Correct(m *subjects.Meter, l api.Limits, amount Cost, now time.Time) {
 		}
 		spent[i] = max(spent[i], 0)
 	}
-	m.Spent = spent.amount()
+	m.Spent = spent.Amount()
 }
 
 // Resize changes a permit that was taken before its job was known to that job's cost, and returns
@@ -202,7 +203,7 @@ func Resize(m *subjects.Meter, l api.Limits, taken, cost Cost, start, now time.T
 	Refund(m, l, surplus, start)
 	if extra != (Cost{}) {
 		Correct(m, l, extra, now)
-		m.Lent, m.LentUntil = lent.amount(), Earliest(m, l, Cost{}, now)
+		m.Lent, m.LentUntil = lent.Amount(), Earliest(m, l, Cost{}, now)
 	}
 	return start
 }
@@ -235,15 +236,6 @@ func Weight(l api.Limits, cost Cost) float64 {
 		}
 	}
 	return cmp.Or(weight, 1.0/60/float64(max(1, l.Concurrency)))
-}
-
-// Share returns a part of the limits. It leaves at least one slot and one request a day.
-func Share(l api.Limits, part float64) api.Limits {
-	whole := func(limit int) int { return min(limit, max(1, int(part*float64(limit)+1e-9))) }
-	return api.Limits{
-		RPM: l.RPM * part, TPM: l.TPM * part, InputTPM: l.InputTPM * part, OutputTPM: l.OutputTPM * part,
-		RPD: whole(l.RPD), Concurrency: whole(l.Concurrency), BurstSeconds: l.BurstSeconds,
-	}
 }
 
 // seconds rounds up, so that no permit starts early, and stays far from overflow.

@@ -149,6 +149,7 @@ func (c *checker) admin() {
 	c.do(200, "PUT /v1/limits", `{"quota": "main", "reset": true, "tpm": 1e6, "input_tpm": 1e6, "output_tpm": 1e6, "rpd": 1000, "burst_seconds": 2}`)
 	c.client.Model("broken").Submit("hi")
 	testbed.Eventually(c.t, "an outage", func() bool { return c.do(200, "GET /v1/status", "").Get("quotas.0.outage").Exists() })
+	c.do(200, "POST /v1/probe", `{"provider": "broken"}`)
 	key := c.do(201, "POST /v1/keys", `{"name": "web", "tenant": "*", "tenant_header": "X-User", "priority": "low", "max_priority": "high"}`)
 	c.do(200, "DELETE /v1/keys/"+key.Get("id").Str, "")
 	c.do(200, "GET /v1/keys", "")
