@@ -28,6 +28,7 @@ type Announcer struct {
 	mu     sync.Mutex
 	report Process
 	memory func() api.ProcessMemory
+	prices func() api.PriceList
 }
 
 // NewAnnouncer listens for reports, and repeats the one given to Announce, until ctx ends.
@@ -72,6 +73,13 @@ func (a *Announcer) ReportMemory(read func() api.ProcessMemory) {
 	a.memory = read
 }
 
+// ReportPriceList is ReportMemory for the state of the price list.
+func (a *Announcer) ReportPriceList(read func() api.PriceList) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.prices = read
+}
+
 // Leave tells the others that this process has stopped.
 func (a *Announcer) Leave() {
 	a.mu.Lock()
@@ -93,6 +101,9 @@ func (a *Announcer) send() {
 	a.report.Sequence++
 	if a.memory != nil {
 		a.report.Memory = a.memory()
+	}
+	if a.prices != nil {
+		a.report.PriceList = a.prices()
 	}
 	a.Processes.note(a.report)
 	if a.roles.Edge || a.roles.Worker {

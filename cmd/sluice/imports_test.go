@@ -26,6 +26,7 @@ var layers = map[string][][]string{
 		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/provider"},
 		{"subjects"},
 		{"internal/api", "internal/async", "internal/config", "internal/memory"},
+		{"internal/prices"},
 	},
 	"edge/internal/": {
 		{"admin", "batches", "calls", "console", "kept"},

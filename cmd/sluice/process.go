@@ -99,6 +99,9 @@ func (p *process) start(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	announcer.ReportMemory(p.memoryUse)
+	if p.roles.Edge || p.roles.Worker {
+		announcer.ReportPriceList(p.reloader.FollowPriceList(p.running).Status)
+	}
 	p.reloader.AnnounceWith(p.running, announcer.Announce)
 	p.onStop(announcer.Leave)
 	ledger, err := p.openLedger()

@@ -14,6 +14,8 @@ type Process struct {
 	Outdated bool          `json:"outdated,omitempty"`
 	Config   ProcessConfig `json:"config,omitzero"`
 	Memory   ProcessMemory `json:"memory,omitzero"`
+	// PriceList is left out by a recorder, which prices nothing.
+	PriceList PriceList `json:"price_list,omitzero"`
 	// MissingPermission is a subject that NATS does not let it publish to, so that a feature is off.
 	MissingPermission string `json:"missing_permission,omitempty"`
 }

@@ -1,7 +1,11 @@
 // Package config reads and checks Sluice's configuration, and holds the one in force.
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/prices"
+)
 
 // Config is a whole configuration, with its defaults filled in.
 type Config struct {
@@ -16,6 +20,11 @@ type Config struct {
 	Pools     map[string]Pool     `yaml:"pools"`
 	// Models maps a name that clients send, or a pattern with *, to its targets in fallback order.
 	Models map[string][]Target `yaml:"models"`
+
+	// PriceList is a file or URL in LiteLLM's format. ListedPrices is no setting: it has what was last read from there,
+	// and a reload passes it on.
+	PriceList    string `yaml:"price_list"`
+	ListedPrices *prices.Latest
 
 	// Priorities are listed highest first.
 	Priorities      []Priority `yaml:"priorities"`
@@ -94,6 +103,8 @@ type Provider struct {
 	Dialects []string `yaml:"dialects"`
 	// Headers are sent with every call. Their values are treated as secrets.
 	Headers map[string]string `yaml:"headers"`
+	// PricePrefix is tried first in the price list, as in groq/NAME. It defaults to that of a well-known host.
+	PricePrefix string `yaml:"price_prefix"`
 	// TokenCounting defaults to actual for anthropic, larger for OpenAI's own host, else reserved.
 	TokenCounting TokenCounting    `yaml:"token_counting"`
 	Limits        Limits           `yaml:"limits"`
@@ -116,6 +127,10 @@ const (
 type Model struct {
 	Limits Limits `yaml:"limits"`
 	Price  *Price `yaml:"price"`
+	// PriceAs is its name in the price list.
+	PriceAs string `yaml:"price_as"`
+	// MaxOutput is the most tokens of one answer, for a call that sets no max_tokens. It defaults to the price list's.
+	MaxOutput int64 `yaml:"max_output"`
 }
 
 // Limits bound a quota across all workers. Zero means not set.
@@ -128,14 +143,6 @@ type Limits struct {
 	Concurrency int     `yaml:"concurrency"`
 	// Burst is how much unused allowance may be saved up. Zero means one second.
 	Burst time.Duration `yaml:"burst"`
-}
-
-// Price is in US dollars per million tokens. A cache price left out is the input price.
-type Price struct {
-	Input      float64  `yaml:"input"`
-	Output     float64  `yaml:"output"`
-	CacheRead  *float64 `yaml:"cache_read"`
-	CacheWrite *float64 `yaml:"cache_write"`
 }
 
 // Target is one place where a model name can be served.

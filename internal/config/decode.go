@@ -69,13 +69,16 @@ func (d *decoder) countValue(node ast.Node) {
 
 func (d *decoder) decodeStruct(node ast.Node, into reflect.Value, at keyPath) {
 	var known []string
+	var fields []int
 	for field := range into.Type().Fields() {
-		known = append(known, field.Tag.Get("yaml"))
+		if key := field.Tag.Get("yaml"); key != "" {
+			known, fields = append(known, key), append(fields, field.Index[0])
+		}
 	}
 	for _, e := range d.entries(node, at) {
 		if i := slices.Index(known, e.key); i >= 0 {
 			d.lines[at.to(e.key).String()] = e.line
-			d.decode(e.value, into.Field(i), at.to(e.key))
+			d.decode(e.value, into.Field(fields[i]), at.to(e.key))
 		} else if into.Type() == reflect.TypeFor[Key]() && !settingName.MatchString(e.key) {
 			// Not shown: it may be an API key, written as "KEY: tenant".
 			d.addLine(e.line, "%s: an unknown key; known here: %s", at, strings.Join(known, ", "))

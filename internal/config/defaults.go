@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/prices"
 )
 
 const (
@@ -120,6 +122,7 @@ func fixedDefaults() *Config {
 			{Name: "low", Weight: 1},
 		},
 		DefaultPriority: "normal",
+		ListedPrices:    new(prices.Latest),
 		Scheduling:      Weighted,
 		Retry:           Retry{MaxAttempts: 5, Base: 500 * time.Millisecond, Cap: time.Minute, FallbackAfter: 5 * time.Second},
 		Timeouts: Timeouts{
@@ -155,6 +158,7 @@ func (c *Config) deriveDefaults(withURLs bool) {
 		if withURLs {
 			p.BaseURL = cmp.Or(p.BaseURL, vendorURLs[p.API])
 		}
+		p.PricePrefix = cmp.Or(strings.TrimSuffix(p.PricePrefix, "/"), p.usualPricePrefix())
 		p.TokenCounting = cmp.Or(p.TokenCounting, p.usualCounting())
 		c.Providers[name] = p
 	}

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+
+	"github.com/sluice-llm/sluice/internal/prices"
 )
 
 // digest hashes the reloadable settings as they are written, before variables are filled in. So every
@@ -26,6 +28,8 @@ func (f *parsedFile) digest() string {
 func publicPart(text string, at keyPath) string {
 	variables := fmt.Sprint(reference.FindAllString(text, -1))
 	switch {
+	case at[0] == "price_list":
+		return prices.Shown(text) + variables
 	case at[0] == "providers" && at[2] == "base_url":
 		// The user, the path and the query can each hold a token.
 		if u, err := url.Parse(text); err == nil {

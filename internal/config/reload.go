@@ -46,6 +46,7 @@ func (s Source) Parse(text []byte, running *Config) (Loaded, error) {
 		return loaded, c.Validate(s.Roles)
 	}
 
+	c.ListedPrices = running.ListedPrices
 	loaded.NeedsRestart = keepRunning(reflect.ValueOf(c).Elem(), reflect.ValueOf(running).Elem(), nil)
 	if file.derivesTenantCap {
 		c.Jobs.MaxQueuedPerTenant = defaultTenantCap(c.Jobs.MaxQueued)

@@ -40,6 +40,7 @@ func (v *validator) run() {
 	v.checkProcess()
 	v.checkNATS()
 	v.checkProviders()
+	v.checkPriceList()
 	v.checkPools()
 	v.checkModels()
 	v.checkPriorities()

@@ -71,17 +71,7 @@ func (v *validator) checkModel(at keyPath, name string, m Model) {
 		v.add(at, "must be one model's exact name; patterns belong in the top-level models")
 	}
 	v.checkLimits(at.to("limits"), m.Limits)
-	if m.Price == nil {
-		return
-	}
-	notNegative(v, at.to("price", "input"), m.Price.Input)
-	notNegative(v, at.to("price", "output"), m.Price.Output)
-	if m.Price.CacheRead != nil {
-		notNegative(v, at.to("price", "cache_read"), *m.Price.CacheRead)
-	}
-	if m.Price.CacheWrite != nil {
-		notNegative(v, at.to("price", "cache_write"), *m.Price.CacheWrite)
-	}
+	v.checkPricing(at, m)
 }
 
 func (v *validator) checkLimits(at keyPath, l Limits) {

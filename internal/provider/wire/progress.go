@@ -76,12 +76,15 @@ func (p *progress) follow(event *sse.Event) (eventRole, error) {
 	}
 	data, failed := rawjson.View(event.Data), false
 	data.ForEach(func(key, value gjson.Result) bool {
+		if key.Str == "service_tier" {
+			p.usage.setTier(value)
+		}
 		failed = reportsFailure(key.Str, value)
 		return !failed
 	})
 	switch {
 	case failed:
-		p.usage.merge(p.endpoint, data.Get("response.usage"))
+		p.usage.mergeAnswer(p.endpoint, data.Get("response"))
 		return 0, &InBandError{bytes.Clone(event.Data)}
 	case isChat:
 		return p.followChat(data)
@@ -169,7 +172,7 @@ func (p *progress) followResponse(event gjson.Result) {
 	p.issued.AddEvent(kind, event)
 	switch {
 	case kind == responses.Completed || kind == responses.Incomplete:
-		p.usage.merge(Responses, event.Get("response.usage"))
+		p.usage.mergeAnswer(Responses, event.Get("response"))
 		p.ended = true
 	case strings.HasSuffix(kind, ".delta"):
 		p.count(event.Get("delta"))

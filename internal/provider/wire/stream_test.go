@@ -147,10 +147,10 @@ func TestUsageOfAStream(t *testing.T) {
 		stream string
 		want   Usage
 	}{
-		"chat":         {OpenAI, wiretest.ChatStream, Usage{1103, 9, 1000, 100, 0, true}},
-		"messages":     {Anthropic, wiretest.MessagesStream, Usage{1103, 9, 1000, 100, 0, true}},
+		"chat":         {OpenAI, wiretest.ChatStream, Usage{Input: 1103, Output: 9, CacheRead: 1000, CacheWrite: 100, Reported: true}},
+		"messages":     {Anthropic, wiretest.MessagesStream, Usage{Input: 1103, Output: 9, CacheRead: 1000, CacheWrite: 100, Reported: true}},
 		"Groq":         {OpenAI, groq, Usage{Input: 4, Output: 2, Reported: true}},
-		"cut messages": {Anthropic, wiretest.MessagesStart + wiretest.MessagesText, Usage{1103, 2, 1000, 100, 0, false}},
+		"cut messages": {Anthropic, wiretest.MessagesStart + wiretest.MessagesText, Usage{Input: 1103, Output: 2, CacheRead: 1000, CacheWrite: 100}},
 	} {
 		if _, s, _ := relay(t, c.api, Chat, hello, c.stream); s.Usage() != c.want {
 			t.Errorf("%s: got %+v, want %+v", name, s.Usage(), c.want)
