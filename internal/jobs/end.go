@@ -35,12 +35,11 @@ func (s *Service) End(ctx context.Context, job subjects.Job, why *api.Refusal) (
 func (s *Service) countStreamed(ctx context.Context, outcome *subjects.Outcome) {
 	events, _ := s.bus.StreamedEvents(ctx, outcome.ID, outcome.Call) // a lower estimate is better than a job that cannot be ended
 	streamed, chars := wire.Tally(wire.Endpoint(outcome.Endpoint), events)
-	used := &outcome.Usage
-	if streamed.Input > 0 {
-		used.InputTokens, used.CacheReadTokens, used.CacheWriteTokens = streamed.Input, streamed.CacheRead, streamed.CacheWrite
+	if streamed.Input == 0 {
+		streamed.Input = outcome.Usage.InputTokens
 	}
-	used.OutputTokens, used.ResponseChars = streamed.Output, chars
-	lifecycle.Price(s.settings.Current(), &outcome.Ending)
+	outcome.Usage = lifecycle.Consumed(s.settings.Current(), outcome.Provider, outcome.Model, streamed.Billed())
+	outcome.Usage.ResponseChars, outcome.Usage.Estimated = chars, true
 }
 
 // Refuse stores a failed outcome for a request that cannot be admitted. It is for requests with no connection to

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/prices"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -58,8 +59,24 @@ func Ending(cfg *config.Config, job *subjects.Job, why *api.Refusal, inCall bool
 	return ending
 }
 
-// Price sets the cost of an ending's usage.
+// Price sets the cost of an ending's usage, from its token counts and its tier.
 func Price(cfg *config.Config, ending *subjects.Ending) {
 	used := &ending.Usage
-	used.CostUSD = cfg.Cost(ending.Provider, ending.Model, used.InputTokens, used.OutputTokens, used.CacheReadTokens, used.CacheWriteTokens)
+	priced := Consumed(cfg, ending.Provider, ending.Model, prices.Usage{
+		Input: used.InputTokens, Output: used.OutputTokens, CacheRead: used.CacheReadTokens, CacheWrite: used.CacheWriteTokens,
+		Details: prices.Details{Tier: used.Tier},
+	})
+	used.CostUSD, used.SavedUSD = priced.CostUSD, priced.SavedUSD
+}
+
+// Consumed is what to book for one call to a provider's model: its tokens, its tier and, if it has a price, its cost.
+func Consumed(cfg *config.Config, provider, model string, used prices.Usage) subjects.Consumption {
+	consumed := subjects.Consumption{
+		InputTokens: used.Input, OutputTokens: used.Output, CacheReadTokens: used.CacheRead, CacheWriteTokens: used.CacheWrite, Tier: used.Tier,
+	}
+	if price := cfg.PriceOf(provider, model); price.Priced() {
+		cost := price.Cost(used)
+		consumed.CostUSD, consumed.SavedUSD = &cost.USD, cost.Saved
+	}
+	return consumed
 }

@@ -100,11 +100,8 @@ func (c *Call) opening() subjects.Ending {
 func (c *Call) endingWith(result provider.Result) subjects.Ending {
 	ending, used := c.opening(), result.Usage
 	ending.Status, ending.EndedAt = api.Succeeded, time.Now().UTC()
-	ending.Usage = subjects.Consumption{
-		InputTokens: used.Input, OutputTokens: used.Output, CacheReadTokens: used.CacheRead, CacheWriteTokens: used.CacheWrite,
-		ResponseChars: result.ResponseChars, Estimated: !used.Reported && used.Input+used.Output > 0,
-	}
-	lifecycle.Price(c.cfg.Config, &ending)
+	ending.Usage = lifecycle.Consumed(c.cfg.Config, ending.Provider, ending.Model, used.Billed())
+	ending.Usage.ResponseChars, ending.Usage.Estimated = result.ResponseChars, !used.Reported && used.Input+used.Output > 0
 	if result.Kind != provider.Answered {
 		ending.Status, ending.Error = api.Failed, &api.JobError{Code: result.Code, Message: result.Message}
 	}
