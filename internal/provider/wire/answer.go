@@ -59,9 +59,8 @@ func (x *Exchange) checkAnswer(body []byte) (Usage, error) {
 		if reportsFailure(key.Str, value) {
 			err = &InBandError{body}
 		}
+		usage.mergeField(x.Endpoint, key.Str, value)
 		switch key.Str {
-		case "usage":
-			usage.merge(x.Endpoint, value)
 		case "choices", "content", "output":
 			output = value
 		}

@@ -12,6 +12,10 @@ import (
 // maxOutputTokens is above any model's limit. It keeps sums of absurd values from overflowing.
 const maxOutputTokens = 1 << 20
 
+// errBackground is for a response that would end after its call, so that nobody could count its tokens.
+var errBackground = &RequestError{CodeInvalidRequest, "background is not supported, since its tokens would escape the quota and the ledger. " +
+	"Leave it out, and send the request as a Sluice job: POST /v1/jobs.", "background"}
+
 // Summary is what queueing needs to know of a request.
 type Summary struct {
 	Model  string
@@ -70,6 +74,8 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 				err = takeOnce(&stream, "stream", name, value)
 			} else if asksForFlex(name, value) {
 				s.Tier = FlexTier
+			} else if e == Responses && strings.EqualFold(name, "background") && value.Type != gjson.False && value.Type != gjson.Null {
+				err = errBackground
 			}
 		}
 		return err == nil
