@@ -38,7 +38,7 @@ func (d *decoder) decodeJSON(node ast.Node, at keyPath) string {
 		return "{" + strings.Join(members, ",") + "}"
 	case *ast.NullNode:
 		return "null"
-	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode:
+	case *ast.BoolNode, *ast.IntegerNode, *ast.FloatNode, *ast.NanNode, *ast.InfinityNode:
 		d.public[at.String()] = node.GetToken().Value
 		return d.encode(node.(ast.ScalarNode).GetValue(), at)
 	}
