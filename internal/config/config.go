@@ -96,6 +96,8 @@ type Provider struct {
 	BaseURL    string `yaml:"base_url"`
 	APIKey     string `yaml:"api_key"`
 	APIKeyFile string `yaml:"api_key_file"`
+	// Auth is key (the default), or entra, google or aws for that cloud's credential chain.
+	Auth string `yaml:"auth"`
 	// APIVersion selects Azure's classic routes, or Anthropic's version for translated calls.
 	APIVersion string `yaml:"api_version"`
 	// Dialects are those of chat, responses and messages that it is sent untranslated. The default is messages for

@@ -155,8 +155,11 @@ func fixedDefaults() *Config {
 func (c *Config) deriveDefaults(withURLs bool) {
 	for name, p := range c.Providers {
 		p.API = cmp.Or(p.API, apiOpenAI)
-		if withURLs {
+		if withURLs && !p.usesCloudCredentials() { // a cloud's token must not go to a vendor
 			p.BaseURL = cmp.Or(p.BaseURL, vendorURLs[p.API])
+		}
+		if p.Auth == AuthGoogle && p.API == apiOpenAI && p.Dialects == nil {
+			p.Dialects = []string{"chat"} // Vertex AI has no Responses route
 		}
 		p.PricePrefix = cmp.Or(strings.TrimSuffix(p.PricePrefix, "/"), p.usualPricePrefix())
 		p.TokenCounting = cmp.Or(p.TokenCounting, p.usualCounting())

@@ -18,6 +18,7 @@ func (v *validator) checkProviders() {
 		v.oneOf(at.to("token_counting"), string(p.TokenCounting),
 			string(CountReserved), string(CountLarger), string(CountActual))
 		v.checkConnection(at, p)
+		v.checkAuth(at, p)
 		v.checkDialects(at.to("dialects"), p.Dialects)
 		v.checkLimits(at.to("limits"), p.Limits)
 		for model, m := range p.Models {

@@ -96,7 +96,7 @@ func (a *account) sign(h http.Header) string {
 	isEntraToken := strings.HasPrefix(key, "eyJ")
 	switch {
 	case key == "":
-	case api == wire.Anthropic:
+	case api == wire.Anthropic && !a.address.byModel:
 		h.Set("X-Api-Key", key)
 	case api == wire.Azure && !isEntraToken:
 		h.Set("Api-Key", key)
@@ -127,7 +127,7 @@ func secretsIn(base *url.URL) []string {
 			secrets = append(secrets, values...)
 		}
 	}
-	common := []string{"openai", "anthropic", "v1beta", "models", "inference", "compatible-mode"}
+	common := []string{"openai", "anthropic", "v1beta", "models", "inference", "compatible-mode", "projects", "locations", "global"}
 	for segment := range strings.SplitSeq(base.Path, "/") {
 		if !slices.Contains(common, segment) {
 			secrets = append(secrets, segment)
@@ -137,10 +137,10 @@ func secretsIn(base *url.URL) []string {
 }
 
 // redact removes the secrets from an error's body, in plain, JSON-escaped and URL-escaped form.
-func (a *account) redact(body []byte, key string) []byte {
+func (a *account) redact(body []byte, sentWith ...string) []byte {
 	// Anything shorter is a placeholder or a flag, and would match ordinary words.
 	const shortestSecret = 6
-	secrets := append([]string{key}, a.secrets...)
+	secrets := slices.Concat(sentWith, a.secrets)
 	slices.SortFunc(secrets, func(x, y string) int { return len(y) - len(x) })
 	for _, secret := range secrets {
 		if len(secret) < shortestSecret {

@@ -15,6 +15,7 @@ import (
 
 // address knows where a provider's routes are.
 type address struct {
+	site
 	api     wire.API
 	version string
 	// base is the URL to which a route's path is appended, without the route's /v1.
@@ -31,8 +32,11 @@ func newAddress(p config.Provider) (address, error) {
 	}
 	a := address{api: wire.API(cmp.Or(p.API, string(wire.OpenAI))), version: p.APIVersion, base: *base, fixed: base.Query()}
 	path := strings.TrimRight(base.EscapedPath(), "/")
+	a.site, path, err = findSite(p, base, path)
 	switch {
-	case a.api == wire.OpenAI:
+	case err != nil:
+		return address{}, err
+	case a.api == wire.OpenAI || a.byModel:
 	case a.api == wire.Anthropic:
 		path = strings.TrimSuffix(path, "/v1") + "/v1"
 	case a.api != wire.Azure:
@@ -67,6 +71,9 @@ func (a *address) isOpenAIs() bool {
 
 // locate returns the URL for a call.
 func (a *address) locate(exchange *wire.Exchange, call Call) (*url.URL, error) {
+	if a.cloud == vertex || a.cloud == bedrock {
+		return a.cloudRoute(exchange.Endpoint, call.model(), call.Stream)
+	}
 	path, query := strings.TrimPrefix(string(exchange.Endpoint), "/v1"), call.Query
 	if exchange.Translated() {
 		query = "" // it was meant for another API
@@ -105,6 +112,8 @@ func (a *address) passable(pair string) string {
 	name, nameErr := url.QueryUnescape(rawName)
 	value, valueErr := url.QueryUnescape(rawValue)
 	switch lower := strings.ToLower(name); {
+	case a.cloud == vertex || a.cloud == bedrock: // they read credentials and billing from it
+		return ""
 	case nameErr != nil || valueErr != nil || a.fixed.Has(name) || a.fixed.Has(lower):
 		return ""
 	case lower == "key" || lower == "api_key" || lower == "api-key" || lower == "token" || lower == "access_token":

@@ -15,6 +15,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-llm/sluice/internal/memory"
+	"github.com/sluice-llm/sluice/internal/provider/signin"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
@@ -28,7 +29,9 @@ type attempt struct {
 	exchange wire.Exchange
 	watchdog *watchdog
 	key      string
-	reply    *http.Response
+	// credential is the cloud's, once the request is signed with it.
+	credential *signin.Credential
+	reply      *http.Response
 	// connected tells a failure to reach the provider from a failure to answer.
 	connected atomic.Bool
 }
@@ -97,6 +100,10 @@ func (a *attempt) send(method string, location *url.URL) (err error) {
 		header.Set("Anthropic-Version", anthropicVersion) // another API's server may speak Messages too
 	}
 	request.Host = header.Get("Host")
+	a.fitHeaderToCloud(header)
+	if err := a.signIn(&request); err != nil {
+		return err
+	}
 	ctx := httptrace.WithClientTrace(a.watchdog.ctx, trace)
 	a.reply, err = a.transport.RoundTrip(request.WithContext(ctx)) //nolint:bodyclose // by the caller
 	if err == nil {
@@ -177,6 +184,9 @@ func (c *Client) message(format string, args ...any) string {
 func (a *attempt) unreachable(err error) Result {
 	if a.watchdog.parent.Err() != nil {
 		return aborted()
+	}
+	if cause, ok := errors.AsType[*signin.Error](err); ok {
+		return a.result(noCredential, 0, ": "+cause.Error())
 	}
 	switch setting, connected := a.watchdog.expired(), a.connected.Load(); {
 	case setting != "" && connected:

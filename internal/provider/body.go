@@ -114,3 +114,13 @@ func (r *sentReader) Read(p []byte) (int, error) {
 	r.done = r.at == len(r.body.sent)
 	return n, nil
 }
+
+// body returns the caller's body, or nil once it has been dropped.
+func (c *Call) body() []byte {
+	if c.sent == nil {
+		return c.Body
+	}
+	c.sent.mu.Lock()
+	defer c.sent.mu.Unlock()
+	return c.sent.original
+}

@@ -41,6 +41,8 @@ type Call struct {
 
 	// sent takes the place of Body during a try that may drop it.
 	sent *sentBody
+	// cloud is set for a call to Azure, Vertex AI or Bedrock.
+	cloud *cloudCall
 }
 
 // Sink takes a streamed answer. An error from it aborts the call.

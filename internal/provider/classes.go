@@ -16,6 +16,7 @@ var ambiguous = class{Throttled, AccountScope, CodeRateLimited, "says that a quo
 // The classes of calls that got no error reply. The place that sees the failure adds the details.
 var (
 	noConnection   = class{Faulted, AccountScope, CodeUnreachable, "cannot be reached"}
+	noCredential   = class{Barred, AccountScope, CodeAuth, "cannot be signed in to"}
 	connectTimeout = class{Faulted, AccountScope, CodeTimeout, "did not answer within"}
 	answerTimeout  = class{Faulted, EndpointScope, CodeTimeout, "did not answer within"}
 	readTimeout    = class{Faulted, EndpointScope, CodeTimeout, "ran past"}
@@ -46,16 +47,45 @@ var rules = []struct {
 	)), class{Rejected, RequestScope, CodeRejected, "says that the request could cost more than the credit that is left"}},
 	{allOf(status(401), says(`^You have insufficient permissions for this operation\. Missing scopes: api\.`)),
 		class{Rejected, RequestScope, CodeRejected, "says that the key may not use this route"}},
+	{allOf(in(vertex), status(400, 403, 404), says(`gs://|storage\.objects|ragCorpora|^Service agents|allowedPartnerModelFeatures`)),
+		class{Rejected, RequestScope, CodeRejected, "says that it may not use a file or a feature that the request names"}},
 
 	// These look like a lack of credit, but can pass by themselves.
 	{allOf(status(402), limitSource("openrouter_in_flight_budget")),
 		class{Throttled, AccountScope, CodeRateLimited, "says that running calls hold all the credit"}},
 	{allOf(status(429), hasCode("insufficient_quota"), says(`token-limit|^Allocated quota exceeded`)), // Alibaba
 		ambiguous},
+	{allOf(in(vertex), status(429), says(`^Quota exceeded for .*base.model`)), ambiguous}, // the quota may be zero
+	{allOf(in(bedrock), hasCode("ServiceQuotaExceededException")), class{Throttled, AccountScope, CodeRateLimited, "asks for fewer calls"}},
+
+	// These name a fault of the whole account, whatever else they mention.
+	{allOf(in(vertex), status(403), ownWords(`requires billing to be enabled`)),
+		class{Barred, AccountScope, CodeNoCredit, "says that the project has no billing"}},
+	{allOf(status(400, 403), anyOf(
+		hasCode("AuthenticationTypeDisabled", "Tenant provided in token does not match resource token"), // Azure
+		ownWords(`^(Public access is disabled|Access denied due to Virtual Network/Firewall rules)`),    // Azure
+		allOf(in(vertex), ownWords(`has not been used in project|denied on resource project|insufficient authentication scopes|required permission to use project`)),
+		allOf(in(bedrock), anyOf(
+			hasCode("UnrecognizedClientException", "InvalidClientTokenId", "ExpiredTokenException", "MissingAuthenticationTokenException"),
+			hasCode("InvalidSignatureException", "IncompleteSignature", "IncompleteSignatureException", "RequestExpired"),
+			allOf(status(403), ownWords(`^(The security token included in the request|The request signature we calculated|Signature expired)`)),
+			allOf(hasCode("AccessDeniedException"), not(says(`(?i)model|resource|guardrail`))),
+		)),
+	)), class{Barred, AccountScope, CodeAuth, "did not accept Sluice's credentials"}},
 
 	// One model cannot be used.
 	{allOf(status(429), says(`(?s)^You exceeded your current quota.*limit: 0(,|\s|$)`)), // Gemini
 		class{Barred, EndpointScope, CodeNoCredit, "says that the account has no quota for the model"}},
+	{allOf(in(bedrock), status(429), says(`^Too many tokens per day`)),
+		class{Barred, EndpointScope, CodeNoCredit, "says that the model's quota for the day is used up"}},
+	{anyOf(
+		allOf(in(vertex), anyOf(hasCode("FAILED_PRECONDITION", "PERMISSION_DENIED"), allOf(hasCode("NOT_FOUND"), says(`(?i)model`)))),
+		allOf(in(bedrock), anyOf(
+			hasCode("AccessDeniedException", "ResourceNotFoundException"),
+			allOf(status(403), ownWords(`is not authorized to perform`)),
+			allOf(status(400), ownWords(`^The provided model identifier is invalid|with on-demand throughput isn.t supported`)),
+		)),
+	), class{Barred, EndpointScope, CodeNoModel, "says that the model does not exist, or that the account may not use it"}},
 	{allOf(status(403, 404), not(namesSecondModel), anyOf(
 		hasCode("DeploymentNotFound", "model_not_found", "FTUFormNotFilled"),
 		hasCode("model_permission_blocked_org", "model_permission_blocked_project"), // Groq
@@ -83,6 +113,7 @@ var rules = []struct {
 	)), class{Barred, AccountScope, CodeAuth, "did not accept Sluice's credentials"}},
 
 	// The provider is busy or broken. Groq answers 498 when its flex tier is full.
+	{allOf(in(bedrock), anyOf(status(424), hasCode("ModelNotReadyException"))), class{Faulted, EndpointScope, CodeError, "failed"}},
 	{allOf(status(429, 498), askedForFlex), class{Throttled, EndpointScope, CodeRateLimited, "has no room on its flex tier"}},
 	{status(429, 498), class{Throttled, AccountScope, CodeRateLimited, "asks for fewer calls"}},
 	{anyOf(serverError, status(408, 409)), class{Faulted, EndpointScope, CodeError, "failed"}},

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/provider/signin"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
@@ -20,6 +21,9 @@ type Client struct {
 	name    string
 	address address
 	account *account
+	// source is nil unless the account signs in with a cloud's credentials.
+	source  *signin.Source
+	lessons lessons
 	// target is what all its calls have in common.
 	target   wire.Target
 	timeouts config.Timeouts
@@ -41,7 +45,10 @@ func New(name string, p config.Provider, t config.Timeouts, maxBody int64) (*Cli
 		return nil, fmt.Errorf("provider %s: %w", name, err)
 	}
 	target := wire.Target{Server: ServerOf(p), Quirks: address.quirks(name)}
-	return &Client{name: name, address: address, account: account, target: target, timeouts: t, maxBody: maxBody, transport: newTransport(t)}, nil
+	return &Client{
+		name: name, address: address, account: account, source: newSource(p.Auth, &address, t.Connect),
+		target: target, timeouts: t, maxBody: maxBody, transport: newTransport(t),
+	}, nil
 }
 
 // ServerOf returns what a provider is sent untranslated.
@@ -72,22 +79,22 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 // Do makes the call. The sink is used only if call.Stream is set.
 func (c *Client) Do(ctx context.Context, call Call, sink Sink) Result {
 	target := c.target
-	if call.Endpoint.Counts() && !target.Takes(call.Endpoint) {
+	if call.Endpoint.Counts() && (!target.Takes(call.Endpoint) || c.address.invokes()) {
 		return countLocally(call)
 	}
 	target.Model, target.Drop, target.Set = call.Model, call.Drop, call.Set
 	target.NoStreamOptions, target.BesideRelease = c.noStreamOptions.Load(), call.BesideRelease
-	result, askedUsage := c.try(ctx, target, &call, sink)
+	result, askedUsage := c.tryCloud(ctx, target, &call, sink)
 	if askedUsage && call.Body != nil && result.Kind == Rejected && bytes.Contains(result.Body, []byte("stream_options")) {
 		// Sluice added stream_options itself, so retry without it rather than fail the caller's request.
 		target.NoStreamOptions = true
-		result, _ = c.try(ctx, target, &call, sink)
+		result, _ = c.tryCloud(ctx, target, &call, sink)
 		if result.Kind == Answered {
 			c.noStreamOptions.Store(true)
 		}
 	}
 	if plain, refused := withoutReasoning(target, &result); refused && call.Body != nil {
-		result, _ = c.try(ctx, plain, &call, sink)
+		result, _ = c.tryCloud(ctx, plain, &call, sink)
 	}
 	billed := result.Kind == Answered || result.Kind == Cut || result.Kind == Aborted
 	if billed && result.Usage.Input == 0 && !call.Endpoint.Counts() {
@@ -105,8 +112,13 @@ func (c *Client) try(ctx context.Context, target wire.Target, call *Call, sink S
 	if err != nil {
 		return refused(call.Endpoint, err), false
 	}
+	pinned := exchange.AskedUsage
+	if call.cloud != nil {
+		c.fitToCloud(&exchange, call)
+		pinned = pinned || call.cloud.toClaude && !call.cloud.proven
+	}
 	if call.OnBodyDropped != nil {
-		call.sent = &sentBody{original: call.Body, sent: exchange.Body, pinned: exchange.AskedUsage, onDropped: call.OnBodyDropped}
+		call.sent = &sentBody{original: call.Body, sent: exchange.Body, pinned: pinned, onDropped: call.OnBodyDropped}
 		call.Body, exchange.Body = nil, nil
 		defer func() { call.Body = call.sent.close() }()
 	}
@@ -139,7 +151,7 @@ const HeaderDropped = "x-sluice-dropped"
 var relayedHeaders = func() map[string]string {
 	byCanonicalName := map[string]string{}
 	for _, name := range []string{
-		"x-request-id", "request-id", "apim-request-id", "x-ms-region",
+		"x-request-id", "request-id", "apim-request-id", "x-ms-region", "x-amzn-requestid",
 		"openai-processing-ms", "openai-version", "openai-model",
 	} {
 		byCanonicalName[http.CanonicalHeaderKey(name)] = name

@@ -25,14 +25,15 @@ func (a *attempt) result(c class, status int, details string) Result {
 
 // failure is the result for a provider's error.
 func (a *attempt) failure(status int, body []byte, reshape bool) Result {
-	detail := wire.ReadError(body)
-	reply := newErrorReply(status, detail, &a.call)
+	usual, fromCloud := a.cloudError(status, body)
+	detail := wire.ReadError(usual)
+	reply := newErrorReply(status, detail, a.address.cloud, &a.call)
 	class := classify(reply)
 	result := a.result(class, status, fmt.Sprintf(" (status %d)", status))
-	result.Body, result.Ambiguous = a.relayable(status, body, reshape), class == ambiguous
+	result.Body, result.Ambiguous = a.relayable(status, usual, reshape), class == ambiguous
 	if result.Kind == Rejected {
 		result.Cause = causeOf(reply)
-		a.explain(&result)
+		a.explain(&result, fromCloud)
 	} else {
 		result.RetryAfter = retryAfter(a.reply.Header, body, detail.Message, result.Kind == Throttled, time.Now())
 	}
@@ -46,10 +47,10 @@ func (a *attempt) failure(status int, body []byte, reshape bool) Result {
 var aboutOneThing = regexp.MustCompile(`(?i)\bid\b|_id\b|\b(model|file|item|conversation|previous|store|prompt)\b`)
 
 // explain rewords the rejections that the caller could not act on as they are.
-func (a *attempt) explain(result *Result) {
+func (a *attempt) explain(result *Result, fromCloud bool) {
 	e := a.call.Endpoint
 	noRoute := a.exchange.Endpoint == wire.Responses && result.Status == http.StatusNotFound
-	tooLong := a.exchange.Translated() && result.Cause == config.ContextLength
+	tooLong := (a.exchange.Translated() || fromCloud) && result.Cause == config.ContextLength
 	if !noRoute && !tooLong {
 		return
 	}
@@ -79,7 +80,7 @@ func (a *attempt) relayable(status int, body []byte, reshape bool) []byte {
 	default:
 		return nil
 	}
-	body = a.account.redact(body, a.key)
+	body = a.account.redact(body, a.secrets()...)
 	if !rawjson.Valid(body) {
 		return nil
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheManualListsEachClassWithItsScope(t *testing.T) {
-	classes := []class{noConnection, connectTimeout, answerTimeout, readTimeout, brokenOff, badReply, answerTooLarge, refusedRequest}
+	classes := []class{noConnection, noCredential, connectTimeout, answerTimeout, readTimeout, brokenOff, badReply, answerTooLarge, refusedRequest}
 	for _, rule := range rules {
 		classes = append(classes, rule.class)
 	}

@@ -21,12 +21,13 @@ const maxMatched = 4 << 10
 type errorReply struct {
 	wire.ProviderError
 	status int
+	cloud  cloud
 	call   *Call
 }
 
-func newErrorReply(status int, detail wire.ProviderError, call *Call) *errorReply {
+func newErrorReply(status int, detail wire.ProviderError, from cloud, call *Call) *errorReply {
 	detail.Message = detail.Message[:min(len(detail.Message), maxMatched)]
-	return &errorReply{detail, status, call}
+	return &errorReply{detail, status, from, call}
 }
 
 // A matcher is a condition in the table of rules.
@@ -129,7 +130,7 @@ func (c *Call) contains(phrase string) bool {
 	for _, value := range c.Header {
 		texts = append(texts, value)
 	}
-	return slices.ContainsFunc(texts, pattern.MatchString) || hasString(rawjson.View(c.Body), pattern)
+	return slices.ContainsFunc(texts, pattern.MatchString) || hasString(rawjson.View(c.body()), pattern)
 }
 
 // hasString reports whether any key or string within the value matches.

@@ -23,6 +23,9 @@ type modelPage struct {
 
 // Models lists the ids of the provider's models. Its error holds no secret or URL.
 func (c *Client) Models(ctx context.Context) ([]string, error) {
+	if c.address.byModel { // these routes have no list
+		return nil, nil
+	}
 	var ids []string
 	query, cursor := url.Values{}, "after"
 	if c.address.api == wire.Anthropic {

@@ -31,7 +31,7 @@ var errEnded = errors.New("stream has ended")
 type relay struct {
 	*attempt
 	sink    Sink
-	parser  sse.Parser
+	parser  framing
 	answer  *wire.Stream
 	pending []byte
 	started bool
@@ -39,7 +39,7 @@ type relay struct {
 
 func (a *attempt) stream(sink Sink) Result {
 	a.watchdog.maxRead = min(a.maxBody, math.MaxInt64/streamFactor) * streamFactor
-	r := relay{attempt: a, sink: sink, parser: sse.Parser{Limit: int(min(a.maxBody, math.MaxInt))}, answer: a.exchange.NewStream()}
+	r := relay{attempt: a, sink: sink, parser: a.newFraming(), answer: a.exchange.NewStream()}
 	result := r.run()
 	result.Usage, result.ResponseChars = r.answer.Usage(), r.answer.Chars()
 	if r.started && result.Kind != Answered && result.Kind != Aborted {

@@ -45,7 +45,7 @@ func Start(t TB, env []string, program string, args ...string) *Process {
 func Environ() []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		prefix, _, _ := strings.Cut(variable, "_")
-		return slices.Contains([]string{"SLUICE", "OPENAI", "ANTHROPIC", "AZURE", "OTEL", "NATS"}, prefix)
+		return slices.Contains([]string{"SLUICE", "OPENAI", "ANTHROPIC", "AZURE", "AWS", "GOOGLE", "CLOUD", "OTEL", "NATS"}, prefix)
 	})
 }
 

@@ -4,6 +4,7 @@ package routing
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -35,13 +36,15 @@ type Router struct {
 
 // New returns a Router, or the reason why a provider cannot be called.
 func New(node *cluster.Node) (*Router, error) {
-	snapshots, err := config.Derive(node.Running, node.Settings, newSnapshot)
+	snapshots, err := config.Derive(node.Running, node.Settings, func(cfg *config.Config, previous *Snapshot) (*Snapshot, error) {
+		return newSnapshot(cfg, previous, node.Log)
+	})
 	return &Router{node, snapshots}, err
 }
 
-// newSnapshot keeps the clients whose settings have not changed, and with them their open connections.
+// newSnapshot keeps the clients whose settings have not changed, and with them their open connections and tokens.
 // The connections of the others close when they have been idle for a while.
-func newSnapshot(cfg *config.Config, previous *Snapshot) (*Snapshot, error) {
+func newSnapshot(cfg *config.Config, previous *Snapshot, log *slog.Logger) (*Snapshot, error) {
 	s := &Snapshot{Config: cfg, clients: map[string]*provider.Client{}, digest: cfg.RoutesDigest()}
 	if previous != nil {
 		s.earlier = previous.earlier
@@ -59,6 +62,7 @@ func newSnapshot(cfg *config.Config, previous *Snapshot) (*Snapshot, error) {
 		if err != nil {
 			return nil, err
 		}
+		client.LogTo(log)
 		s.clients[name] = client
 	}
 	return s, nil
