@@ -74,6 +74,7 @@ type rule struct {
 var kinds = map[string]func() any{
 	"v1 ConfigMap":                            func() any { return new(core.ConfigMap) },
 	"v1 Service":                              func() any { return new(core.Service) },
+	"v1 ServiceAccount":                       func() any { return new(core.ServiceAccount) },
 	"apps/v1 Deployment":                      func() any { return new(apps.Deployment) },
 	"policy/v1 PodDisruptionBudget":           func() any { return new(policy.PodDisruptionBudget) },
 	"networking.k8s.io/v1 Ingress":            func() any { return new(networking.Ingress) },

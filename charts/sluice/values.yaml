@@ -74,6 +74,15 @@ worker:
   # A Secret with each variable that config.providers names. Only workers get it; empty for none.
   # Its keys are also files in /run/sluice/providers, for an api_key_file that rotates without a restart.
   secretName: sluice-providers
+  # The workers' identity in a cloud, for providers with auth: entra, google or aws. See docs/clouds.md.
+  # Edges and recorders keep the namespace's default account.
+  serviceAccount:
+    # Makes the account. Without this, name is one that exists.
+    create: false
+    # Empty means the workers' own name with create, and else the default account.
+    name: ""
+    # Such as eks.amazonaws.com/role-arn. A change replaces the workers.
+    annotations: {}
   # Ignored with autoscaling.
   replicas: 2
   natsSecretName: ""

@@ -33,6 +33,7 @@ edge:
   env: [{name: OTEL_SERVICE_NAME, value: sluice}]
 worker:
   natsSecretName: nats-worker
+  serviceAccount: {create: true, annotations: {eks.amazonaws.com/role-arn: "arn:aws:iam::123456789012:role/sluice"}}
   nodeSelector: {pool: egress}
   tolerations: [{key: pool, operator: Exists}]
   affinity:

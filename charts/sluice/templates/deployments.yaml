@@ -12,6 +12,16 @@
 {{- $selector := merge (include "sluice.selector" $ | fromYaml) $component }}
 {{- $preStop := $own.preStopSeconds | default 0 | int }}
 {{- $natsSecret := $own.natsSecretName | default $.Values.nats.secretName }}
+{{- $account := $own.serviceAccount | default dict }}
+{{- $accountName := $account.name | default (ternary (printf "%s-%s" (include "sluice.name" $) $role) "" ($account.create | default false)) }}
+{{- $annotations := dict "checksum/config" (include "sluice.readAtStart" (dict "root" $ "role" $role) | sha256sum) }}
+{{- with $account.annotations }}
+{{- if not $account.create }}
+{{- fail "worker.serviceAccount.annotations need worker.serviceAccount.create; annotate an account that exists yourself" }}
+{{- end }}
+{{- /* The clouds read them only as a pod is made. */}}
+{{- $_ := set $annotations "checksum/identity" (toJson . | sha256sum) }}
+{{- end }}
 {{- /* The Secrets that become folders in /run/sluice. */}}
 {{- $files := dict }}
 {{- if eq $.Values.nats.auth "creds" }}
@@ -26,6 +36,14 @@
 {{- end }}
 {{- if and (eq $role "worker") $own.secretName }}
 {{- $_ := set $files "providers" (dict "secretName" $own.secretName) }}
+{{- end }}
+{{- if $account.create }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- merge (dict "name" $accountName "annotations" ($account.annotations | default dict)) (include "sluice.metadata" (dict "root" $ "labels" $component) | fromYaml) | toYaml | nindent 2 }}
+automountServiceAccountToken: false
 {{- end }}
 ---
 apiVersion: apps/v1
@@ -48,10 +66,14 @@ spec:
         {{- merge (include "sluice.labels" $ | fromYaml) $component $own.podLabels | toYaml | nindent 8 }}
       annotations:
         {{- /* Pods reload the ConfigMap. They are replaced only for what a reload cannot change. */}}
-        {{- merge (dict "checksum/config" (include "sluice.readAtStart" (dict "root" $ "role" $role) | sha256sum)) $own.podAnnotations | toYaml | nindent 8 }}
+        {{- merge $annotations $own.podAnnotations | toYaml | nindent 8 }}
     spec:
       {{- /* After the drain a process may take 10 s more to hand back its work; 5 s are to spare. */}}
       terminationGracePeriodSeconds: {{ add $preStop (include "sluice.shutdownSeconds" $) 15 }}
+      {{- with $accountName }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      {{- /* Workload identity needs no token for Kubernetes' own API. */}}
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
