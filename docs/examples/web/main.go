@@ -1,4 +1,4 @@
-// Command web serves a page that sends a job its two inputs and waits for the answer. This back end
+// Command web serves a page that sends a job its two inputs and streams the answer. This back end
 // holds the API key and fixes the prompt; the page gets only the token of its own job.
 //
 //	export SLUICE_KEY=any-secret-of-yours
@@ -24,7 +24,7 @@ var page []byte
 const submission = `{
 	"url": "/v1/chat/completions",
 	"inputs": ["web", "security"],
-	"body": {"model": "analyst", "messages": [
+	"body": {"model": "analyst", "stream": true, "messages": [
 		{"role": "user", "content": "Is this page safe?\nIts text: {{web}}\nIts security report: {{security}}"}
 	]}
 }`
@@ -53,6 +53,8 @@ func newSite(sluice, key string) http.Handler {
 			return
 		}
 		request.Header.Set("Authorization", "Bearer "+key)
+		// Asking again with the same key gives the same job. A real site adds its user's name, so that no other user gets it.
+		request.Header.Set("Idempotency-Key", r.Header.Get("Idempotency-Key"))
 		request.Header.Set("X-Sluice-Expires-In", "600") // for a page that is closed before it sends its inputs
 		reply, err := http.DefaultClient.Do(request)
 		if err != nil {

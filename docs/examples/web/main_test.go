@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func TestPageGetsItsAnswerWithoutTheKey(t *testing.T) {
+func TestPageStreamsOneJobsAnswerThroughAReloadWithoutTheKey(t *testing.T) {
 	t.Parallel()
 	const key = "the-back-ends-key"
 	chromium := need.Program(t, "chromium", "apt-get install chromium")
@@ -25,7 +25,8 @@ func TestPageGetsItsAnswerWithoutTheKey(t *testing.T) {
 	config, err := os.ReadFile("sluice.yaml")
 	testbed.Check(t, "read the configuration", err)
 	moved := strings.NewReplacer("http://127.0.0.1:8000", provider.URL, "127.0.0.1:3000", site.Listener.Addr().String())
-	backEnd := newSite(testbed.Serve(t, moved.Replace(string(config)), testbed.Env("SLUICE_KEY="+key)).URL, key)
+	sluice := testbed.Serve(t, moved.Replace(string(config)), testbed.Env("SLUICE_KEY="+key))
+	backEnd := newSite(sluice.URL, key)
 	site.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply := httptest.NewRecorder()
 		backEnd.ServeHTTP(reply, r)
@@ -49,24 +50,38 @@ func TestPageGetsItsAnswerWithoutTheKey(t *testing.T) {
 	defer cancel()
 	expect := func(selector, want string) {
 		t.Helper()
-		got, err := chromedp.Run(ctx, chromedp.Poll[string]("document.querySelector('"+selector+"').textContent",
-			chromedp.WithPollingMutation(), chromedp.WithPollingTimeout(testbed.Patience)))
-		if err != nil || got != want {
-			t.Fatalf("%s shows %q (%v), want %q", selector, got, err, want)
-		}
+		testbed.Eventually(t, selector+" to show "+want, func() bool {
+			got, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.querySelector('"+selector+"').textContent"))
+			return got == want
+		})
 	}
+	send := chromedp.Click(chromedp.CSS("button"))
 
 	testbed.Check(t, "fill in the page", chromedp.Do(ctx,
 		chromedp.Navigate(site.URL),
 		chromedp.SendKeys(chromedp.CSS("[name=web]"), `"Win" {{security}}`),
 		chromedp.SendKeys(chromedp.CSS("[name=security]"), "no TLS"),
-		chromedp.Click(chromedp.CSS("button"))))
+		send, send))
 	call := provider.Next()
 	if want := "Is this page safe?\nIts text: \"Win\" {{security}}\nIts security report: no TLS"; call.Prompt != want {
 		t.Errorf("the prompt is %q, want %q", call.Prompt, want)
 	}
 	expect("ol", "CORE_READY")
-	call.Reply("<b>No.</b>")
+	call.Token("<b>No")
+	expect("output", "<b>No")
+
+	testbed.Check(t, "reload in mid-answer", chromedp.Do(ctx, chromedp.Reload()))
+	expect("output", "<b>No")
+	call.Reply(".</b>")
 	expect("output", "<b>No.</b>")
 	expect("ol", "CORE_READYAI_READY")
+
+	_, err = chromedp.Run(ctx, chromedp.Evaluate[string](`document.querySelector("ol").textContent = ""`))
+	testbed.Check(t, "clear the steps", err)
+	testbed.Check(t, "send the same texts again", chromedp.Do(ctx, send))
+	expect("ol", "CORE_READYAI_READY")
+	expect("output", "<b>No.</b>")
+	if jobs := sluice.Client().Key(key).Get("/v1/jobs").Get("data.#").Int(); jobs != 1 {
+		t.Errorf("the page made %d jobs", jobs)
+	}
 }

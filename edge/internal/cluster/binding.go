@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,7 +31,12 @@ type bound struct {
 
 func (b bound) isRate() bool { return !b.fullAt.IsZero() }
 
-func (b bound) String() string { return humanize.Commaf(math.Round(b.amount*100)/100) + " " + b.unit }
+func (b bound) String() string {
+	if b.amount == 1 {
+		return "1 " + strings.Replace(b.unit, "s a ", " a ", 1)
+	}
+	return humanize.Commaf(math.Round(b.amount*100)/100) + " " + b.unit
+}
 
 // limitOf names the limit that keeps a priority's jobs waiting at a quota, if any does.
 func (s *snapshot) limitOf(cfg *config.Config, quota string, priority config.Priority) cause {
