@@ -27,6 +27,8 @@ const (
 type batch struct {
 	messages []jetstream.Msg
 	rows     []jobRow
+	// since is when the first message was booked or, with none, when the stream was found empty.
+	since time.Time
 }
 
 // gather waits for one message, then adds those that follow it. After an error, b still holds messages that the
@@ -41,12 +43,14 @@ func (r *Recorder) gather(ctx context.Context, consumer jetstream.Consumer, b *b
 	msg, ok := <-first.Messages()
 	if !ok {
 		if errors.Is(first.Error(), context.DeadlineExceeded) {
+			b.since = time.Now()
 			return nil
 		}
 		return first.Error()
 	}
 	// The linger runs from when the event was booked, so a backlog is not delayed further.
-	async.Sleep(ctx, min(linger-time.Since(r.take(msg, b)), linger))
+	b.since = r.take(msg, b)
+	async.Sleep(ctx, min(linger-time.Since(b.since), linger))
 
 	for taken := 1; len(b.rows) < fullBatch && taken < fullBatch && ctx.Err() == nil; {
 		eventsPerMessage := max(len(b.rows)/taken, 1)

@@ -24,9 +24,9 @@ func (l *Ledger) insert(ctx context.Context, rows []jobRow) (insertResult, error
 	if len(rows) == 0 {
 		return insertResult{}, nil
 	}
-	inserted, err := l.insertTogether(ctx, rows)
+	result, err := l.insertTogether(ctx, rows)
 	if !l.engine.isBadRow(err) {
-		return insertResult{inserted: inserted}, err
+		return result, err
 	}
 	if len(rows) == 1 {
 		return insertResult{refused: []refusal{{rows[0].JobID, err}}}, nil
@@ -39,22 +39,57 @@ func (l *Ledger) insert(ctx context.Context, rows []jobRow) (insertResult, error
 	return insertResult{first.inserted + second.inserted, append(first.refused, second.refused...)}, err
 }
 
-func (l *Ledger) insertTogether(ctx context.Context, rows []jobRow) (int, error) {
-	var inserted []jobRow
-	err := l.write(ctx, func(ctx context.Context, tx bun.Tx) (err error) {
-		inserted, err = l.engine.insertNew(ctx, tx, rows)
-		if err != nil || len(inserted) == 0 {
+func (l *Ledger) insertTogether(ctx context.Context, rows []jobRow) (insertResult, error) {
+	var result insertResult
+	err := l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		horizon, err := deletedBefore(ctx, tx)
+		if err != nil {
 			return err
 		}
-		for _, r := range []rollup{hours, days, tenantDays} {
-			if err := r.add(ctx, tx, inserted); err != nil {
-				return err
+		jobs := make([]jobRow, 0, len(rows))
+		var late []chargeRow
+		for _, row := range rows {
+			switch {
+			case row.At < horizon:
+				result.refused = append(result.refused, refusal{row.JobID, errPastRetention})
+			case row.late:
+				late = append(late, row.charges...)
+			default:
+				jobs = append(jobs, row)
 			}
 		}
-		return markStale(ctx, tx, inserted)
+		if len(jobs) > 0 {
+			jobs, err = l.engine.insertNew(ctx, tx, jobs)
+		}
+		if err != nil {
+			return err
+		}
+		result.inserted = len(jobs)
+		return book(ctx, tx, jobs, late)
 	})
 	if err != nil {
-		return 0, err
+		return insertResult{}, err
 	}
-	return len(inserted), nil
+	return result, nil
+}
+
+// book stores the charges of newly inserted jobs, and the late ones, and adds all that is new to the sums.
+func book(ctx context.Context, tx bun.Tx, jobs []jobRow, charges []chargeRow) error {
+	added := make([]sumRow, len(jobs))
+	for i := range jobs {
+		added[i], charges = jobs[i].sum(), append(charges, jobs[i].charges...)
+	}
+	charges, err := insertCharges(ctx, tx, charges)
+	if err != nil || len(jobs)+len(charges) == 0 {
+		return err
+	}
+	for i := range charges {
+		added = append(added, charges[i].sum())
+	}
+	for _, r := range []rollup{hours, days, tenantDays, tierHours, tierDays} {
+		if err := r.add(ctx, tx, added); err != nil {
+			return err
+		}
+	}
+	return markStale(ctx, tx, added)
 }

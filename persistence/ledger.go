@@ -2,7 +2,8 @@
 // fills it from the usage stream.
 //
 // The ledger has one row for each job. The transaction that inserts a row also adds it to sums by
-// hour and by day, so a report reads single jobs only where its range cuts through an hour.
+// hour and by day, so a report reads single jobs only where its range cuts through an hour. What a
+// job cost beyond its last call is in rows of charges, which are added to the same sums.
 package persistence
 
 import (
@@ -21,6 +22,8 @@ type Ledger struct {
 	engine engine
 	// Reports have their own pool, so that however many run, the recorder has a connection.
 	writer, reader *bun.DB
+	// patient writes with no time-out, for changes to the schema of a large ledger.
+	patient *bun.DB
 }
 
 // engine hides the differences between SQLite and PostgreSQL.
@@ -73,13 +76,17 @@ func (l *Ledger) Ping(ctx context.Context) error {
 
 // Close releases the ledger's connections.
 func (l *Ledger) Close() error {
-	return errors.Join(l.reader.Close(), l.writer.Close())
+	return errors.Join(l.reader.Close(), l.writer.Close(), l.patient.Close())
 }
 
 // write runs a transaction under the single-writer lock. Without it, two recorders could lock the rollups' rows in
 // different orders and deadlock.
 func (l *Ledger) write(ctx context.Context, change func(context.Context, bun.Tx) error) error {
-	return l.writer.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
+	return l.writeOn(ctx, l.writer, change)
+}
+
+func (l *Ledger) writeOn(ctx context.Context, db *bun.DB, change func(context.Context, bun.Tx) error) error {
+	return db.RunInTx(ctx, nil, func(ctx context.Context, tx bun.Tx) error {
 		if err := l.engine.lock(ctx, tx); err != nil {
 			return err
 		}

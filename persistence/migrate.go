@@ -33,6 +33,13 @@ func (l *Ledger) migrate(ctx context.Context) error {
 	if err := l.engine.create(); err != nil {
 		return err
 	}
+	if err := l.applyMigrations(ctx); err != nil {
+		return err
+	}
+	return l.applyAdditions(ctx)
+}
+
+func (l *Ledger) applyMigrations(ctx context.Context) error {
 	migrator, err := l.newMigrator()
 	if err != nil {
 		return err
@@ -82,24 +89,36 @@ func (l *Ledger) newMigrator() (*migrate.Migrator, error) {
 // apply runs a migration and marks it as applied in one transaction. bun would mark it in a separate step, so a
 // crash in between, or a second process, would run it twice.
 func (l *Ledger) apply(ctx context.Context, m *migrate.Migration, file string) error {
-	source, err := template.ParseFS(migrationFiles, file)
+	statements, err := l.render(migrationFiles, file)
 	if err != nil {
 		return err
 	}
+	return l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
+		return runOnce(ctx, tx, statements, "INSERT INTO ? (name, group_id) VALUES (?, ?) ON CONFLICT (name) DO NOTHING",
+			bun.Ident(migrationsTable), m.Name, m.GroupID)
+	})
+}
+
+// render returns a file's statements as this database spells them.
+func (l *Ledger) render(files embed.FS, file string) (string, error) {
+	source, err := template.ParseFS(files, file)
+	if err != nil {
+		return "", err
+	}
 	var statements strings.Builder
-	if err := source.Execute(&statements, l.engine.schemaWords()); err != nil {
+	err = source.Execute(&statements, l.engine.schemaWords())
+	return statements.String(), err
+}
+
+// runOnce runs the statements if the query inserts the row that marks them as applied.
+func runOnce(ctx context.Context, tx bun.Tx, statements, mark string, args ...any) error {
+	marked, err := tx.ExecContext(ctx, mark, args...)
+	if err != nil {
 		return err
 	}
-	return l.write(ctx, func(ctx context.Context, tx bun.Tx) error {
-		marked, err := tx.ExecContext(ctx, "INSERT INTO ? (name, group_id) VALUES (?, ?) ON CONFLICT (name) DO NOTHING",
-			bun.Ident(migrationsTable), m.Name, m.GroupID)
-		if err != nil {
-			return err
-		}
-		if n, err := marked.RowsAffected(); err != nil || n == 0 {
-			return err
-		}
-		_, err = tx.Tx.ExecContext(ctx, statements.String())
+	if n, err := marked.RowsAffected(); err != nil || n == 0 {
 		return err
-	})
+	}
+	_, err = tx.Tx.ExecContext(ctx, statements)
+	return err
 }

@@ -45,10 +45,15 @@ func openPostgres(address string) (*Ledger, error) {
 	if !query.Has("timeout") && !query.Has("read_timeout") {
 		reader.settings.ReadTimeout = reportTimeout
 	}
+	patient := writer
+	patient.settings.ReadTimeout = 0
+	rarelyUsed := sql.OpenDB(patient)
+	rarelyUsed.SetMaxIdleConns(0)
 	return &Ledger{
-		engine: postgresEngine{},
-		writer: bun.NewDB(sql.OpenDB(writer), pgdialect.New()),
-		reader: bun.NewDB(sql.OpenDB(reader), pgdialect.New()),
+		engine:  postgresEngine{},
+		patient: bun.NewDB(rarelyUsed, pgdialect.New()),
+		writer:  bun.NewDB(sql.OpenDB(writer), pgdialect.New()),
+		reader:  bun.NewDB(sql.OpenDB(reader), pgdialect.New()),
 	}, nil
 }
 

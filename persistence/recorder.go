@@ -26,6 +26,9 @@ const (
 // Recorder moves events from the usage stream into the ledger, and publishes the totals of the
 // tenants that they touch. Any number may share a stream and a ledger.
 type Recorder struct {
+	// Retention returns how long the rows of single jobs are kept, or zero to keep them all. It may be set before Run.
+	Retention func() time.Duration
+
 	bus    *subjects.Bus
 	ledger *Ledger
 	log    *slog.Logger
@@ -36,14 +39,20 @@ type Recorder struct {
 	pendingSince atomic.Int64
 	// totalsStale wakes publishTotals.
 	totalsStale chan struct{}
+	// cutoff is the hour before which rows are to be deleted, in Unix nanoseconds. cutoffMoved wakes applyRetention.
+	cutoff      atomic.Int64
+	cutoffMoved chan struct{}
 
-	stored, unusable                  prometheus.Counter
+	stored, unusable, deleted         prometheus.Counter
 	databaseDown, natsDown, badEvents warning
 }
 
 // NewRecorder makes a recorder, and registers its metrics if reg is not nil.
 func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.Registerer) *Recorder {
-	r := &Recorder{bus: bus, ledger: l, log: log, totalsStale: make(chan struct{}, 1)}
+	r := &Recorder{
+		Retention: func() time.Duration { return 0 },
+		bus:       bus, ledger: l, log: log, totalsStale: make(chan struct{}, 1), cutoffMoved: make(chan struct{}, 1),
+	}
 	for _, w := range []*warning{&r.databaseDown, &r.natsDown, &r.badEvents} {
 		w.log, w.sometimes.Interval = log, time.Minute
 	}
@@ -56,6 +65,10 @@ func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.
 	r.unusable = metrics.NewCounter(prometheus.CounterOpts{
 		Name: "sluice_recorder_rejected_total",
 		Help: "Usage events that could not be read, or that the database refused, and were skipped.",
+	})
+	r.deleted = metrics.NewCounter(prometheus.CounterOpts{
+		Name: "sluice_recorder_deleted_total",
+		Help: "Records of jobs that this recorder deleted under usage.retention.",
 	})
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "sluice_recorder_lag_seconds",
@@ -84,6 +97,7 @@ func (r *Recorder) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.record(running) })
 	group.Go(func() error { return r.publishTotals(running) })
+	group.Go(func() error { return r.applyRetention(running) })
 	if err := group.Wait(); errors.Is(err, errNewerSchema) {
 		return err
 	}
@@ -103,6 +117,9 @@ func (r *Recorder) record(ctx context.Context) error {
 		}
 		if err := r.store(ctx, &b); err != nil {
 			return err
+		}
+		if !b.since.IsZero() {
+			r.caughtUp(b.since)
 		}
 		if err != nil && ctx.Err() == nil {
 			r.natsDown.warn("cannot read the usage stream; trying again", "error", err)

@@ -48,11 +48,14 @@ type runningRecorder struct {
 	log bytes.Buffer
 }
 
-func startRecorder(t *testing.T, bus *subjects.Bus, l *Ledger) *runningRecorder {
+func startRecorder(t *testing.T, bus *subjects.Bus, l *Ledger, setUp ...func(*Recorder)) *runningRecorder {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	r, ended := &runningRecorder{t: t, registry: prometheus.NewRegistry(), cancel: cancel}, make(chan error, 1)
 	r.wait = sync.OnceValue(func() error { return <-ended })
 	recorder := NewRecorder(bus, l, slog.New(slog.NewTextHandler(r, nil)), r.registry)
+	for _, set := range setUp {
+		set(recorder)
+	}
 	go func() { ended <- recorder.Run(ctx) }()
 	t.Cleanup(func() {
 		cancel()

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/uptrace/bun"
-
 	"github.com/sluice-llm/sluice/internal/api"
 )
 
@@ -28,9 +26,16 @@ func (l *Ledger) Report(ctx context.Context, q api.UsageQuery) ([]api.UsageRow, 
 	if !l.engine.exists() {
 		return []api.UsageRow{}, nil
 	}
+	// Beside a recorder of the first release, the database may have none of the additions.
+	horizon, err := deletedBefore(ctx, l.reader)
+	if err != nil && !l.engine.isMissingTable(err) {
+		return nil, readError(err)
+	}
+	plan := newReportPlan(l, q, err == nil)
+	q.From, q.To = wholeHourBefore(horizon, q.From), wholeHourBefore(horizon, q.To)
 	var sums []reportRow
-	if err := l.reportQuery(q).Scan(ctx, &sums); err != nil && !l.engine.isMissingTable(err) {
-		return nil, fmt.Errorf("read the ledger: %w", err)
+	if err := plan.query(spansOf(q)).Scan(ctx, &sums); err != nil && !l.engine.isMissingTable(err) {
+		return nil, readError(err)
 	}
 	if len(sums) > maxReportRows {
 		return nil, ErrTooManyRows
@@ -42,28 +47,12 @@ func (l *Ledger) Report(ctx context.Context, q api.UsageQuery) ([]api.UsageRow, 
 	return rows, nil
 }
 
-// reportQuery is one statement, so that it sees all tables at one moment.
-func (l *Ledger) reportQuery(q api.UsageQuery) *bun.SelectQuery {
-	var groups []string
-	for _, group := range q.GroupBy {
-		if !slices.Contains(groups, group) {
-			groups = append(groups, group)
-		}
+// wholeHourBefore rounds a time down to its hour, if the single jobs that could split that hour are gone.
+func wholeHourBefore(horizon int64, t time.Time) time.Time {
+	if ledgerTime(t) < horizon {
+		return t.Truncate(time.Hour)
 	}
-	var parts []any
-	for _, s := range spansOf(q) {
-		parts = append(parts, l.spanQuery(s, groups, q.Tenant))
-	}
-	union := strings.Repeat(" UNION ALL ?", len(parts))[len(" UNION ALL "):]
-
-	query := l.reader.NewSelect().TableExpr("("+union+") AS spans", parts...).Limit(maxReportRows + 1)
-	for _, group := range groups {
-		query.Column(group).Group(group).Order(group)
-	}
-	for _, column := range sumColumns {
-		query.ColumnExpr("CAST(COALESCE(SUM(?0), 0) AS BIGINT) AS ?0", bun.Ident(column))
-	}
-	return query
+	return t
 }
 
 // spansOf picks the smallest tables that can answer q. It gives at least one span.
@@ -71,7 +60,7 @@ func spansOf(q api.UsageQuery) []span {
 	rollups := []rollup{tenantDays, hours}
 	if slices.Contains(q.GroupBy, "hour") {
 		rollups = []rollup{hours}
-	} else if slices.ContainsFunc(q.GroupBy, func(g string) bool { return g != "tenant" && slices.Contains(labelColumns, g) }) {
+	} else if slices.ContainsFunc(q.GroupBy, func(g string) bool { return g == "tier" || g != "tenant" && slices.Contains(labelColumns, g) }) {
 		rollups = []rollup{days, hours}
 	}
 	if q.To.IsZero() {
@@ -91,29 +80,6 @@ func ledgerTime(t time.Time) int64 {
 		t = lastInstant
 	}
 	return t.UnixNano()
-}
-
-func (l *Ledger) spanQuery(s span, groups []string, tenant string) *bun.SelectQuery {
-	query := l.reader.NewSelect().Table(s.table).Where("at >= ? AND at < ?", s.from, s.to)
-	if tenant != "" {
-		query.Where("tenant = ?", storable(tenant))
-	}
-	for _, group := range groups {
-		switch group {
-		case "month":
-			query.ColumnExpr(l.engine.monthOf("at") + ` AS "month"`)
-		case "day":
-			query.ColumnExpr(`at - at % ? AS "day"`, day)
-		case "hour":
-			query.ColumnExpr(`at - at % ? AS "hour"`, hour)
-		default:
-			query.Column(group)
-		}
-	}
-	if s.table == jobsTable {
-		return query.ColumnExpr("1 AS requests").Column(amountColumns...)
-	}
-	return query.Column(sumColumns...)
 }
 
 type reportRow struct {
@@ -137,6 +103,7 @@ func (r *reportRow) public(groups []string) api.UsageRow {
 		Model:    ifGrouped("model", r.Model),
 		Priority: ifGrouped("priority", r.Priority),
 		Status:   ifGrouped("status", r.Status),
+		Tier:     ifGrouped("tier", r.Tier),
 		Month:    ifGrouped("month", r.Month),
 		Day:      ifGrouped("day", time.Unix(0, r.Day).UTC().Format(time.DateOnly)),
 		Hour:     ifGrouped("hour", time.Unix(0, r.Hour).UTC().Format(time.RFC3339)),
@@ -149,7 +116,8 @@ func (r *reportRow) public(groups []string) api.UsageRow {
 		CacheWriteTokens:  r.CacheWriteTokens,
 		RequestChars:      r.RequestChars,
 		ResponseChars:     r.ResponseChars,
-		CostUSD:           float64(r.CostNanoUSD) / nanoPerUSD,
+		CostUSD:           toUSD(r.CostNanoUSD),
+		SavedUSD:          toUSD(r.SavedNanoUSD),
 		UnpricedRequests:  r.UnpricedRequests,
 		EstimatedRequests: r.EstimatedRequests,
 	}

@@ -1,6 +1,7 @@
 package persistence
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,24 +40,50 @@ func randomEvent(rng *rand.Rand) subjects.UsageEvent {
 		Consumption: subjects.Consumption{
 			InputTokens: rng.Int64N(3), OutputTokens: rng.Int64N(2), CacheReadTokens: rng.Int64N(9), CacheWriteTokens: rng.Int64N(7),
 			ResponseChars: rng.Int64N(999), Estimated: rng.IntN(4) == 0, CostUSD: pick(rng, nil, new(0.0), new(0.1)),
+			Tier: pick(rng, "", "", "flex", "batch"), SavedUSD: pick(rng, 0, 0.1),
 		},
 	}
 }
 
+// withCharges gives some events an earlier call that was billed, and turns others into late charges.
+func withCharges(rng *rand.Rand, e subjects.UsageEvent) subjects.UsageEvent {
+	switch rng.IntN(8) {
+	case 0:
+		e.Late, e.CostUSD = &subjects.LateCharge{Step: rng.IntN(2)}, new(0.1)
+	case 1:
+		used := subjects.Consumption{InputTokens: 5, CostUSD: new(0.1), Tier: pick(rng, "", "flex")}
+		e.Steps = e.Steps.With(subjects.Step{Provider: pick(rng, "main", "earlier"), Model: "m", Usage: &used})
+	}
+	return e
+}
+
+// chargesApart returns the events with each earlier call's charge as a late one.
+func chargesApart(events []subjects.UsageEvent) []subjects.UsageEvent {
+	all := slices.Clone(events)
+	for _, e := range events {
+		if e.Steps != nil {
+			c := e.Steps.Charges[0]
+			e.Late, e.Provider, e.Model, e.Consumption = &subjects.LateCharge{}, c.Provider, c.Model, subjects.Consumption{Tier: c.Tier, CostUSD: &c.CostUSD}
+			all = append(all, e)
+		}
+	}
+	return all
+}
+
 // addUp is the report as a plain loop over the events gives it.
 func addUp(t *testing.T, events []subjects.UsageEvent, q api.UsageQuery) []api.UsageRow {
-	rows, dimes := map[string]*api.UsageRow{}, map[string]int{}
+	rows, dimes, savedDimes := map[string]*api.UsageRow{}, map[string]int{}, map[string]int{}
 	if len(q.GroupBy) == 0 {
 		rows[""] = &api.UsageRow{}
 	}
-	for _, e := range events {
+	for _, e := range chargesApart(events) {
 		if e.At.Before(q.From) || !q.To.IsZero() && !e.At.Before(q.To) || q.Tenant != "" && q.Tenant != e.Tenant {
 			continue
 		}
 		at := e.At.UTC()
 		values := map[string]string{
 			"tenant": e.Tenant, "feature": e.Feature, "endpoint": e.Endpoint, "provider": e.Provider, "model": e.Model,
-			"priority": e.Priority, "status": e.Status,
+			"priority": e.Priority, "status": e.Status, "tier": cmp.Or(e.Tier, "standard"),
 			"month": at.Format("2006-01"), "day": at.Format("2006-01-02"), "hour": at.Format("2006-01-02T15:00:00Z"),
 		}
 		maps.DeleteFunc(values, func(group, _ string) bool { return !slices.Contains(q.GroupBy, group) })
@@ -69,6 +96,17 @@ func addUp(t *testing.T, events []subjects.UsageEvent, q api.UsageQuery) []api.U
 			check(t, json.Unmarshal([]byte(asJSON(values)), rows[key]))
 		}
 		row := rows[key]
+		if e.CostUSD != nil && *e.CostUSD > 0 {
+			dimes[key]++
+			row.CostUSD = float64(dimes[key]) / 10
+		}
+		if e.SavedUSD > 0 {
+			savedDimes[key]++
+			row.SavedUSD = float64(savedDimes[key]) / 10
+		}
+		if e.Late != nil {
+			continue
+		}
 		row.Requests++
 		row.Attempts += int64(e.Attempts)
 		row.InputTokens += e.InputTokens
@@ -82,10 +120,6 @@ func addUp(t *testing.T, events []subjects.UsageEvent, q api.UsageQuery) []api.U
 		}
 		if e.CostUSD == nil && e.InputTokens+e.OutputTokens > 0 {
 			row.UnpricedRequests++
-		}
-		if e.CostUSD != nil && *e.CostUSD > 0 {
-			dimes[key]++
-			row.CostUSD = float64(dimes[key]) / 10
 		}
 	}
 	sorted := []api.UsageRow{}
@@ -107,7 +141,7 @@ func TestReport(t *testing.T) {
 			var all []subjects.UsageEvent
 			for range 8 {
 				for range 100 {
-					all = append(all, randomEvent(rng))
+					all = append(all, withCharges(rng, randomEvent(rng)))
 				}
 				insert(t, l, all[max(len(all)-130, 0):]...)
 			}
@@ -137,7 +171,7 @@ func TestReport(t *testing.T) {
 			l := d.migrated(t)
 			execute(t, l, fmt.Sprintf(`
 				WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-				INSERT INTO usage_tenant_days SELECT 0, CAST(i AS TEXT), 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 FROM n`, maxReportRows))
+				INSERT INTO usage_tenant_days SELECT 0, CAST(i AS TEXT), 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 FROM n`, maxReportRows))
 			if _, err := l.Report(t.Context(), api.UsageQuery{GroupBy: []string{"tenant"}}); !errors.Is(err, ErrTooManyRows) {
 				t.Errorf("got %v", err)
 			}

@@ -23,12 +23,17 @@ type rollup struct {
 	period int64
 	// tenantOnly sums over all other labels, so that its size depends on the tenants alone.
 	tenantOnly bool
+	// byTier leaves out the standard tier, and sums each other tier apart. The other rollups cannot have the tier in
+	// their keys, which a recorder of the first release names.
+	byTier bool
 }
 
 var (
 	hours      = rollup{table: "usage_hours", period: hour}
 	days       = rollup{table: "usage_days", period: day}
 	tenantDays = rollup{table: "usage_tenant_days", period: day, tenantOnly: true}
+	tierHours  = rollup{table: "usage_tier_hours", period: hour, byTier: true}
+	tierDays   = rollup{table: "usage_tier_days", period: day, byTier: true}
 )
 
 // sumColumns are added up in every rollup.
@@ -38,17 +43,24 @@ var sumColumns = append([]string{"requests"}, amountColumns...)
 type sumRow struct {
 	At int64
 	labels
+	Tier     string
 	Requests int64
 	amounts
 }
 
-// add counts newly inserted jobs.
-func (r rollup) add(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
+// add counts newly inserted jobs and charges.
+func (r rollup) add(ctx context.Context, tx bun.Tx, rows []sumRow) error {
 	key := []string{"at", "tenant"}
 	if !r.tenantOnly {
 		key = append([]string{"at"}, labelColumns...)
 	}
-	sums := r.sum(jobs)
+	if r.byTier {
+		key = append(key, "tier")
+	}
+	sums := r.sum(rows)
+	if len(sums) == 0 {
+		return nil
+	}
 	upsert := tx.NewInsert().Model(&sums).ModelTableExpr(r.table).
 		Column(slices.Concat(key, sumColumns)...).
 		On("CONFLICT (" + strings.Join(key, ", ") + ") DO UPDATE")
@@ -61,26 +73,32 @@ func (r rollup) add(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
 	return nil
 }
 
-func (r rollup) sum(jobs []jobRow) []sumRow {
+func (r rollup) sum(rows []sumRow) []sumRow {
 	type key struct {
 		at int64
 		labels
+		tier string
 	}
 	var sums []sumRow
 	place := map[key]int{}
-	for _, job := range jobs {
-		k := key{roundDown(job.At, r.period), job.labels}
-		if r.tenantOnly {
-			k.labels = labels{Tenant: job.Tenant}
+	for _, row := range rows {
+		k := key{at: roundDown(row.At, r.period), labels: row.labels}
+		switch {
+		case r.tenantOnly:
+			k.labels = labels{Tenant: row.Tenant}
+		case r.byTier && row.Tier == standardTier:
+			continue
+		case r.byTier:
+			k.tier = row.Tier
 		}
 		i, ok := place[k]
 		if !ok {
 			i = len(sums)
 			place[k] = i
-			sums = append(sums, sumRow{At: k.at, labels: k.labels})
+			sums = append(sums, sumRow{At: k.at, labels: k.labels, Tier: k.tier})
 		}
-		sums[i].Requests++
-		sums[i].add(job.amounts)
+		sums[i].Requests += row.Requests
+		sums[i].add(row.amounts)
 	}
 	return sums
 }

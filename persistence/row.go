@@ -11,13 +11,15 @@ import (
 )
 
 const (
-	// maxLabelBytes keeps seven labels within the 2,704 bytes of a PostgreSQL index entry.
+	// maxLabelBytes keeps seven labels and a tier within the 2,704 bytes of a PostgreSQL index entry.
 	maxLabelBytes = 256
 	// A provider may report any number. These bounds on one job keep sums from overflowing.
 	maxCount   = 1 << 32
 	maxCostUSD = 100_000
 
 	nanoPerUSD = 1e9
+
+	standardTier = "standard"
 )
 
 // The ledger's times lie in [firstInstant, lastInstant), which Unix nanoseconds can hold.
@@ -35,9 +37,20 @@ type jobRow struct {
 	labels
 	ErrorCode string
 	amounts
+	Tier, Pool string
+	TookMS     int64 `bun:"took_ms"`
+	Steps      string
+
+	charges []chargeRow
+	// late is set if the event is only a charge, and so the row itself is not stored.
+	late bool
 }
 
-// labels are what a report can group by, apart from time.
+func (r *jobRow) sum() sumRow {
+	return sumRow{At: r.At, labels: r.labels, Tier: r.Tier, Requests: 1, amounts: r.amounts}
+}
+
+// labels are what a report can group by, apart from time and tier.
 type labels struct {
 	Tenant, Feature, Endpoint, Provider, Model, Priority, Status string
 }
@@ -56,11 +69,12 @@ type amounts struct {
 	CostNanoUSD       int64 `bun:"cost_nano_usd"`
 	UnpricedRequests  int64
 	EstimatedRequests int64
+	SavedNanoUSD      int64 `bun:"saved_nano_usd"`
 }
 
 var amountColumns = []string{
 	"attempts", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens",
-	"request_chars", "response_chars", "cost_nano_usd", "unpriced_requests", "estimated_requests",
+	"request_chars", "response_chars", "cost_nano_usd", "unpriced_requests", "estimated_requests", "saved_nano_usd",
 }
 
 func (a *amounts) add(b amounts) {
@@ -74,6 +88,7 @@ func (a *amounts) add(b amounts) {
 	a.CostNanoUSD += b.CostNanoUSD
 	a.UnpricedRequests += b.UnpricedRequests
 	a.EstimatedRequests += b.EstimatedRequests
+	a.SavedNanoUSD += b.SavedNanoUSD
 }
 
 // newJobRow turns any event into a row that both databases accept. If the event's time is missing or out of range,
@@ -86,6 +101,11 @@ func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
 		JobID:     storable(e.JobID),
 		At:        e.At.UnixNano(),
 		ErrorCode: storable(e.ErrorCode),
+		Tier:      tierName(e.Tier),
+		Pool:      storable(e.Pool),
+		TookMS:    min(max(e.TookMS, 0), e.At.UnixMilli()),
+		Steps:     encodeSteps(e.Steps),
+		late:      e.Late != nil,
 		labels: labels{
 			Tenant:   storable(e.Tenant),
 			Feature:  storable(e.Feature),
@@ -103,18 +123,32 @@ func newJobRow(e subjects.UsageEvent, booked time.Time) jobRow {
 			CacheWriteTokens: clampCount(e.CacheWriteTokens),
 			RequestChars:     clampCount(e.RequestChars),
 			ResponseChars:    clampCount(e.ResponseChars),
+			SavedNanoUSD:     toNano(e.SavedUSD),
 		},
 	}
 	if e.CostUSD != nil {
-		row.CostNanoUSD = int64(math.Round(min(max(*e.CostUSD, 0), maxCostUSD) * nanoPerUSD))
+		row.CostNanoUSD = toNano(*e.CostUSD)
 	} else if row.InputTokens+row.OutputTokens > 0 {
 		row.UnpricedRequests = 1
 	}
 	if e.Estimated {
 		row.EstimatedRequests = 1
 	}
+	row.charges = chargesOf(&e, &row)
 	return row
 }
+
+// tierName gives one name to the tier that providers call by several.
+func tierName(tier string) string {
+	if tier == "" || tier == "default" || tier == "auto" {
+		return standardTier
+	}
+	return storable(tier)
+}
+
+func toNano(usd float64) int64 { return int64(math.Round(min(max(usd, 0), maxCostUSD) * nanoPerUSD)) }
+
+func toUSD(nano int64) float64 { return float64(nano) / nanoPerUSD }
 
 func clampCount(count int64) int64 { return min(max(count, 0), maxCount) }
 

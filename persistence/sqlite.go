@@ -53,7 +53,7 @@ func openSQLite(dataDir string) (*Ledger, error) {
 	if err != nil {
 		return nil, errors.Join(err, writer.Close())
 	}
-	return &Ledger{engine: e, writer: writer, reader: reader}, nil
+	return &Ledger{engine: e, writer: writer, reader: reader, patient: writer}, nil
 }
 
 func (e sqliteEngine) pool(options url.Values) (*bun.DB, error) {
@@ -87,8 +87,9 @@ func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]
 	insert, err := tx.PrepareContext(ctx, `
 		INSERT INTO usage_jobs (job_id, at, tenant, feature, endpoint, provider, model, priority, status,
 			error_code, attempts, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
-			request_chars, response_chars, cost_nano_usd, unpriced_requests, estimated_requests)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+			request_chars, response_chars, cost_nano_usd, unpriced_requests, estimated_requests,
+			saved_nano_usd, tier, pool, took_ms, steps)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (job_id) DO NOTHING`)
 	if err != nil {
 		return nil, err
@@ -103,7 +104,8 @@ func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]
 		result, err := insert.ExecContext(ctx,
 			r.JobID, r.At, r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status,
 			r.ErrorCode, r.Attempts, r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens,
-			r.RequestChars, r.ResponseChars, r.CostNanoUSD, r.UnpricedRequests, r.EstimatedRequests)
+			r.RequestChars, r.ResponseChars, r.CostNanoUSD, r.UnpricedRequests, r.EstimatedRequests,
+			r.SavedNanoUSD, r.Tier, r.Pool, r.TookMS, r.Steps)
 		if err != nil {
 			return nil, err
 		}

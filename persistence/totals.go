@@ -27,7 +27,7 @@ func newStaleMark(tenant string) staleMark {
 }
 
 // markStale marks the jobs' tenants. One that is marked already keeps its Since, and so its place in line.
-func markStale(ctx context.Context, tx bun.Tx, jobs []jobRow) error {
+func markStale(ctx context.Context, tx bun.Tx, jobs []sumRow) error {
 	var marks []staleMark
 	marked := map[string]bool{}
 	for _, job := range jobs {

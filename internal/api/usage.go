@@ -17,7 +17,7 @@ type UsageQuery struct {
 
 // UsageGroups are the names that a report can be grouped by.
 var UsageGroups = []string{
-	"tenant", "feature", "endpoint", "provider", "model", "priority", "status", "month", "day", "hour",
+	"tenant", "feature", "endpoint", "provider", "model", "priority", "status", "month", "day", "hour", "tier",
 }
 
 // UsageRow is one row of a report. Of the group fields, only those asked for are set.
@@ -29,6 +29,8 @@ type UsageRow struct {
 	Model    *string `json:"model,omitempty"`
 	Priority *string `json:"priority,omitempty"`
 	Status   *string `json:"status,omitempty"`
+	// Tier is the service tier that was billed: standard, or a name such as flex or batch.
+	Tier *string `json:"tier,omitempty"`
 	// Month, Day and Hour are in UTC: 2026-01, 2026-01-02 and 2026-01-02T03:00:00Z.
 	Month *string `json:"month,omitempty"`
 	Day   *string `json:"day,omitempty"`
@@ -47,6 +49,8 @@ type UsageRow struct {
 	UnpricedRequests int64   `json:"unpriced_requests"`
 	// EstimatedRequests are those whose tokens the provider did not report.
 	EstimatedRequests int64 `json:"estimated_requests"`
+	// SavedUSD is how much more the calls would have cost on the standard tier.
+	SavedUSD float64 `json:"saved_usd"`
 }
 
 // UsageReport is the answer of GET /v1/usage.
@@ -56,7 +60,7 @@ type UsageReport struct {
 
 // Group returns the row's value for one of UsageGroups, or "" if it was not grouped by that.
 func (r *UsageRow) Group(name string) string {
-	values := []*string{r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status, r.Month, r.Day, r.Hour}
+	values := []*string{r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status, r.Month, r.Day, r.Hour, r.Tier}
 	if i := slices.Index(UsageGroups, name); i >= 0 && values[i] != nil {
 		return *values[i]
 	}

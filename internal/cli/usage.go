@@ -56,7 +56,7 @@ func (p printer) printUsage(groups []string, report []api.UsageRow) {
 	for _, group := range groups {
 		header = append(header, strings.ToUpper(group))
 	}
-	rows := [][]string{append(header, "REQUESTS", "ATTEMPTS", "INPUT TOKENS", "OUTPUT TOKENS", "COST", "UNPRICED")}
+	rows := [][]string{append(header, "REQUESTS", "ATTEMPTS", "INPUT TOKENS", "OUTPUT TOKENS", "COST", "UNPRICED", "SAVED")}
 	var total api.UsageRow
 	for _, row := range report {
 		rows = append(rows, usageCells(groups, row))
@@ -65,6 +65,7 @@ func (p printer) printUsage(groups []string, report []api.UsageRow) {
 		total.InputTokens += row.InputTokens
 		total.OutputTokens += row.OutputTokens
 		total.CostUSD += row.CostUSD
+		total.SavedUSD += row.SavedUSD
 		total.UnpricedRequests += row.UnpricedRequests
 	}
 	if len(report) > 1 {
@@ -81,5 +82,5 @@ func usageCells(groups []string, row api.UsageRow) []string {
 		cells[i] = row.Group(group)
 	}
 	return append(cells, number(row.Requests), number(row.Attempts), number(row.InputTokens),
-		number(row.OutputTokens), dollars(row.CostUSD), number(row.UnpricedRequests))
+		number(row.OutputTokens), dollars(row.CostUSD), number(row.UnpricedRequests), dollars(row.SavedUSD))
 }

@@ -40,7 +40,7 @@ func (h *Handlers) Usage(c *web.Ctx, who access.Caller) error {
 	if q.Err() != nil {
 		return q.Err()
 	}
-	rows, err := h.report(c.WhileConnected(h.Stages.Grace), asked)
+	rows, err := readLedger(h, c, h.Reports != nil, func(ctx context.Context) ([]api.UsageRow, error) { return h.Reports.Report(ctx, asked) })
 	if err != nil {
 		return err
 	} else if format == "csv" {
@@ -49,28 +49,31 @@ func (h *Handlers) Usage(c *web.Ctx, who access.Caller) error {
 	return c.JSON(api.UsageReport{Data: append([]api.UsageRow{}, rows...)})
 }
 
-func (h *Handlers) report(wanted context.Context, asked api.UsageQuery) ([]api.UsageRow, error) {
-	if h.Reports == nil {
-		return nil, api.LedgerUnavailable.Refuse("this edge runs apart from its recorder, and needs database.url for usage reports")
+// readLedger runs a read for as long as the caller waits, and turns the database's errors into a refusal.
+func readLedger[T any](h *Handlers, c *web.Ctx, reachable bool, read func(context.Context) (T, error)) (found T, err error) {
+	if !reachable {
+		return found, api.LedgerUnavailable.Refuse("this edge runs apart from its recorder, and needs database.url for usage reports and call records")
 	}
+	wanted := c.WhileConnected(h.Stages.Grace)
 	ctx, cancel := context.WithTimeout(wanted, reportTimeout)
 	defer cancel()
-	rows, err := h.Reports.Report(ctx, asked)
+	found, err = read(ctx)
 	if _, refused := errors.AsType[*api.Refusal](err); err != nil && !refused && wanted.Err() == nil {
-		h.Log.Warn("a usage report failed", "error", err)
+		h.Log.Warn("a read of the ledger failed", "error", err)
 		err = api.LedgerUnavailable.Refuse("the ledger's database does not answer; usage is still being collected")
 	}
-	return rows, err
+	return found, err
 }
 
 var usageColumns = []string{
 	"requests", "attempts", "input_tokens", "output_tokens", "request_chars", "response_chars", "cost_usd",
-	"unpriced_requests", "cache_read_tokens", "cache_write_tokens", "estimated_requests",
+	"unpriced_requests", "cache_read_tokens", "cache_write_tokens", "estimated_requests", "saved_usd",
 }
 
 func sendCSV(c *web.Ctx, groups []string, rows []api.UsageRow) error {
 	records := [][]string{slices.Concat(groups, usageColumns)}
 	count := func(n int64) string { return strconv.FormatInt(n, 10) }
+	money := func(usd float64) string { return strconv.FormatFloat(usd, 'f', -1, 64) }
 	for _, row := range rows {
 		var record []string
 		for _, group := range groups {
@@ -78,8 +81,8 @@ func sendCSV(c *web.Ctx, groups []string, rows []api.UsageRow) error {
 		}
 		records = append(records, append(record,
 			count(row.Requests), count(row.Attempts), count(row.InputTokens), count(row.OutputTokens), count(row.RequestChars),
-			count(row.ResponseChars), strconv.FormatFloat(row.CostUSD, 'f', -1, 64), count(row.UnpricedRequests),
-			count(row.CacheReadTokens), count(row.CacheWriteTokens), count(row.EstimatedRequests)))
+			count(row.ResponseChars), money(row.CostUSD), count(row.UnpricedRequests),
+			count(row.CacheReadTokens), count(row.CacheWriteTokens), count(row.EstimatedRequests), money(row.SavedUSD)))
 	}
 	c.Set(fiber.HeaderContentType, "text/csv; charset=utf-8")
 	c.Set(fiber.HeaderXContentTypeOptions, "nosniff")
