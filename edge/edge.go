@@ -29,7 +29,7 @@ import (
 
 const idleTimeout = 2 * time.Minute
 
-// Reports answers questions about usage.
+// Reports answers questions about usage. If it also has the ledger's Call and Calls, the edge serves call records.
 type Reports interface {
 	Report(context.Context, api.UsageQuery) ([]api.UsageRow, error)
 }
@@ -122,6 +122,7 @@ func (e *Edge) makeHandlers(reports Reports) {
 	e.calls = &calls.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Tracer: e.Tracer, Hub: e.hub, Models: e.models, Follow: e.kept.Follow}
 	e.batches = &batches.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs}
 	e.admin = &admin.Handlers{Stages: e.stages, Bus: e.Bus, Jobs: e.Jobs, Log: e.Log, Keys: e.keys, Cluster: e.cluster, Reports: reports}
+	e.admin.Records, _ = reports.(admin.Records)
 }
 
 func (e *Edge) newServer() *fiber.App {

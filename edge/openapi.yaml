@@ -317,6 +317,25 @@ paths:
           description: The report.
           content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}, text/csv: {schema: {type: string}}}
         default: *error
+  /v1/calls:
+    get:
+      operationId: listCalls
+      tags: [usage]
+      summary: List the records of ended calls, held or kept, newest first
+      description: A page can be short or empty although has_more is true. Go on from its last_id.
+      parameters: [*status, *tenant, *feature, *priority, *provider, *createdAfter, *createdBefore, *limit, *after]
+      responses:
+        "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/CallList"}}}}
+        default: *error
+  /v1/calls/{id}:
+    get:
+      operationId: getCall
+      tags: [usage]
+      summary: Read the record of an ended call, with its steps
+      parameters: [{name: id, in: path, required: true, description: The call's X-Sluice-Job-Id., schema: {type: string}}]
+      responses:
+        "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/CallRecord"}}}}
+        default: *error
   /v1/tenants/{tenant}:
     parameters: [{name: tenant, in: path, required: true, schema: {type: string}}]
     get:

@@ -212,7 +212,7 @@ components:
       required: *pageFields
       properties: {object: *string, data: {type: array, items: {$ref: "#/components/schemas/Batch"}}, has_more: *boolean, first_id: *stringOrNull, last_id: *stringOrNull}
 
-    UsageGroup: {type: string, enum: [tenant, feature, endpoint, provider, model, priority, status, month, day, hour]}
+    UsageGroup: {type: string, enum: [tenant, feature, endpoint, provider, model, priority, status, month, day, hour, tier]}
     UsageRow:
       type: object
       description: Of the groups' fields, it has those that were asked for.
@@ -225,6 +225,7 @@ components:
         model: *string
         priority: *string
         status: *string
+        tier: &billedTier {type: string, description: "The service tier that was billed: standard, or a name such as flex or batch."}
         month: {type: string, example: "2026-01"}
         day: {type: string, format: date}
         hour: *time
@@ -239,7 +240,57 @@ components:
         cost_usd: *number
         unpriced_requests: *integer
         estimated_requests: {type: integer, format: int64, description: Those whose tokens the provider did not report.}
+        saved_usd: &saved {type: number, description: How much more the calls would have cost on the standard tier.}
     UsageReport: {type: object, required: [data], properties: {data: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}}}
+    CallRecord:
+      type: object
+      description: The ledger's record of an ended job. Its provider, model, tier and tokens are those of its last call.
+      required: [id, object, status, url, tenant, priority, created_at, ended_at, provider, model, tier, input_tokens, output_tokens, attempts, steps]
+      properties:
+        id: *string
+        object: *string
+        status: {$ref: "#/components/schemas/JobStatus"}
+        error_code: *string
+        url: *string
+        tenant: *string
+        feature: *string
+        priority: *string
+        created_at: *time
+        ended_at: *time
+        provider: *string
+        model: *string
+        pool: *string
+        tier: *billedTier
+        input_tokens: *integer
+        output_tokens: *integer
+        cache_read_tokens: *integer
+        cache_write_tokens: *integer
+        estimated: *boolean
+        attempts: *integer
+        cost_usd: {type: number, description: Of every call that was billed. Left out if none has a price.}
+        saved_usd: *saved
+        steps: {type: array, items: {$ref: "#/components/schemas/CallStep"}}
+        omitted_steps: {type: integer, description: Those between the first ten and the last ten.}
+    CallStep:
+      type: object
+      description: One call to a provider, or one target that was skipped. It has tokens and a cost if it was billed and the job did not end with it.
+      required: [provider, model, wait_ms, duration_ms]
+      properties:
+        provider: *string
+        model: *string
+        skipped: {type: string, description: Why no call was made.}
+        status_code: *integer
+        request_id: {type: string, description: The provider's own.}
+        error_code: *string
+        wait_ms: *integer
+        duration_ms: *integer
+        dropped: *strings
+        input_tokens: *integer
+        output_tokens: *integer
+        estimated: *boolean
+        cost_usd: *number
+        late: {type: boolean, description: Its cost became known after the job had gone on without it.}
+    CallList: {type: object, required: [data, has_more], properties: {data: {type: array, items: {$ref: "#/components/schemas/CallRecord"}}, has_more: *boolean, last_id: *string}}
     Spend:
       type: object
       description: For the day and month in UTC. In a budget, zero means no bound.

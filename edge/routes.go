@@ -65,6 +65,8 @@ func (e *Edge) routes() []route {
 		{post, "/v1/batches/:id/cancel", access.AnyKey, e.batches.CancelBatch},
 
 		{get, "/v1/usage", access.AnyKey, e.admin.Usage},
+		{get, "/v1/calls", access.AnyKey, e.admin.ListCalls},
+		{get, "/v1/calls/:id", access.AnyKey, e.admin.GetCall},
 		{get, "/v1/tenants/:tenant", access.AnyKey, e.admin.GetTenant},
 		{put, "/v1/tenants/:tenant", access.AdminKey, e.admin.PutTenant},
 		{get, "/v1/status", access.AdminKey, e.admin.GetStatus},

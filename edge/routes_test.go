@@ -67,6 +67,8 @@ var probes = []struct {
 	{"GET /v1/files", lists, "/v1/files", ""},
 	{"GET /v1/batches", lists, "/v1/batches", ""},
 	{"GET /v1/usage", lists, "/v1/usage?group_by=tenant,feature", ""},
+	{"GET /v1/calls", lists, "/v1/calls", ""},
+	{"GET /v1/calls/:id", named, "/v1/calls/DONE", ""},
 	{"GET /v1/tenants/:tenant", tenanted, "/v1/tenants/secret-owner", ""},
 
 	{"GET /v1/jobs/:id", tokened, "/v1/jobs/DONE", ""},
@@ -156,6 +158,7 @@ func furnish(t *testing.T, admin, owner *testbed.Client) estate {
 	owner.Wait(failed.ID)
 	stored := owner.Post("/v1/responses", response).Get("id").Str
 	owner.Usage(3)
+	testbed.Eventually(t, "a call's record", func() bool { return owner.Get("/v1/calls/"+done.ID).Status == http.StatusOK })
 	return estate{
 		ids:    strings.NewReplacer("DONE", done.ID, "FAILED", failed.ID, "WAITING", waiting.ID, "FILE", file.ID, "BATCH", batch.ID, "KEY", key.ID, "RESPONSE", stored),
 		traces: []string{"secret-", done.ID, failed.ID, waiting.ID, other.ID, file.ID, batch.ID, key.ID},

@@ -133,10 +133,10 @@ func retryUntilNATSAnswers[T any](ctx context.Context, log *slog.Logger, start f
 }
 
 // ledgerReports lets the edge read the ledger without importing its package.
-type ledgerReports struct{ ledger *persistence.Ledger }
+type ledgerReports struct{ *persistence.Ledger }
 
 func (r ledgerReports) Report(ctx context.Context, query api.UsageQuery) ([]api.UsageRow, error) {
-	rows, err := r.ledger.Report(ctx, query)
+	rows, err := r.Ledger.Report(ctx, query)
 	if errors.Is(err, persistence.ErrTooManyRows) {
 		return nil, api.InvalidRequest.Refuse("%v", err)
 	}

@@ -51,7 +51,7 @@ func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, reco
 	if err != nil {
 		return err
 	}
-	state.Progress, state.Seq = subjects.Progress{QueuedAt: record.QueuedAt}, 0
+	state.Progress, state.Seq = subjects.Progress{QueuedAt: record.QueuedAt, Steps: state.Apply(record.Job).Steps}, 0
 	state.Worker, state.NotBefore = "", time.Time{}
 	if len(record.Inputs) == 0 {
 		state.Blob = record.Blob

@@ -66,7 +66,7 @@ func listJobsCommand(use, short string) *cobra.Command {
 
 func (p printer) printJobs(list api.JobList) {
 	if len(list.Data) == 0 {
-		p.say("No jobs match. Calls that hold their connection are not kept; `sluice usage` counts them.")
+		p.say("No jobs match. Calls that hold their connection are not kept; `sluice calls` lists them.")
 		return
 	}
 	rows := [][]string{{"ID", "STATUS", "CREATED", "TENANT", "FEATURE", "PRIORITY", "PROVIDER", "MODEL", "ERROR"}}

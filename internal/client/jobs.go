@@ -30,7 +30,19 @@ func (f JobFilter) query() url.Values {
 
 // Jobs lists up to limit jobs, newest first, from as many pages as that takes. Zero lists them all.
 func (c *Client) Jobs(ctx context.Context, filter JobFilter, after string, limit int) (api.JobList, error) {
-	list := api.JobList{Data: []api.Job{}, HasMore: true, LastID: after}
+	list, err := listPages[api.Job](ctx, c, "/v1/jobs", filter, after, limit)
+	return api.JobList(list), err
+}
+
+// page is a part of a list of jobs or of calls.
+type page[T any] struct {
+	Data    []T    `json:"data"`
+	HasMore bool   `json:"has_more"`
+	LastID  string `json:"last_id,omitempty"`
+}
+
+func listPages[T any](ctx context.Context, c *Client, path string, filter JobFilter, after string, limit int) (page[T], error) {
+	list := page[T]{Data: []T{}, HasMore: true, LastID: after}
 	for list.HasMore && (limit == 0 || len(list.Data) < limit) {
 		size := maxPage
 		if limit > 0 {
@@ -41,11 +53,11 @@ func (c *Client) Jobs(ctx context.Context, filter JobFilter, after string, limit
 		if list.LastID != "" {
 			q.Set("after", list.LastID)
 		}
-		page, err := call[api.JobList](ctx, c, request{method: http.MethodGet, path: "/v1/jobs", query: q})
+		next, err := call[page[T]](ctx, c, request{method: http.MethodGet, path: path, query: q})
 		if err != nil {
-			return api.JobList{}, err
+			return page[T]{}, err
 		}
-		list = api.JobList{Data: append(list.Data, page.Data...), HasMore: page.HasMore, LastID: page.LastID}
+		list = page[T]{Data: append(list.Data, next.Data...), HasMore: next.HasMore, LastID: next.LastID}
 	}
 	return list, nil
 }

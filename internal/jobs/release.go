@@ -94,7 +94,7 @@ func (s *Service) markReady(ctx context.Context, job *subjects.Job, body []byte)
 	if err := s.bus.OffloadBody(ctx, subjects.Owner{ID: job.ID}, &payload); err != nil {
 		return subjects.State{}, err
 	}
-	state := subjects.State{Progress: subjects.Progress{QueuedAt: now}, ReadyAt: now, Blob: payload.Blob}
+	state := subjects.State{Progress: subjects.Progress{QueuedAt: now, Steps: job.Steps}, ReadyAt: now, Blob: payload.Blob}
 	if !slices.Equal(targets, job.Targets) {
 		state.Route = &subjects.Route{Targets: targets}
 	}

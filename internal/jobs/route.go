@@ -91,6 +91,7 @@ func (s *Service) target(cfg *config.Config, configured config.Target, record *s
 		default:
 			err := wire.Carries(wire.Target{Server: server, Drop: configured.Drop, BesideRelease: s.BesideRelease}, wire.Endpoint(record.Endpoint), body)
 			if refusal, refused := errors.AsType[*wire.RequestError](err); refused {
+				noteUnfit(record, member.Provider, member.ModelFor(configured.Model), refusal.Message)
 				refusal.Message = "Provider " + member.Provider + ": " + refusal.Message
 				target.Unfit, refusals = target.Unfit.With(kind), append(refusals, refusal)
 			} else {

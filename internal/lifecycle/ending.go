@@ -49,10 +49,11 @@ func Ending(cfg *config.Config, job *subjects.Job, why *api.Refusal, inCall bool
 	target := job.Current()
 	ending := subjects.Ending{
 		Status: StatusFor(why), EndedAt: now.UTC(), Provider: target.Provider, Model: target.Model, Pool: job.Pool(),
-		Attempts: job.Attempts, QueueMS: now.Sub(job.CreatedAt).Milliseconds(), Error: why.JobError(),
+		Attempts: job.Attempts, QueueMS: now.Sub(job.CreatedAt).Milliseconds(), Error: why.JobError(), Steps: job.Steps,
 	}
 	if inCall {
 		ending.Attempts++
+		ending.Steps = WithStep(job, subjects.Step{ErrorCode: why.Code.Name}, job.CreatedAt)
 		ending.Usage = subjects.Consumption{InputTokens: int64(job.InputTokens), Estimated: true}
 	}
 	Price(cfg, &ending)

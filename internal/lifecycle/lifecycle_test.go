@@ -239,6 +239,7 @@ func TestEndingsOfSluicesOwn(t *testing.T) {
 			t.Errorf("outside a call:\n got %+v\nwant %+v", got, want)
 		}
 		want.Attempts, want.Usage = 4, subjects.Consumption{InputTokens: 70, Estimated: true}
+		want.Steps = &subjects.Steps{List: []subjects.Step{{Provider: "second", ErrorCode: row.code.Name}}}
 		if got := Ending(config.Default(), job, row.why, true, now); !reflect.DeepEqual(got, want) {
 			t.Errorf("in a call:\n got %+v\nwant %+v", got, want)
 		}

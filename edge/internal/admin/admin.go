@@ -1,4 +1,4 @@
-// Package admin serves the operator's routes: status, limits, pauses, keys, plans and usage reports.
+// Package admin serves the operator's routes: status, limits, pauses, keys, plans, usage reports and call records.
 package admin
 
 import (
@@ -30,6 +30,8 @@ type Handlers struct {
 	Reports interface {
 		Report(context.Context, api.UsageQuery) ([]api.UsageRow, error)
 	}
+	// Records is nil then too.
+	Records Records
 }
 
 // GetStatus describes the cluster.

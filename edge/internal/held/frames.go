@@ -56,6 +56,8 @@ func (t *transition) onCheck(frame *subjects.Frame) subjects.Ruling {
 		if goesOn && t.job.Takeovers >= lifecycle.SuspectTakeovers {
 			t.restart()
 			return gone
+		} else if goesOn {
+			t.chargeLostCall()
 		}
 	case t.now.Before(t.notBefore):
 		return later(t.notBefore.Sub(t.now))
@@ -96,6 +98,8 @@ func (t *transition) onAgain(frame *subjects.Frame) subjects.Ruling {
 	if frame.Interrupted {
 		t.noteLostCall()
 	}
+	next := *frame.Progress
+	next.Steps = cmp.Or(next.Steps, t.job.Steps) // a worker of the first release drops them
 	t.enter(queued)
 	if frame.Quota != "" {
 		t.job.Targets = slices.Clone(t.job.Targets)
@@ -103,12 +107,12 @@ func (t *transition) onAgain(frame *subjects.Frame) subjects.Ruling {
 	}
 	switch {
 	case t.stopping != nil:
-		t.job.Attempts = frame.Progress.Attempts
+		t.job.Attempts, t.job.Steps = next.Attempts, next.Steps
 		t.stop(t.stopping)
 	case frame.HandedBack:
-		t.job.Progress, t.notBefore = *frame.Progress, t.now.Add(frame.Delay)
+		t.job.Progress, t.notBefore = next, t.now.Add(frame.Delay)
 	default:
-		t.requeue(*frame.Progress, frame.Delay)
+		t.requeue(next, frame.Delay)
 		return gone
 	}
 	return later(0)

@@ -110,6 +110,9 @@ func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending
 		job.Member = s.lostOn
 	}
 	ending := lifecycle.Ending(s.cfg, &job, why, true, now)
+	if !s.inCall() { // the estimate stands for a lost call, which the steps have already
+		ending.Steps = s.job.Steps.Refunded(ending.Provider, ending.Model, ending.Usage.CostUSD)
+	}
 	if s.streamed() {
 		ending.Usage.OutputTokens = 1 + s.attempt.received/streamBytesPerToken
 		lifecycle.Price(s.cfg, &ending)
@@ -125,6 +128,12 @@ func (s *state) noteLostCall() {
 	if s.job.Member != nil || !s.lostCall() {
 		s.lostAt, s.lostOn = s.job.Listed(), s.job.Member
 	}
+}
+
+// chargeLostCall adds such a call to the steps of a job that goes on.
+func (t *transition) chargeLostCall() {
+	lost := lifecycle.Ending(t.cfg, &t.job, lifecycle.ErrCancelled, true, t.now)
+	t.job.Steps = lifecycle.WithLostCall(&t.job, lost.Usage)
 }
 
 func sameEndpoint(a, b subjects.Target) bool { return a.Provider == b.Provider && a.Model == b.Model }

@@ -1,6 +1,7 @@
 package held
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -67,6 +68,7 @@ func (t *transition) follow(e lifecycle.Event) {
 		if t.phase != rerouting { // a removed provider has no metrics
 			t.do.fellBackFrom = t.job.Current().Provider
 		}
+		next.Progress.Steps = lifecycle.WithSkip(&t.job, e, t.now)
 		if next.Route != nil {
 			t.job.Targets = next.Route
 		}
@@ -97,10 +99,12 @@ func (t *transition) stop(why *api.Refusal) {
 
 // end is the only way in which a call ends, and the only place that has it booked.
 func (t *transition) end(ending subjects.Ending) {
+	ending.Steps = cmp.Or(ending.Steps, t.job.Steps) // a worker of the first release reports none
 	if endsWithNoCall := ending.Attempts == t.job.Attempts; endsWithNoCall && t.lostCall() {
 		t.job.Member = t.lostOn // another member may have had the job since, without a call
 		lost := t.estimatedEnding(lifecycle.ErrCancelled, t.now)
 		ending.Attempts, ending.Usage = lost.Attempts, lost.Usage
+		ending.Steps = t.job.Steps.Refunded(lost.Provider, lost.Model, lost.Usage.CostUSD)
 		if t.lostOn != nil {
 			ending.Provider, ending.Model = lost.Provider, lost.Model
 		}
@@ -127,6 +131,7 @@ func (t *transition) requeue(next subjects.Progress, delay time.Duration) {
 // restart gives up on a call of which the caller has read nothing, and queues the job again.
 func (t *transition) restart() {
 	t.noteLostCall()
+	t.chargeLostCall()
 	t.accepted, t.do.abort, t.do.abortLeg = true, true, t.job.Leg
 	t.requeue(t.job.Progress, 0)
 }

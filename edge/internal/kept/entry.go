@@ -110,7 +110,7 @@ func (j entry) view() api.Job {
 	if end := j.outcome; end != nil {
 		job.Provider, job.Model, job.Attempts, job.Error = end.Provider, end.Model, end.Attempts, end.Error
 		job.EndedAt = new(end.EndedAt.Truncate(time.Millisecond))
-		job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Usage.CostUSD}
+		job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Steps.Total(end.Usage.CostUSD)}
 		return job
 	}
 	now := j.current()

@@ -2,7 +2,6 @@ package kept
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/edge/internal/access"
@@ -26,13 +25,10 @@ func readFilter(c *web.Ctx, q *web.Query, who access.Caller) (filter, error) {
 		return filter{}, err
 	}
 	f := filter{
-		status: api.JobStatus(c.Query("status")), tenant: who.Scope,
+		status: q.Status(), tenant: who.Scope,
 		feature: c.Query("feature"), priority: c.Query("priority"), provider: c.Query("provider"),
 	}
 	f.after, f.before = q.Period("created_after", "created_before")
-	if f.status != "" && !slices.Contains(api.JobStatuses, f.status) {
-		q.Refuse("status", "must be one of %q, not %.32q", api.JobStatuses, f.status)
-	}
 	return f, q.Err()
 }
 

@@ -77,6 +77,15 @@ func (q *Query) Limit(usual, most int) int {
 	return min(limit, most)
 }
 
+// Status reads a job's status, which may be left out.
+func (q *Query) Status() api.JobStatus {
+	status := api.JobStatus(q.c.Query("status"))
+	if status != "" && !slices.Contains(api.JobStatuses, status) {
+		q.Refuse("status", "must be one of %q, not %.32q", api.JobStatuses, status)
+	}
+	return status
+}
+
 func (q *Query) time(name string) time.Time {
 	text := q.c.Query(name)
 	if text == "" {

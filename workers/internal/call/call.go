@@ -97,8 +97,10 @@ type Call struct {
 	early   atomic.Bool
 	silence silence
 
-	claimedAt, startedAt time.Time
-	streamed             bool
+	claimedAt, startedAt, endedAt time.Time
+	streamed                      bool
+	// streamHeader is the reply's header, once a stream has started.
+	streamHeader map[string]string
 }
 
 func (c *Call) provider() string { return c.job.Current().Provider }

@@ -53,6 +53,9 @@ func (c *Call) interrupted(result *provider.Result) {
 	}
 	if errors.Is(context.Cause(c.ctx), errUnwanted) {
 		c.giveUpTurn()
+		if result != nil {
+			c.noteCall(result, false)
+		}
 		c.owner.abandon(result)
 		return
 	}
@@ -67,6 +70,12 @@ func (c *Call) interrupted(result *provider.Result) {
 func (c *Call) follow(event lifecycle.Event, result *provider.Result) {
 	c.giveUpTurn()
 	next := lifecycle.Next(c.job, event, c.cfg.Retry, time.Now().UTC())
+	if result != nil {
+		c.noteCall(result, next.Action != lifecycle.End)
+	} else if next.Action == lifecycle.Move {
+		c.job.Steps = lifecycle.WithSkip(c.job, event, time.Now())
+	}
+	next.Progress.Steps = c.job.Steps
 	switch next.Action {
 	case lifecycle.End:
 		if next.Why == nil {
@@ -99,7 +108,7 @@ func (c *Call) opening() subjects.Ending {
 // endingWith is the ending of a job that ends with what the provider said.
 func (c *Call) endingWith(result provider.Result) subjects.Ending {
 	ending, used := c.opening(), result.Usage
-	ending.Status, ending.EndedAt = api.Succeeded, time.Now().UTC()
+	ending.Status, ending.EndedAt, ending.Steps = api.Succeeded, time.Now().UTC(), c.job.Steps
 	ending.Usage = lifecycle.Consumed(c.cfg.Config, ending.Provider, ending.Model, used.Billed())
 	ending.Usage.ResponseChars, ending.Usage.Estimated = result.ResponseChars, !used.Reported && used.Input+used.Output > 0
 	if result.Kind != provider.Answered {

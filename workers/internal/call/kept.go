@@ -67,6 +67,9 @@ func (k *keptJob) take(progress subjects.Progress, workerDied bool) (subjects.Ru
 		}
 		progress = next.Progress
 	}
+	if k.state.Worker != "" && k.state.Call != k.id && k.state.Leg == k.leg {
+		progress.Steps = k.node.Jobs.WithLostCall(k.node.Running, *k.job, k.state)
+	}
 	ruling := subjects.Ruling{Verdict: subjects.Proceed, Progress: progress}
 	hasRoom := k.takeSuspectRoom(progress)
 	switch {

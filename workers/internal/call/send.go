@@ -24,6 +24,7 @@ func (c *Call) send(body []byte) provider.Result {
 			c.limiter.Learn(limits, false)
 		},
 	}, stream)
+	c.endedAt = c.node.Clock.Now()
 	c.request.Release()
 	c.answer.Set(int64(cap(result.Body)))
 	if result.Kind == provider.Answered && !c.streamed {
@@ -34,7 +35,7 @@ func (c *Call) send(body []byte) provider.Result {
 	}
 	endSpan(result.Usage, result.Code)
 	metrics.Calls.WithLabelValues(name, result.Kind.String()).Inc()
-	metrics.CallDuration.WithLabelValues(name).Observe(c.node.Clock.Now().Sub(c.startedAt).Seconds())
+	metrics.CallDuration.WithLabelValues(name).Observe(c.endedAt.Sub(c.startedAt).Seconds())
 	return result
 }
 
@@ -48,7 +49,7 @@ type streamSink struct {
 
 func (s *streamSink) Start(header map[string]string) error {
 	c := s.call
-	c.streamed = true
+	c.streamed, c.streamHeader = true, header
 	c.node.Metrics.FirstToken.WithLabelValues(c.provider()).Observe(c.node.Clock.Now().Sub(c.startedAt).Seconds())
 	c.limiter.Learn(s.limits, true)
 	probe := c.probe.Swap(nil)

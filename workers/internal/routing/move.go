@@ -13,7 +13,10 @@ import (
 // whether the job has left its place.
 func (r *Router) Follow(ctx context.Context, queued subjects.Queued, event lifecycle.Event) (left bool, err error) {
 	decide := func(job *subjects.Job) lifecycle.Decision {
-		return lifecycle.Next(job, event, r.node.Config().Retry, time.Now().UTC())
+		now := time.Now().UTC()
+		next := lifecycle.Next(job, event, r.node.Config().Retry, now)
+		next.Progress.Steps = lifecycle.WithSkip(job, event, now)
+		return next
 	}
 	if decide(queued.Job).Action == lifecycle.Wait {
 		return false, nil
@@ -45,6 +48,9 @@ func (r *Router) carryOut(ctx context.Context, queued subjects.Queued, decide fu
 		state.Progress, state.Blob = queued.Progress, queued.Blob
 	}
 	job := state.Apply(*queued.Job)
+	if state.Worker != "" {
+		job.Steps = r.node.Jobs.WithLostCall(ctx, job, state)
+	}
 	next := decide(&job)
 	if next.Action == lifecycle.End {
 		_, err = r.node.Jobs.End(ctx, job, next.Why)

@@ -143,6 +143,7 @@ func (c *checker) batches() {
 func (c *checker) admin() {
 	c.client.Usage(5)
 	c.do(200, "GET /v1/usage?from=2020-01-02&to=2999-01-02T03:00:00Z&group_by="+strings.Join(api.UsageGroups, ","), "")
+	c.do(200, "GET /v1/calls/"+c.do(200, "GET /v1/calls?limit=50&created_after=2020-01-02", "").Get("last_id").Str, "")
 	c.do(200, "GET /v1/usage?format=csv&tenant=acme", "")
 	c.do(200, "PUT /v1/tenants/acme", `{"plan": "pro"}`)
 	c.do(200, "GET /v1/tenants/acme", "")
