@@ -10,6 +10,7 @@ import (
 
 func checkCommand() *cobra.Command {
 	var file, roleList string
+	var connects bool
 	cmd := &cobra.Command{
 		Use:   "check --config FILE",
 		Short: "Check a configuration",
@@ -23,6 +24,7 @@ func checkCommand() *cobra.Command {
 					return err
 				}
 			}
+			roles.Worker = roles.Worker || connects
 			cfg, err := config.Load(file, roles)
 			if err != nil {
 				return err
@@ -32,11 +34,15 @@ func checkCommand() *cobra.Command {
 				pools = fmt.Sprintf(", pools: %d", len(cfg.Pools))
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid (providers: %d%s, model names: %d)\n", file, len(cfg.Providers), pools, len(cfg.Models))
+			if err == nil && connects {
+				err = connect(cmd.Context(), cfg, cmd.OutOrStdout())
+			}
 			return err
 		},
 	}
 	cmd.Flags().StringVarP(&file, "config", "c", "", "the configuration `file`")
 	cmd.Flags().StringVar(&roleList, "roles", "", "also check that the secrets of these `roles` are set")
+	cmd.Flags().BoolVar(&connects, "connect", false, "also reach each provider with its credentials, without a paid call")
 	_ = cmd.MarkFlagRequired("config") // the flag exists
 	return cmd
 }

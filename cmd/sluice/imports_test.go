@@ -19,7 +19,7 @@ const (
 var layers = map[string][][]string{
 	"": {
 		{"cmd/sluice"},
-		{"edge", "workers", "persistence", "internal/backup", "internal/cli", "internal/simulator"},
+		{"edge", "workers", "persistence", "internal/backup", "internal/cli", "internal/litellm", "internal/simulator"},
 		{"internal/reload"},
 		{"internal/role", "internal/client", "internal/embedded"},
 		{"internal/jobs", "internal/tracing"},

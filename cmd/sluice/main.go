@@ -34,7 +34,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(serveCommand(), checkCommand(), backupCommand(), restoreCommand(), simulateCommand())
+	root.AddCommand(serveCommand(), checkCommand(), importCommand(), backupCommand(), restoreCommand(), simulateCommand())
 	root.AddCommand(cli.Commands()...)
 	return root
 }

@@ -120,8 +120,8 @@ func (c *Config) leadsTo(t Target, asked, provider, model string) bool {
 
 // fixedModel is the provider's model for a target listed under name, or empty if clients choose it.
 func (t Target) fixedModel(name string) string {
-	if t.Model != "" || isPattern(name) {
-		return t.Model
+	if model := cmp.Or(t.Model, name); !isPattern(model) {
+		return model
 	}
-	return name
+	return ""
 }

@@ -12,14 +12,15 @@ import (
 // Targets returns where a model name is served for a priority, in fallback order and with each
 // Model filled in. It is nil for an unknown name, and empty if no target takes that priority.
 func (c *Config) Targets(model, priority string) []Target {
-	all := c.route(model)
+	route := c.routeName(model)
+	all := c.Models[route]
 	if all == nil {
 		return nil
 	}
 	targets := make([]Target, 0, len(all))
 	for _, t := range all {
 		if len(t.Priorities) == 0 || slices.Contains(t.Priorities, priority) {
-			t.Model = cmp.Or(t.Model, model)
+			t.Model = t.modelFor(route, model)
 			targets = append(targets, t)
 		}
 	}
@@ -49,8 +50,11 @@ func (c *Config) RankOf(priority string) int {
 
 // Lists says whether any model name has that model at that provider or pool as a target, or as a member of one.
 func (c *Config) Lists(provider, model string) bool {
-	leadsThere := func(t Target) bool { return c.leadsTo(t, cmp.Or(t.Model, model), provider, model) }
-	return c.isTarget(provider, model) || slices.ContainsFunc(c.route(model), leadsThere)
+	leadsThere := func(name string) bool {
+		route := c.routeName(name)
+		return slices.ContainsFunc(c.Models[route], func(t Target) bool { return c.leadsTo(t, t.modelFor(route, name), provider, model) })
+	}
+	return c.isTarget(provider, model) || slices.ContainsFunc(c.ClientNames(model), leadsThere)
 }
 
 // ServesByName is Serves without the pattern "*", which catches every name.

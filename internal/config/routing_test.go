@@ -78,3 +78,12 @@ func TestConfigurationsWithoutAFile(t *testing.T) {
 	equal(t, "the upstream's route", route(upstream, "any", "low"), "upstream:any")
 	equal(t, "its quotas", upstream.FixedQuotas(), []string{"upstream"})
 }
+
+func TestAStarInATargetsModelStandsForWhatTheNamesStarMatched(t *testing.T) {
+	c := &Config{Models: map[string][]Target{"vendor/*": {{Provider: "main", Model: "*"}}, "fast-*": {{Provider: "main", Model: "gpt-*-mini"}}}}
+	equal(t, "without its prefix", route(c, "vendor/org/large", "low"), "main:org/large")
+	equal(t, "in the middle", route(c, "fast-5", "low"), "main:gpt-5-mini")
+	equal(t, "listed", c.Lists("main", "large"), true)
+	equal(t, "listed elsewhere", c.Lists("other", "large"), false)
+	equal(t, "fixed quotas", len(c.FixedQuotas()), 0)
+}

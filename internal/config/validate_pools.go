@@ -21,7 +21,10 @@ func (v *validator) checkPools() {
 }
 
 func (v *validator) checkMember(at keyPath, m Member, earlier []Member) {
-	v.checkProviderAndModel(at, m.Provider, m.Model)
+	v.checkProviderName(at, m.Provider)
+	if isPattern(m.Model) {
+		v.add(at.to("model"), "cannot be a pattern; leave it out to pass the client's name on")
+	}
 	if slices.ContainsFunc(earlier, func(other Member) bool { return other.Key() == m.Key() }) {
 		v.add(at, "the member %q is repeated with the same model", m.Provider)
 	}

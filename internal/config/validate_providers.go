@@ -99,6 +99,7 @@ func (v *validator) checkModels() {
 		}
 		for i, t := range targets {
 			v.checkTarget(at.to(i), t)
+			v.checkTargetPattern(at.to(i), name, t.Model)
 		}
 	}
 }
@@ -106,12 +107,11 @@ func (v *validator) checkModels() {
 func (v *validator) checkTarget(at keyPath, t Target) {
 	switch {
 	case t.Pool == "":
-		v.checkProviderAndModel(at, t.Provider, t.Model)
+		v.checkProviderName(at, t.Provider)
 	case t.Provider != "":
 		v.add(at.to("pool"), "give provider or pool, not both")
 	default:
 		refersTo(v, at.to("pool"), "pool", t.Pool, "pools", v.Pools)
-		v.checkModelName(at, t.Model)
 	}
 	for i, priority := range t.Priorities {
 		v.priority(at.to("priorities", i), priority)
@@ -123,16 +123,9 @@ func (v *validator) checkTarget(at keyPath, t Target) {
 	v.checkEdits(at, t)
 }
 
-func (v *validator) checkProviderAndModel(at keyPath, provider, model string) {
+func (v *validator) checkProviderName(at keyPath, provider string) {
 	if provider == "" {
 		v.add(at.to("provider"), "is needed")
 	}
 	refersTo(v, at.to("provider"), "provider", provider, "providers", v.Providers)
-	v.checkModelName(at, model)
-}
-
-func (v *validator) checkModelName(at keyPath, model string) {
-	if isPattern(model) {
-		v.add(at.to("model"), "cannot be a pattern; leave it out to pass the client's name on")
-	}
 }

@@ -87,7 +87,7 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 		}
 		for _, target := range targets {
 			for _, member := range c.Config.Members(target) {
-				if passesNames := member.ModelFor(target.Model) == ""; passesNames {
+				if target.PassesNames(member) {
 					asked[member.Provider] = true
 				}
 			}
@@ -101,8 +101,10 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 	}
 	asking.Wait()
 	for i, provider := range providers {
-		for _, name := range slices.Concat(listed[i], slices.Collect(maps.Keys(c.Config.Providers[provider].Models))) {
-			names[name] = names[name] || reaches(c.Config, name, provider)
+		for _, model := range slices.Concat(listed[i], slices.Collect(maps.Keys(c.Config.Providers[provider].Models))) {
+			for _, name := range c.Config.ClientNames(model) {
+				names[name] = names[name] || reaches(c.Config, name, provider, model)
+			}
 		}
 	}
 	list := modelList{Object: "list", Data: []model{}}
@@ -117,11 +119,11 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 	return c.JSON(list)
 }
 
-// reaches reports whether a call for the model goes to the provider under that same name.
-func reaches(cfg *config.Config, name, provider string) bool {
+// reaches reports whether a call for the name goes to that model of the provider.
+func reaches(cfg *config.Config, name, provider, model string) bool {
 	return slices.ContainsFunc(cfg.Priorities, func(priority config.Priority) bool {
 		return slices.ContainsFunc(cfg.Targets(name, priority.Name), func(t config.Target) bool {
-			return slices.ContainsFunc(cfg.Members(t), func(m config.Member) bool { return m.Provider == provider && m.ModelFor(t.Model) == name })
+			return slices.ContainsFunc(cfg.Members(t), func(m config.Member) bool { return m.Provider == provider && m.ModelFor(t.Model) == model })
 		})
 	})
 }

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/provider"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+)
+
+const (
+	connectTimeout = 15 * time.Second
+	connectAtOnce  = 16
+)
+
+// connect says of each provider whether it can be reached with its credentials, and fails if one cannot.
+func connect(ctx context.Context, cfg *config.Config, out io.Writer) error {
+	names := slices.Sorted(maps.Keys(cfg.Providers))
+	findings, failures := make([]string, len(names)), make([]error, len(names))
+	var checks errgroup.Group
+	checks.SetLimit(connectAtOnce)
+	for i, name := range names {
+		checks.Go(func() error {
+			findings[i], failures[i] = reach(ctx, cfg, name)
+			return nil
+		})
+	}
+	_ = checks.Wait() // each check keeps its own error
+	failed := 0
+	for i, name := range names {
+		if failures[i] != nil {
+			failed++
+			findings[i] = "failed: " + failures[i].Error()
+		}
+		fmt.Fprintf(out, "%s: %s\n", name, findings[i])
+	}
+	if failed > 0 {
+		return fmt.Errorf("%d of %d providers failed", failed, len(names))
+	}
+	return nil
+}
+
+func reach(ctx context.Context, cfg *config.Config, name string) (finding string, err error) {
+	timeouts := cfg.Timeouts
+	timeouts.Call = min(timeouts.Call, connectTimeout)
+	client, err := provider.New(name, cfg.Providers[name], timeouts, int64(cfg.Jobs.MaxBody))
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	listed, err := client.Check(ctx)
+	if errors.Is(err, provider.ErrNoModelList) {
+		return "reached, but it lists no models, so only a call can prove its address and key", nil
+	} else if err != nil {
+		return "", err
+	}
+	finding = fmt.Sprintf("ok (models listed: %d)", len(listed))
+	var unlisted []string
+	for account, model := range cfg.NamedModels() {
+		if account == name && !slices.Contains(listed, model) {
+			unlisted = append(unlisted, model)
+		}
+	}
+	slices.Sort(unlisted)
+	// Azure lists base models, where a target names a deployment.
+	if len(unlisted) > 0 && wire.API(cfg.Providers[name].API) != wire.Azure {
+		finding += ", but its list lacks " + strings.Join(slices.Compact(unlisted), ", ")
+	}
+	return finding, nil
+}

@@ -1,0 +1,2 @@
+// Package setup tests the commands that help to write a configuration.
+package setup
