@@ -73,7 +73,7 @@ func (b *sentBody) accepted() {
 
 func (b *sentBody) dropIfDue() {
 	// Reasoning is looked for only now, so that a short call does not pay for the search.
-	if b.due && !b.pinned && !b.closed && b.sent != nil && (b.replied || !wire.MayHoldReasoning(b.original)) {
+	if b.due && !b.pinned && !b.closed && b.sent != nil && (b.replied || !wire.MayBeRefusedForReasoning(b.sent)) {
 		b.flex = wire.Tier(b.original) == wire.FlexTier
 		b.original, b.sent = nil, nil
 		b.onDropped()

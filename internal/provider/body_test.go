@@ -46,6 +46,26 @@ func TestALongCallLetsGoOfItsBody(t *testing.T) {
 	}
 }
 
+func TestALateRefusalOfUnsignedCallsStillGetsASecondTry(t *testing.T) {
+	t.Parallel()
+	dropped := make(chan struct{})
+	client := setup{}.serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "thought_signature") {
+			reply(http.StatusOK, wiretest.ChatAnswer)(w, r)
+			return
+		}
+		select {
+		case <-dropped:
+		case <-time.After(resendTime * 3 / 2):
+		}
+		reply(http.StatusBadRequest, `[{"error":{"message":"Function call is missing a thought_signature."}}]`)(w, r)
+	})
+	call := chatCall(false)
+	call.Body = []byte(`{"model":"real","messages":[{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"f"}}]}]}`)
+	call.OnBodyDropped = func() { close(dropped) }
+	wantVerdict(t, client.Do(t.Context(), call, nil), Answered, "")
+}
+
 func TestTimeoutsCallEndsAWaitForMemory(t *testing.T) {
 	client := setup{timeouts: config.Timeouts{Call: 10 * short}}.serve(t, reply(http.StatusOK, "{}"))
 	call := chatCall(false)

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -34,6 +35,8 @@ func (h *Handlers) CountTokens(endpoint wire.Endpoint) access.Handler {
 		if endpoint == wire.InputTokens && h.Jobs.BesideRelease() {
 			return errOlderWorker
 		}
+		// The target's set does not apply: it may have fields, such as max_tokens, that these routes refuse.
+		job.Body, _ = rawjson.Without(job.Body, job.Listed().Drop.List())
 		return h.ask(c, subjects.Question{
 			Provider: job.Current().Provider, Model: job.Current().Model, Endpoint: string(endpoint),
 			Query: job.Query, Header: job.Header, InputTokens: job.InputTokens, Tenant: job.Tenant, Payload: job.Payload,

@@ -47,8 +47,8 @@ type Exchange struct {
 	reply   middle.Reply
 	origin  middle.Origin
 	choices int
-	// novel is set if a worker of the first release would refuse the request.
-	novel bool
+	// needsNewWorker is set if a worker of the first release would refuse the request.
+	needsNewWorker bool
 }
 
 // Translated reports whether the provider speaks another format than the caller.
@@ -65,7 +65,7 @@ func Carries(t Target, e Endpoint, body []byte) error {
 	}
 	t.Set = ""
 	x, err := Prepare(t, e, body, false)
-	if err == nil && x.novel && t.besideRelease() {
+	if err == nil && x.needsNewWorker && t.besideRelease() {
 		return &RequestError{Code: CodeUntranslatable, Param: append(x.Dropped, "")[0],
 			Message: "A worker of an older release is running, which cannot translate this request. Upgrade it."}
 	}
@@ -114,8 +114,8 @@ func (x *Exchange) translate(t *Target, stream bool) error {
 		return &RequestError{CodeUntranslatable, fmt.Sprintf("The request cannot be translated to %s: %v. %s.", to.name, unmet, cure), unmet.Field}
 	}
 	x.noteDropped(request.Dropped)
-	x.reply, x.novel = request.Reply, request.Novel || x.caller == Responses || x.Endpoint == Responses
-	x.reply.Plain = t.besideRelease()
+	x.reply, x.needsNewWorker = request.Reply, request.NeedsNewWorker || x.caller == Responses || x.Endpoint == Responses
+	x.reply.NoMarks = t.besideRelease()
 	return nil
 }
 
@@ -138,9 +138,10 @@ func (x *Exchange) unmark(t *Target) {
 	x.noteDropped(dropped)
 }
 
-// MayHoldReasoning reports whether a provider could refuse the body for reasoning that is not its own.
-func MayHoldReasoning(body []byte) bool {
-	signs := []string{middle.MarkPrefix, `signature"`, `"redacted_thinking"`, `"encrypted_content"`, `"reasoning_content"`}
+// MayBeRefusedForReasoning reports whether an exchange's body has reasoning, which the provider may find foreign, or
+// tool calls, whose signatures Gemini may miss.
+func MayBeRefusedForReasoning(body []byte) bool {
+	signs := []string{`signature"`, `"redacted_thinking"`, `"encrypted_content"`, `"reasoning_content"`, `"tool_calls"`}
 	return slices.ContainsFunc(signs, func(sign string) bool { return bytes.Contains(body, []byte(sign)) })
 }
 

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
@@ -42,7 +43,7 @@ func (x *Exchange) translateWhole(body []byte, usage Usage) ([]byte, error) {
 func (t *translation) push(dst, data []byte, usage Usage) ([]byte, error) {
 	t.out.Bytes, t.stream.Usage = dst, usage.inMiddle()
 	err := t.reader.Event(rawjson.Of(data))
-	return t.out.Bytes, err
+	return t.out.Bytes, cmp.Or(t.stream.Err(), err)
 }
 
 // end is called only once the provider's answer is complete, so that a cut stream never gets a stop reason.

@@ -38,7 +38,7 @@ models:
   cheap: [{provider: local}, {provider: openai}]
   translated: [{provider: local}, {provider: claude}]
   pooled: [{pool: fleet, set: {user: pooled}}]
-  edited: [{provider: claude, drop: [n], set: {thinking: {type: adaptive}}}]
+  edited: [{provider: claude, drop: [n, safeguards], set: {thinking: {type: adaptive}}}]
 retry: {max_attempts: 1}
 `, r.openai.URL, r.local.URL, r.claude.URL)).Client()
 	return r
@@ -89,6 +89,10 @@ func TestATargetsDropAndSet(t *testing.T) {
 	r := start(t)
 	wantServed(t, r.Model("edited").Chat("Hi", `"n":3`), "claude", "n")
 	wiretest.Equal(t, []byte(r.claude.Seen()[0].Get("thinking").Raw), `{"type":"adaptive"}`)
+
+	r.claude.Handle(func(c *testbed.Call) { c.Status(http.StatusOK, nil, `{"input_tokens":1}`) })
+	r.Post("/v1/messages/count_tokens", `{"model":"edited","messages":[],"safeguards":{}}`).Want(http.StatusOK)
+	wiretest.Equal(t, r.claude.Seen()[1].Body, `{"model":"edited","messages":[]}`)
 }
 
 func TestACallThatMayBeContinuedPrefersResponses(t *testing.T) {

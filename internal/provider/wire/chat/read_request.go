@@ -163,9 +163,9 @@ func readCall(r *middle.Request, call rawjson.Value) middle.Block {
 	switch kind {
 	case "function":
 		arguments := details.Get("arguments")
-		block.Text, r.Novel = middle.Arguments(arguments), r.Novel || arguments.IsObject()
+		block.Text, r.NeedsNewWorker = middle.Arguments(arguments), r.NeedsNewWorker || arguments.IsObject()
 	case "custom":
-		block.Text, r.Novel = middle.FreeArguments(details.Get("input").Text()), true
+		block.Text, r.NeedsNewWorker = middle.FreeArguments(details.Get("input").Text()), true
 	default:
 		r.RefuseValue("type", kind)
 	}
@@ -184,7 +184,7 @@ func readContent(r *middle.Request, content rawjson.Value) (blocks []middle.Bloc
 			block.Text = r.String(kind, details)
 		case "image_url":
 			block = r.Attach(middle.Image, "image_url.url", cmp.Or(details.Get("url"), details).Text())
-			block.Attachment.Detail, r.Novel = details.Get("detail").Text(), r.Novel || details.IsString()
+			block.Attachment.Detail, r.NeedsNewWorker = details.Get("detail").Text(), r.NeedsNewWorker || details.IsString()
 			r.DropOthers(details, "url", "detail")
 		case "file":
 			if !details.Get("file_id").IsEmpty() {

@@ -120,6 +120,7 @@ func (r requestWriter) assistantTurn(run []middle.Turn) {
 					w.Raw(extraContent, middle.NoSignature).End()
 				} else {
 					w.Raw(extraContent, signatures[call.ID]).End()
+					delete(signatures, call.ID) // or each call that repeats the id would get a copy
 				}
 			}
 		}
@@ -138,10 +139,11 @@ func (r requestWriter) reasoning(run []middle.Turn) map[rawjson.Text]rawjson.Val
 		if block.Kind != middle.Reasoning {
 			continue
 		}
+		signedCall := block.Seal.Data.Get("call").Text()
 		for name, value := range block.Seal.Data.Fields {
 			switch name {
 			case extraContent:
-				signatures[block.Seal.Data.Get("call").Text()] = value
+				signatures[signedCall] = value
 			case reasoningContent, reasoningText, reasoningDetails:
 				pieces[name] = append(pieces[name], value)
 			}

@@ -49,7 +49,7 @@ func ReadRequest(body rawjson.Value) *middle.Request {
 		case "output_config":
 			readOutput(r, value)
 		case "output_format": // its name while it was in beta
-			r.Novel = true
+			r.NeedsNewWorker = true
 			readFormat(r, name, value)
 		case "metadata":
 			r.User = middle.Setting{Name: name, Value: value.Get("user_id")}
@@ -81,9 +81,9 @@ func withoutBillingLine(r *middle.Request, system []middle.Block) []middle.Block
 	if len(system) == 0 || !strings.HasPrefix(string(system[0].Text), BillingLine) {
 		return system
 	}
-	novel := r.Novel // the first release sent the line on
+	needsNewWorker := r.NeedsNewWorker // the first release sent the line on
 	r.Drop(strings.TrimSuffix(BillingLine, ":"))
-	r.Novel = novel
+	r.NeedsNewWorker = needsNewWorker
 	_, rest, _ := strings.Cut(system[0].Text.Decode(), "\n")
 	system[0].Text = rawjson.Escape(rest)
 	if rest == "" {
@@ -97,7 +97,7 @@ func readThinking(r *middle.Request, thinking rawjson.Value) {
 	if thinking == "" {
 		return
 	}
-	r.Reply.Thinking, r.Novel = thinking.Get("type").Text() != "disabled", true
+	r.Reply.Thinking, r.NeedsNewWorker = thinking.Get("type").Text() != "disabled", true
 	budget, _ := thinking.Get("budget_tokens").Number()
 	if budget == 0 || r.Effort.Value != "" {
 		r.Drop("thinking")

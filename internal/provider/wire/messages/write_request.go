@@ -152,7 +152,7 @@ func (r requestWriter) block(b *middle.Block) {
 			w.Raw("input", input)
 		} else { // a model once wrote these, and the conversation has gone on
 			w.Object("input").Text("invalid_arguments", b.Text).End()
-			r.Novel = true
+			r.NeedsNewWorker = true
 		}
 	case middle.Result:
 		w.Typed("", "tool_result").Text("tool_use_id", r.CallID(b.ID, middle.Messages, r.target))
@@ -186,7 +186,7 @@ func (r requestWriter) attachment(b *middle.Block) {
 		w.Typed("source", "base64").String("media_type", media).Text("data", b.Text).End()
 	case media == "" && (strings.HasPrefix(string(b.Text), "https:") || strings.HasPrefix(string(b.Text), "http:")):
 		w.Typed("source", "url").Text("url", b.Text).End()
-		r.Novel = r.Novel || b.Kind == middle.File
+		r.NeedsNewWorker = r.NeedsNewWorker || b.Kind == middle.File
 	default:
 		r.Refuse(b.Attachment.Field, "is neither a web address nor "+wanted+" in a base64 data URL")
 	}
@@ -249,7 +249,7 @@ func (r requestWriter) output() {
 	switch effort {
 	case "low", "medium", "high", "xhigh", "max":
 	case "minimal":
-		effort, r.Novel = "low", true
+		effort, r.NeedsNewWorker = "low", true
 	default:
 		effort = ""
 		r.DropSettings(r.Effort)

@@ -11,6 +11,7 @@ var (
 	ErrShape     = errors.New("it does not have its API's shape")
 	ErrStop      = errors.New("it stopped for a reason that is not a normal end")
 	ErrArguments = errors.New("a tool call's arguments are not a JSON object")
+	ErrBlocks    = errors.New("it has too many blocks")
 )
 
 // Reply is what the answer's translation needs of the request. It shares no memory with the body.
@@ -20,8 +21,8 @@ type Reply struct {
 	Usage, Thinking bool
 	// Echo is an object with settings that a response repeats.
 	Echo rawjson.Value
-	// Plain writes no marks into call ids, since the next turn may reach a worker that cannot read them.
-	Plain bool
+	// NoMarks keeps marks out of call ids, since the next turn may reach a worker that cannot read them.
+	NoMarks bool
 
 	callees map[rawjson.Text]Callee
 }

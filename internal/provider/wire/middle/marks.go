@@ -2,6 +2,7 @@ package middle
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
@@ -75,7 +76,7 @@ func (r *Request) ReadReasoning(opaque rawjson.Text) []Block {
 	if content == "" {
 		r.DropReasoning()
 	}
-	r.Novel = true
+	r.NeedsNewWorker = true
 	return r.sealsIn(content)
 }
 
@@ -98,10 +99,20 @@ func (r *Request) AddCall(blocks []Block, call Block) []Block {
 	var reasoning []Block
 	call.Kind = Call
 	call.ID, reasoning = r.ReadID(call.ID)
-	if len(reasoning) > 0 && !Has([]Turn{{Blocks: blocks}}, Call) {
+	if len(reasoning) > 0 && !hasCall(blocks) {
 		return append(append(reasoning, blocks...), call)
 	}
 	return append(append(blocks, reasoning...), call)
+}
+
+// hasCall searches from the end, so that a turn's calls do not each pass over all that came before the first.
+func hasCall(blocks []Block) bool {
+	for i := range slices.Backward(blocks) {
+		if blocks[i].Kind == Call {
+			return true
+		}
+	}
+	return false
 }
 
 // DropReasoning notes that earlier reasoning is left out, by the caller's word for it.

@@ -31,8 +31,8 @@ type Notes struct {
 	Dropped []string
 	// Unmet is the first requirement that cannot be met.
 	Unmet *Unsupported
-	// Novel is set if a worker of the first release would refuse the request.
-	Novel bool
+	// NeedsNewWorker is set if a worker of the first release would refuse the request.
+	NeedsNewWorker bool
 
 	at          []step
 	size, parts int
@@ -53,7 +53,7 @@ var releaseDrops = []string{CacheControl, "prompt_cache_key", "prompt_cache_rete
 
 // Drop notes a hint that is left out.
 func (n *Notes) Drop(name string) {
-	n.Novel = n.Novel || !slices.Contains(releaseDrops, name)
+	n.NeedsNewWorker = n.NeedsNewWorker || !slices.Contains(releaseDrops, name)
 	if len(n.Dropped) == maxDropped {
 		return
 	}
@@ -77,8 +77,8 @@ func (n *Notes) DropSettings(settings ...Setting) {
 	}
 }
 
-// idle has the values at which a field asks for nothing.
-var idle = map[string]string{
+// defaults has the values at which a field asks for nothing.
+var defaults = map[string]string{
 	"n": "1", "frequency_penalty": "0", "presence_penalty": "0", "logprobs": "false", "top_logprobs": "0",
 	"store": "false", "modalities": `["text"]`, "verbosity": `"medium"`, "logit_bias": "{}", "metadata": "{}",
 	"thinking": `{"type":"disabled"}`, "citations": `{"enabled":false}`, "caller": `{"type":"direct"}`,
@@ -88,8 +88,8 @@ var idle = map[string]string{
 	"service_tier": `"auto"`,
 }
 
-func isIdle(name string, value rawjson.Value) bool {
-	usual, known := idle[name]
+func asksNothing(name string, value rawjson.Value) bool {
+	usual, known := defaults[name]
 	switch {
 	case value.IsNull() || value.IsList() && value.IsEmpty():
 		return true
@@ -108,7 +108,7 @@ func isIdle(name string, value rawjson.Value) bool {
 func Asked(object rawjson.Value) iter.Seq2[string, rawjson.Value] {
 	return func(yield func(string, rawjson.Value) bool) {
 		for name, value := range object.Fields {
-			if !isIdle(name, value) && !yield(name, value) {
+			if !asksNothing(name, value) && !yield(name, value) {
 				return
 			}
 		}

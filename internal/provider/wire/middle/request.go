@@ -43,6 +43,8 @@ type Request struct {
 
 	// issuers has the account that made each call id which came back in a mark.
 	issuers map[rawjson.Text]string
+	// declared has the caller's tools by the names that the model sees.
+	declared map[rawjson.Text]Callee
 }
 
 // Setting is a value with the caller's name for it. The zero Setting is not set.

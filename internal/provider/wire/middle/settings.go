@@ -65,7 +65,7 @@ func (r *Request) ReadFormat(field, kind string, details rawjson.Value) {
 	switch kind {
 	case "text":
 	case "json_object":
-		r.Format, r.Novel = Format{JSON: true}, true
+		r.Format, r.NeedsNewWorker = Format{JSON: true}, true
 	case "json_schema":
 		r.DropOthers(details, "type", "name", "description", "schema", "strict")
 		r.Format = Format{
@@ -92,7 +92,7 @@ func (f Format) WriteSchema(w *rawjson.Writer) *rawjson.Writer {
 func (r *Request) CacheMark(object rawjson.Value) *Setting {
 	for name, value := range object.Fields {
 		if (name == CacheControl || name == CacheBreakpoint) && value.IsObject() {
-			r.Novel = r.Novel || name == CacheBreakpoint
+			r.NeedsNewWorker = r.NeedsNewWorker || name == CacheBreakpoint
 			return &Setting{name, value}
 		}
 	}

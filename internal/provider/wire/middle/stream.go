@@ -8,6 +8,14 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 )
 
+const (
+	// maxBlocks bounds an answer's blocks, and maxWaiting those behind an unfinished call. A block takes far more
+	// memory than the event that begins it.
+	maxBlocks, maxWaiting = 1 << 16, 1 << 10
+	// maxLabel bounds an answer's id and model, which every chunk of a chat stream repeats.
+	maxLabel = 1 << 10
+)
+
 // Stream stands between a Reader and a Writer. It puts blocks in a row, and gives calls the caller's names and ids.
 //
 // Providers may interleave their blocks. So one is open and relayed as it comes. If another begins while the open
@@ -24,6 +32,9 @@ type Stream struct {
 	seals []*Seal
 
 	begun, called, broken bool
+	started               int
+	// err is ErrBlocks once a block was refused.
+	err error
 }
 
 // Part is a block that is still arriving. A reader may fill in a call's ID and Name until it is Opened.
@@ -57,19 +68,38 @@ func (s *Stream) HasContent() bool { return s.begun }
 
 // Identify takes the answer's id and model from the first object that has them.
 func (s *Stream) Identify(object rawjson.Value) {
+	label := func(name string) rawjson.Text {
+		if text := object.Get(name).Text(); len(text) <= maxLabel {
+			return text.Clone()
+		}
+		return ""
+	}
 	if s.ID == "" {
-		s.ID = object.Get("id").Text().Clone()
+		s.ID = label("id")
 	}
 	if s.Model == "" {
-		s.Model = object.Get("model").Text().Clone()
+		s.Model = label("model")
 	}
+}
+
+// Err returns why the answer cannot go on, or nil.
+func (s *Stream) Err() error { return s.err }
+
+// insert puts a block into the queue. One too many is closed instead, and fails the answer.
+func (s *Stream) insert(at int, p *Part) {
+	s.started++
+	if s.started > maxBlocks || len(s.queue) > maxWaiting {
+		s.err, p.closed = ErrBlocks, true
+		return
+	}
+	s.queue = slices.Insert(s.queue, at, p)
 }
 
 // Start adds a block at the end. Those before it are closed, as far as they can be.
 func (s *Stream) Start(kind Kind) *Part {
 	part := &Part{Block: Block{Kind: kind}}
-	s.queue = append(s.queue, part)
-	for len(s.queue) > 1 && s.queue[0].canYield() {
+	s.insert(len(s.queue), part)
+	for s.err == nil && len(s.queue) > 1 && s.queue[0].canYield() {
 		s.closeFirst()
 	}
 	return part
@@ -89,7 +119,7 @@ func (s *Stream) SealBefore(next *Part, seal *Seal) {
 	if at < 0 || next.opened {
 		at = len(s.queue)
 	}
-	s.queue = slices.Insert(s.queue, at, &Part{Block: Block{Kind: Reasoning}, Sealer: func(rawjson.Text) *Seal { return seal }, done: true})
+	s.insert(at, &Part{Block: Block{Kind: Reasoning}, Sealer: func(rawjson.Text) *Seal { return seal }, done: true})
 	s.advance()
 }
 
@@ -97,6 +127,8 @@ func (s *Stream) SealBefore(next *Part, seal *Seal) {
 func (s *Stream) Add(p *Part, text rawjson.Text) error {
 	isCall := p.Kind == Call || p.Kind == FreeCall
 	switch {
+	case s.err != nil:
+		return s.err
 	case text == "" || isCall && (p.Closed() || !p.hasText) && text.Blank():
 		s.advance()
 		return nil
@@ -140,6 +172,9 @@ func (s *Stream) Finish(p *Part) {
 
 // End closes the answer, once the provider's is complete.
 func (s *Stream) End(stop Stop, usage Usage) error {
+	if s.err != nil {
+		return s.err
+	}
 	for len(s.queue) > 0 {
 		s.queue[0].Failed = stop == Length && len(s.queue) == 1
 		s.closeFirst()
@@ -228,7 +263,7 @@ func (s *Stream) nameCall(p *Part) {
 	}
 	// An id that some target would refuse is marked too, so that it is adapted for all but its own.
 	odd := len(p.ID) > maxChatID || s.reply.Dialect == Messages && !isPlain(p.ID)
-	if s.reply.Plain {
+	if s.reply.NoMarks {
 		p.ID = new(Request).CallID(p.ID, Messages, Target{})
 	} else if odd || len(s.seals) > 0 {
 		p.ID = mark(p.ID, s.Origin.Account, s.seals)

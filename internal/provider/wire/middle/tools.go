@@ -82,12 +82,23 @@ func (c Callee) WireName() rawjson.Text {
 	return rawjson.Text(plain[:min(len(plain), maxToolName-digits-1)]) + "_" + digest(name, digits)
 }
 
-// AddTool adds a tool, and remembers what the caller calls it.
+// AddTool adds a tool, and remembers what the caller calls it. Providers refuse a name that comes twice, as it does
+// when a tool search finds a tool again, so the first counts.
 func (r *Request) AddTool(callee Callee, tool Tool) {
 	tool.Name = callee.WireName()
 	if callee.Name == "" {
 		r.Refuse("name", "is missing")
 	}
+	if earlier, taken := r.declared[tool.Name]; taken && earlier == callee {
+		r.Drop("tools.repeated")
+		return
+	} else if taken {
+		r.Refuse("name", "would be the same as another tool's")
+	}
+	if r.declared == nil {
+		r.declared = map[rawjson.Text]Callee{}
+	}
+	r.declared[tool.Name] = callee
 	if tool.Schema.IsNull() {
 		tool.Schema = ""
 	} else if !tool.Schema.IsObject() {
@@ -98,7 +109,7 @@ func (r *Request) AddTool(callee Callee, tool Tool) {
 			r.Reply.callees = map[rawjson.Text]Callee{}
 		}
 		r.Reply.callees[tool.Name.Clone()] = Callee{callee.Namespace.Clone(), callee.Name.Clone(), callee.Free}
-		r.Novel = true
+		r.NeedsNewWorker = true
 	}
 	r.Tools = append(r.Tools, tool)
 }
@@ -143,7 +154,7 @@ func (r *Request) SettleTools() {
 		for _, name := range r.Choice.Only {
 			allowed[name] = true
 		}
-		r.Tools, r.Novel = slices.DeleteFunc(r.Tools, func(t Tool) bool { return !allowed[t.Name] }), true
+		r.Tools, r.NeedsNewWorker = slices.DeleteFunc(r.Tools, func(t Tool) bool { return !allowed[t.Name] }), true
 	}
 	offered := slices.ContainsFunc(r.Tools, func(t Tool) bool { return r.Choice.Name == "" || t.Name == r.Choice.Name })
 	if r.Choice.Mode == Required && !offered {
@@ -156,14 +167,14 @@ func (r *Request) SettleTools() {
 
 // CallID returns an id as the target takes it. An account gets its own ids back as they were.
 func (r *Request) CallID(id rawjson.Text, to Dialect, t Target) rawjson.Text {
-	const mistralID, responsesID = 9, 64
+	const mistralID, responsesID, longestEscaped = 9, 64, 256
 	issuer, marked := r.issuers[id]
 	switch {
 	case marked && issuer == t.Account:
 		return id
 	case t.ShortIDs && (len(id) != mistralID || !isPlain(id) || strings.ContainsAny(string(id), "_-")):
 		return digest(id, mistralID)
-	case id == "" || to == Chat && len(id) > maxChatID || to == Responses && len(id) > responsesID:
+	case id == "" || to == Chat && len(id) > maxChatID || to == Responses && len(id) > responsesID || len(id) > longestEscaped && !isPlain(id):
 		return "call_" + digest(id, 24)
 	case to == Messages && !isPlain(id):
 		var escaped strings.Builder

@@ -73,6 +73,8 @@ func (u *unmarker) allGo(content rawjson.Value) bool {
 
 func (u *unmarker) object(object rawjson.Value, isTurn bool) {
 	all, carried := u.target.NoReasoning, hasMarkedCall(object)
+	// An item that has its id is refused without the reasoning that led to it.
+	losesID := all && u.Reply.Dialect == Responses && (object.Get("call_id") != "" || object.Get("content") != "")
 	u.w.Object("")
 	for name, value := range object.Fields {
 		switch {
@@ -87,8 +89,7 @@ func (u *unmarker) object(object rawjson.Value, isTurn bool) {
 			u.dropReasoning()
 		case all && name == "extra_content":
 			u.dropReasoning()
-		case all && name == "id" && u.Reply.Dialect == Responses && (object.Get("call_id") != "" || object.Get("content") != ""):
-			// An item that has its id is refused without the reasoning that led to it.
+		case losesID && name == "id":
 		case (name == "content" || name == "tool_calls") && value.IsList() && isTurn:
 			u.w.Field(name)
 			u.list(value, false)

@@ -1,12 +1,13 @@
 package rawjson
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
 
 // Without copies JSON without the fields at those paths, and returns the paths that it had. A path is names with dots
-// between them, and leads through every item of a list. If it had none, the JSON itself is returned.
+// between them, and leads through every object in a list. If it had none, the JSON itself is returned.
 func Without(json []byte, paths []string) (rest []byte, found []string) {
 	for _, path := range paths {
 		if has(Of(json), path) {
@@ -23,7 +24,7 @@ func Without(json []byte, paths []string) (rest []byte, found []string) {
 
 func has(v Value, path string) bool {
 	for _, item := range v.Items() {
-		if has(item, path) {
+		if item.IsObject() && has(item, path) { // each list within a list would cost another pass over all of it
 			return true
 		}
 	}
@@ -41,7 +42,11 @@ func (w *Writer) without(v Value, paths []string) {
 	case len(paths) > 0 && v.IsList():
 		w.List("")
 		for _, item := range v.Items() {
-			w.without(item, paths)
+			if item.IsObject() {
+				w.without(item, paths)
+			} else {
+				w.Raw("", item)
+			}
 		}
 		w.End()
 	case len(paths) > 0 && v.IsObject():
@@ -67,6 +72,7 @@ func below(name string, paths []string) (inner []string) {
 }
 
 // Merged copies an object with the fields of another set in it. Objects are merged, and other values replaced.
+// A field that is set is written once, however often the object repeats its name.
 func Merged(json []byte, set Value) []byte {
 	w := Writer{Bytes: make([]byte, 0, len(json)+len(set))}
 	w.merge(Of(json), set)
@@ -74,21 +80,24 @@ func Merged(json []byte, set Value) []byte {
 }
 
 func (w *Writer) merge(v, set Value) {
-	switch {
-	case set == "":
-		w.Raw("", v)
-	case !v.IsObject() || !set.IsObject():
+	if !v.IsObject() || !set.IsObject() {
 		w.Raw("", set)
-	default:
-		w.Object("")
-		for name, value := range v.Fields {
-			w.Field(name).merge(value, set.Get(name))
-		}
-		for name, value := range set.Fields {
-			if v.Get(name) == "" {
-				w.Field(name).Raw("", value)
-			}
-		}
-		w.End()
+		return
 	}
+	values, written := maps.Collect(set.Fields), map[string]bool{}
+	w.Object("")
+	for name, old := range v.Fields {
+		if value, isSet := values[name]; !isSet {
+			w.Field(name).Raw("", old)
+		} else if !written[name] {
+			w.Field(name).merge(old, value)
+			written[name] = true
+		}
+	}
+	for name, value := range set.Fields {
+		if !written[name] {
+			w.Field(name).Raw("", value)
+		}
+	}
+	w.End()
 }
