@@ -17,18 +17,11 @@ type account struct {
 	provider
 	prefix string
 	params setting
-	// credential is the entry of credential_list that the deployment names. Others share it, so nothing is taken from it.
+	// credential is a copy of the entry of credential_list that the deployment names.
 	credential setting
 }
 
-func (a *account) take(key string) setting {
-	own := a.params.take(key)
-	fields := a.credential.fields()
-	if i := slices.IndexFunc(fields, func(s setting) bool { return s.Key == key }); i >= 0 && !own.isSet() {
-		return fields[i]
-	}
-	return own
-}
+func (a *account) take(key string) setting { return first(a.params.take(key), a.credential.take(key)) }
 
 // addAccount returns the name of the provider that a deployment calls. The error says why Sluice cannot call it.
 func (im *importer) addAccount(params setting, prefix, model string, onlyResponses bool) (string, error) {
@@ -41,6 +34,8 @@ func (im *importer) addAccount(params setting, prefix, model string, onlyRespons
 		if a.credential, known = im.credentials[named.text()]; !known {
 			return "", errors.New("its credential is not in credential_list")
 		}
+		a.credential = a.credential.clone()
+		defer a.credential.leaveOutRest()
 	}
 	base, key := a.take("api_base"), a.take("api_key")
 	if err := a.locate(v, base, key, model); err != nil {

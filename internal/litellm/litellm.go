@@ -87,6 +87,9 @@ func (im *importer) convert(root setting) {
 	im.route(router, library)
 	im.setRetries(router, library)
 	im.out.AdminKey = general.take("master_key").secret("SLUICE_ADMIN_KEY")
+	if _, isSet := im.lookupEnv("LITELLM_MASTER_KEY"); isSet && im.out.AdminKey == "" {
+		im.out.AdminKey = "${LITELLM_MASTER_KEY}"
+	}
 	if inDatabase := general.take("store_model_in_db"); inDatabase.isTrue() {
 		inDatabase.remark("models and keys in LiteLLM's database are not imported")
 	}
@@ -103,7 +106,7 @@ type note struct {
 }
 
 func inOrder(notes []note) (lines []string) {
-	slices.SortStableFunc(notes, func(a, b note) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line)) })
+	slices.SortFunc(notes, func(a, b note) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text)) })
 	for _, n := range notes {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", n.file, n.line, n.text))
 	}

@@ -87,7 +87,7 @@ models:
   c: *a
 retry: {max_attempts: 1}
 timeouts: {first_byte: 500ms}`,
-			[]string{`has the name "none"`, "litellm_settings.fallbacks: is left out, since router_settings.fallbacks overrides", "litellm_settings.cache: is left out"}},
+			[]string{`has the name "none"`, "alias.c.hidden: is left out", "litellm_settings.fallbacks: is left out, since router_settings.fallbacks overrides", "litellm_settings.cache: is left out"}},
 
 		"a fallback for long prompts": {gpt + claude + `litellm_settings: {context_window_fallbacks: [{a: [b]}]}`, vendors + `
 models:
@@ -114,13 +114,13 @@ models:
 - {model_name: d, litellm_params: {model: sagemaker/d}}
 - {model_name: e, litellm_params: {model: openai/e}, model_info: {mode: image_generation}}
 - {model_name: f, litellm_params: {model: os.environ/UNSET}}
-credential_list: [{credential_name: ours, credential_values: {api_key: os.environ/OURS}}]`, `
+credential_list: [{credential_name: ours, credential_values: {api_key: os.environ/OURS, azure_scope: x}}]`, `
 providers:
   bedrock: {api: anthropic, auth: aws, base_url: "https://bedrock-runtime.us-east-1.amazonaws.com"}
   vertex_ai: {auth: google, base_url: "https://aiplatform.googleapis.com/v1/projects/p/locations/global", dialects: [chat]}
   azure: {api: azure, base_url: "${AZURE_API_BASE}", api_key: "${OURS}", dialects: [responses]}
 models: {a: [{provider: bedrock, model: us.anthropic.claude-x}], b: [{provider: vertex_ai, model: gemini-3}], c: [{provider: azure}]}`,
-			[]string{`"d" is left out`, `"e" is left out`, "UNSET is not set", `"f" is left out`}},
+			[]string{`"d" is left out`, `"e" is left out`, "UNSET is not set", `"f" is left out`, "credential_values.azure_scope: is left out"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := importFiles(t, "config.yaml", "model_list:\n"+c.from)

@@ -44,6 +44,7 @@ func (im *importer) route(router, library setting) {
 		name := alias
 		if alias.Kind == config.Mapping {
 			name = alias.take("model")
+			alias.leaveOutRest()
 		}
 		if chain := r.chain(name.text()); len(chain) > 0 {
 			im.out.Models[alias.Key] = chain

@@ -16,8 +16,8 @@ const fromEnvironment = "os.environ/"
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	// settingName matches the keys that are safe to show. Another may hold a secret, as in "api_key:sk-1".
-	settingName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}`)
+	// settingName matches the part of a key that is safe to show. The rest may be a secret, as in "api_key:sk-1".
+	settingName = regexp.MustCompile(`^[A-Za-z0-9_.*/-]{0,64}`)
 )
 
 // setting is a value of the file, with its path. One that the file lacks is null, and has its parent's line.
@@ -62,6 +62,14 @@ func (s setting) take(key string) setting {
 	absent := &config.Node{Key: key, Line: s.Line}
 	s.im.files[absent] = s.im.files[s.Node]
 	return s.child(absent)
+}
+
+// clone returns a mapping from which keys can be taken while s keeps them.
+func (s setting) clone() setting {
+	node := *s.Node
+	node.Children = slices.Clone(node.Children)
+	s.im.files[&node] = s.im.files[s.Node]
+	return setting{&node, s.im, s.path}
 }
 
 // is reports whether the setting has that kind. If it is set and has another, that is a mistake.
