@@ -16,6 +16,8 @@ type Call struct {
 	Model  string
 	Body   []byte
 	Stream bool
+	// Tenant keeps what is learned from a cloud's refusals to the caller who drew them.
+	Tenant string
 	// Query is the caller's query string, without the question mark.
 	Query string
 	// Header holds the caller's forwarded headers and traceparent, by lower-case name.

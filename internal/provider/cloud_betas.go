@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -16,7 +17,7 @@ const (
 	// maxBetas bounds the betas of one call, and maxNamed those that its reply names as dropped.
 	maxBetas, maxNamed = 64, 32
 	maxBetaLength      = 100
-	maxLessons         = 256
+	maxLessons         = 2048
 	// lessonLife is how soon a beta that a cloud has since gained is used.
 	lessonLife = time.Hour
 )
@@ -112,9 +113,9 @@ type lesson struct {
 	until time.Time
 }
 
-// lessonKey has the whole list of betas, so that one caller's odd list changes nothing for others.
-func lessonKey(model string, betas []string) [sha256.Size]byte {
-	return sha256.Sum256([]byte(strings.Join(betas, ",") + "\n" + model))
+// lessonKey has the tenant, since a request can be written to draw a refusal that seems to name a sound field or beta.
+func lessonKey(tenant, model string, betas []string) [sha256.Size]byte {
+	return sha256.Sum256([]byte(strconv.Quote(tenant) + strings.Join(betas, ",") + "\n" + model))
 }
 
 func (l *lessons) recall(key [sha256.Size]byte) (_ omitted, found bool) {
@@ -134,8 +135,14 @@ func (l *lessons) learn(key [sha256.Size]byte, o omitted) {
 	if now.Before(known.until) && len(o.betas)+len(o.fields) <= len(known.betas)+len(known.fields) {
 		return
 	}
-	if l.byCall == nil || len(l.byCall) >= maxLessons {
+	if l.byCall == nil {
 		l.byCall = map[[sha256.Size]byte]lesson{}
+	}
+	for other := range l.byCall { // any one makes room
+		if len(l.byCall) < maxLessons {
+			break
+		}
+		delete(l.byCall, other)
 	}
 	l.byCall[key] = lesson{o, now.Add(lessonLife)}
 }

@@ -3,6 +3,7 @@ package provider
 import (
 	"strings"
 
+	"github.com/sluice-llm/sluice/internal/provider/wire/messages"
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 )
 
@@ -51,7 +52,7 @@ func (e *claudeEdit) apply(body []byte) []byte {
 func hasBillingLine(body []byte) bool {
 	for _, first := range rawjson.Of(body).Get("system").Items() {
 		text := string(first.Get("text").Text())
-		return strings.HasPrefix(text, "x-anthropic-billing-header:") && !strings.Contains(strings.TrimSuffix(text, `\n`), `\n`)
+		return strings.HasPrefix(text, messages.BillingLine) && !strings.Contains(strings.TrimSuffix(text, `\n`), `\n`)
 	}
 	return false
 }

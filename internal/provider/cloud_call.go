@@ -37,7 +37,7 @@ func (c *Client) tryCloud(ctx context.Context, target wire.Target, call *Call, s
 		state.betas = addBetas(nil, call.Header["anthropic-beta"])
 	}
 	state.betas = addBetas(state.betas, c.account.headers.Get("Anthropic-Beta"))
-	key := lessonKey(state.model, state.betas)
+	key := lessonKey(call.Tenant, state.model, state.betas)
 	state.omitted, state.proven = c.lessons.recall(key)
 	if !state.proven && c.address.cloud != azure {
 		state.omitBetas(state.betas, func(beta string) bool { return isOneOf(beta, anthropicOnlyBetas) })

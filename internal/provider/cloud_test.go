@@ -166,6 +166,25 @@ func TestWhatACloudRefusesIsLeftOutAndRemembered(t *testing.T) {
 	}
 }
 
+func TestOneTenantsRefusalLeavesAnothersFieldsAlone(t *testing.T) {
+	client := claudeAt(invokeBase).serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); gjson.GetBytes(body, "cache_control.text").Exists() {
+			reply(400, `{"message":"cache_control.ephemeral.text: Extra inputs are not permitted"}`)(w, r)
+		} else {
+			reply(200, claudeSaysHi)(w, r)
+		}
+	})
+	for _, c := range []struct{ tenant, extra, dropped string }{{"careless", `,"text":1`, "cache_control"}, {"acme", "", ""}} {
+		call := claudeCall(`{"model":"m","cache_control":{"type":"ephemeral"`+c.extra+`}}`, "")
+		call.Tenant = c.tenant
+		result := client.Do(t.Context(), call, nil)
+		wantVerdict(t, result, Answered, "")
+		if got := result.Header[HeaderDropped]; got != c.dropped {
+			t.Errorf("%s lost %q, want %q", c.tenant, got, c.dropped)
+		}
+	}
+}
+
 func TestARefusedRequirementIsNotLeftOut(t *testing.T) {
 	requests := make(chan request, maxCloudTries)
 	client := claudeAt(invokeBase).serve(t, recording(requests, reply(400, `{"message":"inference_geo: Extra inputs are not permitted"}`)))

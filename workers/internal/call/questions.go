@@ -65,7 +65,7 @@ func (r *Runner) Answer(question subjects.Question) (reply subjects.Reply) {
 		memberCtx, cancel := context.WithTimeout(ctx, timeout)
 		reply.Provider, result = member.Provider, cfg.Client(member.Provider).Do(memberCtx, provider.Call{
 			Endpoint: wire.Endpoint(question.Endpoint), Model: member.ModelFor(question.Model), Body: body,
-			Query: question.Query, Header: question.Header, InputEstimate: question.InputTokens,
+			Tenant: question.Tenant, Query: question.Query, Header: question.Header, InputEstimate: question.InputTokens,
 		}, nil)
 		cancel()
 		// With a 404, a server says that it lacks the route, which another may have.
