@@ -18,7 +18,7 @@ func simulateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "simulate",
 		Short: "Run a simulated provider with enforced limits, for demos and load tests",
-		Long: "Run a simulated provider that speaks OpenAI's and Anthropic's APIs under any model name.\n" +
+		Long: "Run a simulated provider that speaks OpenAI's and Anthropic's APIs, batches included, under any model name.\n" +
 			"Past a limit it answers 429. GET /stats counts what it accepted and refused.",
 		Example: "  sluice simulate --rpm 600 --latency 300ms",
 		Args:    cobra.NoArgs,
@@ -49,6 +49,9 @@ func simulateCommand() *cobra.Command {
 	flags.Float64Var(&options.CutShare, "cut-share", 0, "share of calls that lose their connection in mid-answer")
 	flags.Float64Var(&options.HangShare, "hang-share", 0, "share of calls that are never answered")
 	flags.Uint64Var(&options.Seed, "seed", 0, "decides which calls fail")
+	flags.DurationVar(&options.Batch.Time, "batch-time", 0, "how long a batch takes; its lines finish evenly meanwhile")
+	flags.DurationVar(&options.Batch.CancelTime, "batch-cancel-time", 0, "how long the cancel of a batch takes")
+	flags.IntVar(&options.Batch.MaxEnqueuedTokens, "batch-enqueued-tokens", 0, "input tokens allowed in all open batches (default no limit)")
 	flags.StringVar(&options.Key, "require-key", "", "the only API key to accept (default any)")
 	return cmd
 }
@@ -58,6 +61,7 @@ func checkSimulation(o simulator.Options) error {
 		"rpm": o.RPM, "tpm": o.TPM, "concurrency": float64(o.Concurrency), "burst": o.Burst.Seconds(),
 		"latency": o.Latency.Seconds(), "interval": o.Interval.Seconds(), "answer-tokens": float64(o.AnswerTokens),
 		"fail-share": o.FailShare, "cut-share": o.CutShare, "hang-share": o.HangShare,
+		"batch-time": o.Batch.Time.Seconds(), "batch-cancel-time": o.Batch.CancelTime.Seconds(), "batch-enqueued-tokens": float64(o.Batch.MaxEnqueuedTokens),
 	} {
 		if value < 0 || math.IsNaN(value) || math.IsInf(value, 0) {
 			return fmt.Errorf("--%s must be a finite number, zero or more", flag)

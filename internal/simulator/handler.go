@@ -30,6 +30,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, s.Stats())
 		return
 	}
+	served := s.serveBatches(w, r)
+	if served {
+		return
+	}
 	request, err := readRequest(w, r)
 	switch {
 	case !s.authorized(r.Header):
@@ -99,12 +103,7 @@ func (s *Server) generate(ctx context.Context, answer *Answer, fault fault) (fin
 		return func() { writeError(answer.w, request.Route, serverError, "the simulated provider failed on purpose") }
 	}
 
-	length := s.options.AnswerTokens
-	if request.Route == Embeddings {
-		length = 0
-	} else if request.MaxTokens > 0 && request.MaxTokens < length {
-		length, answer.truncated = request.MaxTokens, true
-	}
+	length := s.lengthOf(answer)
 	if fault == faultCut {
 		length = (length + 1) / 2
 	}
@@ -119,6 +118,17 @@ func (s *Server) generate(ctx context.Context, answer *Answer, fault fault) (fin
 		return dropConnection
 	}
 	return answer.End
+}
+
+// lengthOf returns how many tokens an answer gets, and marks it if max_tokens cuts it short.
+func (s *Server) lengthOf(answer *Answer) int {
+	length, request := s.options.AnswerTokens, &answer.request
+	if request.Route == Embeddings {
+		length = 0
+	} else if request.MaxTokens > 0 && request.MaxTokens < length {
+		length, answer.truncated = request.MaxTokens, true
+	}
+	return length
 }
 
 // token is the i-th of an answer: the marker, the start of the prompt, and then filler.

@@ -45,6 +45,9 @@ type Options struct {
 	// then rejects a request that names any other.
 	StoreResponses bool
 
+	// Batch says how the batch APIs behave.
+	Batch BatchOptions
+
 	// Key, if set, is the only API key accepted.
 	Key string
 	// Observer hears of each accepted or refused call, in order. It runs under the server's lock,
@@ -77,12 +80,16 @@ type Stats struct {
 	PeakConcurrency int       `json:"peak_concurrency"`
 	FirstAccepted   time.Time `json:"first_accepted,omitzero"`
 	LastAccepted    time.Time `json:"last_accepted,omitzero"`
+
+	// Batch is apart: lines are in none of the counts above.
+	Batch BatchStats `json:"batch"`
 }
 
 // Server is one simulated account: all of its models share the limits.
 type Server struct {
 	options Options
 	stored  storedAnswers
+	store   batchStore
 
 	mu               sync.Mutex
 	requests, tokens bucket
