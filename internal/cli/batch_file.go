@@ -11,8 +11,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	"github.com/sluice-llm/sluice/internal/client"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
 
 // maxFirstLine keeps a file that has no line breaks from being read into memory whole.
@@ -47,9 +49,15 @@ func (f *batchFile) fingerprint(labels client.Labels) (string, error) {
 	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
+var anthropicList = regexp.MustCompile(`^\s*\{\s*"requests"\s*:`)
+
 // endpoint is the url of the first line that is not blank.
 func (f *batchFile) endpoint() (string, error) {
-	lines := bufio.NewScanner(decodeText(f.content()))
+	text := bufio.NewReader(decodeText(f.content()))
+	if start, _ := text.Peek(256); anthropicList.Match(start) { // an error comes again at the next read
+		return string(wire.Messages), nil
+	}
+	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxFirstLine)
 	for number := 1; lines.Scan(); number++ {
 		if line := bytes.TrimSpace(lines.Bytes()); len(line) > 0 {
@@ -68,12 +76,15 @@ func lineURL(line []byte) (string, error) {
 		return "", errors.New("this is a JSON array, but a batch has one JSON object on each line; jq -c '.[]' converts it")
 	}
 	var request struct {
-		URL string `json:"url"`
+		URL    string          `json:"url"`
+		Params json.RawMessage `json:"params"`
 	}
 	if broken, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(line, &request)); ok {
 		return "", fmt.Errorf("each line must be one whole JSON object: %w", broken)
 	}
-	if request.URL == "" {
+	if request.URL == "" && request.Params != nil { // Anthropic's form
+		return string(wire.Messages), nil
+	} else if request.URL == "" {
 		return "", errors.New(`the line needs a "url", such as "/v1/chat/completions"`)
 	}
 	return request.URL, nil

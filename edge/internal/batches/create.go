@@ -66,7 +66,7 @@ func (h *Handlers) readBatch(c *web.Ctx, who access.Caller) (*subjects.Batch, er
 	if err := c.ReadJSON(&batch.BatchRequest); err != nil {
 		return nil, err
 	}
-	batch.CompletionWindow = cmp.Or(batch.CompletionWindow, "24h")
+	batch.Endpoint, batch.CompletionWindow = wire.WithVersion(batch.Endpoint), cmp.Or(batch.CompletionWindow, "24h")
 	switch _, known := wire.ParseEndpoint(batch.Endpoint); {
 	case !known:
 		return nil, jobs.UnknownEndpoint("endpoint")

@@ -1,4 +1,4 @@
-// Package batchfile reads a batch's file: one JSON object a line, however an editor saved it.
+// Package batchfile reads a batch's file: one JSON object a line, however an editor saved it, or Anthropic's list.
 package batchfile
 
 import (
@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -36,7 +37,9 @@ type Rules struct {
 
 // Read passes each line to take until one has a mistake, and returns the first hundred mistakes.
 func Read(file io.Reader, rules Rules, take func(subjects.BatchLine) error) ([]api.BatchError, error) {
-	lines := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	text := bufio.NewReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(text)
+	lines.Split(splitter(text))
 	lines.Buffer(make([]byte, 0, min(rules.MaxLineBytes, 64<<10)), rules.MaxLineBytes)
 	c := checker{Rules: rules, seen: map[[sha256.Size]byte]int{}}
 	requests := 0
@@ -86,7 +89,9 @@ type request struct {
 	Method   string          `json:"method"`
 	URL      string          `json:"url"`
 	Body     json.RawMessage `json:"body"`
-	Sluice   struct {
+	// Params is Anthropic's name for the body.
+	Params json.RawMessage `json:"params"`
+	Sluice struct {
 		Tenant  string `json:"tenant"`
 		Feature string `json:"feature"`
 	} `json:"sluice"`
@@ -95,6 +100,9 @@ type request struct {
 func (c *checker) check(text []byte) subjects.BatchLine {
 	var r request
 	err := json.Unmarshal(text, &r)
+	if r.Body == nil && r.Params != nil {
+		r.Body, r.URL = r.Params, cmp.Or(r.URL, string(wire.Messages))
+	}
 	line := subjects.BatchLine{CustomID: r.CustomID, Tenant: r.Sluice.Tenant, Feature: r.Sluice.Feature, Body: r.Body}
 	mismatch, mistyped := errors.AsType[*json.UnmarshalTypeError](err)
 	id := sha256.Sum256([]byte(r.CustomID))
@@ -111,7 +119,7 @@ func (c *checker) check(text []byte) subjects.BatchLine {
 		c.refuse("duplicate_custom_id", "custom_id", "the custom_id %q is already used on line %d", r.CustomID, c.seen[id])
 	case !strings.EqualFold(cmp.Or(r.Method, "POST"), "POST"):
 		c.refuse(api.InvalidRequest.Name, "method", "method must be POST")
-	case cmp.Or(r.URL, c.Endpoint) != c.Endpoint:
+	case cmp.Or(wire.WithVersion(r.URL), c.Endpoint) != c.Endpoint:
 		c.refuse("mismatched_url", "url", "url must be the batch's endpoint, %s, not %.80q", c.Endpoint, r.URL)
 	case !bytes.HasPrefix(r.Body, []byte("{")):
 		c.refuse(api.InvalidRequest.Name, "body", "body must be a JSON object")
