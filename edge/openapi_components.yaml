@@ -431,10 +431,22 @@ components:
         pauses: &pauseList {type: array, items: {$ref: "#/components/schemas/Pause"}}
         pools: {type: array, items: {$ref: "#/components/schemas/PoolStatus"}}
         providers: {type: array, items: {$ref: "#/components/schemas/ProviderHealth"}}
+        webhooks: {type: array, items: {$ref: "#/components/schemas/WebhookStatus"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
         storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
         notes: {type: array, description: "Which processes may be missing from the list and why, and which must be upgraded.", items: *string}
+    WebhookStatus:
+      type: object
+      required: [name, backlog, oldest_seconds, given_up]
+      properties:
+        name: *string
+        backlog: {type: integer, description: Events that it has not accepted yet.}
+        oldest_seconds: {type: number}
+        given_up: {type: integer, format: int64, description: Events that it will never get.}
+        failing_since: *time
+        error: {type: string, description: Why its last try failed.}
+        removed: {type: boolean, description: "It has a backlog, and is no longer in the configuration."}
     Storage:
       type: object
       description: The limit on stored bytes that leaves the least room. Sizes count one replica.

@@ -99,6 +99,7 @@ func (a *Announcer) send() {
 		return
 	}
 	a.report.Sequence++
+	a.report.MissingForWebhooks = a.bus.MissingWebhookPermission()
 	if a.memory != nil {
 		a.report.Memory = a.memory()
 	}

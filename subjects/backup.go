@@ -32,6 +32,7 @@ func (b *Bus) backupParts() []backup.Part {
 		{Stream: "KV_" + batchesBucket, First: b.saveBatches, Entries: []string{fileKey("*", "")}},
 		{Stream: intakeStream},
 		{Stream: journalStream},
+		{Stream: webhooksStream, Optional: true},
 		{Stream: outcomesStream},
 		{Stream: chunksStream},
 		{Stream: "KV_" + jobsBucket},

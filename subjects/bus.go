@@ -35,6 +35,8 @@ type Bus struct {
 	missingPermission string
 
 	storage atomic.Pointer[api.Storage]
+	// outboxDenied is the subject that NATS has refused this process, if webhooks lack a permission.
+	outboxDenied atomic.Pointer[string]
 }
 
 func dial(cfg *config.Config, log *slog.Logger, options []nats.Option) (*Bus, error) {

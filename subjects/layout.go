@@ -71,6 +71,7 @@ func (b *Bus) layout(roles config.Roles) []part {
 		{&b.keys, roles.Edge, bucketConfig(keysBucket, "Hashes of the keys made at run time")},
 		{&b.tenants, true, bucketConfig(tenantsBucket, "Tenants' plans and totals")},
 		{&b.owners, runsJobs && b.missingPermission == "", ownersConfig(b.cfg.Jobs)},
+		{new(*store.Store), false, outboxConfig()}, // OpenOutbox makes it
 		// Without direct gets, every read of the object store goes to the leader.
 		{&b.blobs.Stream, runsJobs, jetstream.StreamConfig{
 			Name: "OBJ_" + blobsBucket, Description: "Large bodies, and files",

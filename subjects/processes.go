@@ -19,6 +19,8 @@ type Process struct {
 	// Providers names the providers in its configuration. Routes is a digest of its models' targets.
 	Providers []string `json:"providers,omitempty"`
 	Routes    string   `json:"routes,omitempty"`
+	// MissingForWebhooks is a subject that webhooks need, and that NATS does not let it publish to.
+	MissingForWebhooks string `json:"missing_for_webhooks,omitempty"`
 	// Leaving is set once it has stopped.
 	Leaving bool `json:"leaving,omitempty"`
 	// Sequence rises with each report, since one that a worker passes on can arrive late.

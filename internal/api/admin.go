@@ -14,6 +14,8 @@ type Status struct {
 	Pools []PoolStatus `json:"pools,omitempty"`
 	// Providers has the health of each account and its endpoints.
 	Providers []ProviderHealth `json:"providers,omitempty"`
+	// Webhooks are the configured ones, in their order, and then any that was removed and has a backlog.
+	Webhooks []WebhookStatus `json:"webhooks,omitempty"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
 	// Storage is left out by an edge of the first release.

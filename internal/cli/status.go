@@ -47,6 +47,10 @@ func (p printer) printStatus(status api.Status) {
 		p.say("")
 	}
 	p.printQueues(status)
+	if len(status.Webhooks) > 0 {
+		p.say("")
+		p.printWebhooks(status.At, status.Webhooks)
+	}
 	if len(status.Pauses) > 0 {
 		p.say("")
 		p.printPauses(status.Pauses)

@@ -40,6 +40,8 @@ type Config struct {
 	// Tenants lists only those that are not on the default plan.
 	Tenants map[string]Tenant `yaml:"tenants"`
 
+	Webhooks []Webhook `yaml:"webhooks"`
+
 	Retry    Retry    `yaml:"retry"`
 	Timeouts Timeouts `yaml:"timeouts"`
 	Jobs     Jobs     `yaml:"jobs"`

@@ -79,8 +79,8 @@ func (d *decoder) decodeStruct(node ast.Node, into reflect.Value, at keyPath) {
 		if i := slices.Index(known, e.key); i >= 0 {
 			d.lines[at.to(e.key).String()] = e.line
 			d.decode(e.value, into.Field(fields[i]), at.to(e.key))
-		} else if into.Type() == reflect.TypeFor[Key]() && !settingName.MatchString(e.key) {
-			// Not shown: it may be an API key, written as "KEY: tenant".
+		} else if (into.Type() == reflect.TypeFor[Key]() || into.Type() == reflect.TypeFor[Webhook]()) && !settingName.MatchString(e.key) {
+			// Not shown: it may be an API key, written as "KEY: tenant", or a webhook's secret without its key.
 			d.addLine(e.line, "%s: an unknown key; known here: %s", at, strings.Join(known, ", "))
 		} else if end := strings.IndexAny(e.key, ":= "); end >= 0 {
 			// With no space after the colon, the value is read as part of the key. It may be a secret.

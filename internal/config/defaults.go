@@ -168,6 +168,7 @@ func (c *Config) deriveDefaults(withURLs bool) {
 	if len(c.Models) == 0 {
 		c.Models = impliedModels(c.Providers)
 	}
+	c.deriveWebhooks(nil)
 	for i := range c.Keys {
 		c.Keys[i].Tenant = cmp.Or(c.Keys[i].Tenant, "default")
 	}

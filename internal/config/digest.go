@@ -38,8 +38,11 @@ func publicPart(text string, at keyPath) string {
 		return variables
 	case at[0] == "providers" && (at[2] == "api_key" || at[2] == "headers"),
 		at[0] == "keys" && at[2] == "key",
+		at[0] == "webhooks" && at[2] == "secret",
 		at[0] == "admin_key":
 		return variables
+	case at[0] == "webhooks" && at[2] == "url":
+		return webhookName(text)
 	}
 	return text
 }

@@ -78,6 +78,7 @@ func parseFile(name string, text []byte, roles Roles, lookupEnv func(string) (st
 	d.decode(root, reflect.ValueOf(c).Elem(), nil)
 	file := &parsedFile{config: c, mistakes: found, public: d.public, derivesTenantCap: c.Jobs.MaxQueuedPerTenant == 0}
 
+	c.deriveWebhooks(d.public)
 	c.deriveDefaults(true)
 	checked := roles
 	if roles == (Roles{}) {

@@ -63,6 +63,10 @@ func (r Roles) needs(at keyPath) bool {
 		case "api_key", "api_key_file", "base_url", "headers":
 			return r.Worker
 		}
+	case "webhooks":
+		if at[2] == "url" || at[2] == "secret" {
+			return r.Worker
+		}
 	case "keys", "admin_key":
 		return r.Edge
 	case "database":
@@ -82,6 +86,9 @@ func (c *Config) dropUnusedSecrets(roles Roles) {
 		for name, p := range c.Providers {
 			p.APIKey, p.APIKeyFile, p.BaseURL, p.Headers = "", "", "", nil
 			c.Providers[name] = p
+		}
+		for i := range c.Webhooks {
+			c.Webhooks[i].URL, c.Webhooks[i].Secret = "", ""
 		}
 	}
 	if !roles.Edge {

@@ -46,6 +46,7 @@ func (v *validator) run() {
 	v.checkPriorities()
 	v.checkKeys()
 	v.checkPlans()
+	v.checkWebhooks()
 	v.checkBounds()
 }
 

@@ -44,7 +44,7 @@ func (h *Handlers) GetBatch(c *web.Ctx, who access.Caller) error {
 
 func (h *Handlers) replyWithBatch(c *web.Ctx, batch *subjects.Batch) error {
 	state, err := h.Bus.BatchState(h.Stages.Running, batch.ID)
-	return c.JSONOrError(batchView(batch, state), err)
+	return c.JSONOrError(jobs.DescribeBatch(batch, state), err)
 }
 
 // CancelBatch marks the batch, and the keeper then cancels its jobs. A batch that is already ending stays as it is.
@@ -60,7 +60,7 @@ func (h *Handlers) CancelBatch(c *web.Ctx, who access.Caller) error {
 		state.Ending, state.CancellingAt = api.BatchCancelled, time.Now().UTC()
 		return true
 	})
-	return c.JSONOrError(batchView(batch, state), err)
+	return c.JSONOrError(jobs.DescribeBatch(batch, state), err)
 }
 
 func (h *Handlers) ListBatches(c *web.Ctx, who access.Caller) error {
@@ -75,53 +75,6 @@ func (h *Handlers) ListBatches(c *web.Ctx, who access.Caller) error {
 	}
 	return web.SendPage(c, h.Bus.NewestBatches(c.WhileConnected(h.Stages.Grace), who.Scope, after.Order), limit, func(batch *subjects.Batch) (string, api.Batch, error) {
 		state, err := h.Bus.BatchState(h.Stages.Running, batch.ID)
-		return batch.ID, batchView(batch, state), err
+		return batch.ID, jobs.DescribeBatch(batch, state), err
 	})
-}
-
-func batchView(batch *subjects.Batch, state subjects.BatchState) api.Batch {
-	view := api.Batch{
-		ID: batch.ID, Object: "batch", Endpoint: batch.Endpoint, InputFileID: batch.InputFileID,
-		CompletionWindow: batch.CompletionWindow, Metadata: batch.Metadata, Model: textOrNil(batch.Model), Usage: state.Usage,
-		Counts:    api.BatchCounts{Total: batch.Lines(), Completed: state.Completed, Failed: state.Failed},
-		CreatedAt: batch.CreatedAt.Unix(), ExpiresAt: batch.ExpiresAt.Unix(),
-	}
-	if len(batch.Mistakes) > 0 {
-		view.Status, view.FailedAt, view.Errors = api.BatchFailed, &view.CreatedAt, &api.BatchErrors{Object: "list", Data: batch.Mistakes}
-		return view
-	}
-	view.InProgressAt, view.CancellingAt, view.FinalizingAt = &view.CreatedAt, unixOrNil(state.CancellingAt), unixOrNil(state.FinalizingAt)
-	switch {
-	case !state.EndedAt.IsZero():
-		view.Status, view.OutputFileID, view.ErrorFileID = state.Ending, textOrNil(state.OutputFile), textOrNil(state.ErrorFile)
-	case state.Ending == api.BatchCancelled:
-		view.Status = api.BatchCancelling
-	case state.Ending != "":
-		view.Status = api.BatchFinalizing
-	default:
-		view.Status = api.BatchInProgress
-	}
-	switch view.Status {
-	case api.BatchCompleted:
-		view.CompletedAt = unixOrNil(state.EndedAt)
-	case api.BatchExpired:
-		view.ExpiredAt = unixOrNil(state.EndedAt)
-	case api.BatchCancelled:
-		view.CancelledAt = unixOrNil(state.EndedAt)
-	}
-	return view
-}
-
-func unixOrNil(t time.Time) *int64 {
-	if t.IsZero() {
-		return nil
-	}
-	return new(t.Unix())
-}
-
-func textOrNil(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
 }

@@ -55,6 +55,9 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 		return status, err
 	}
 	status.Notes = append(status.Notes, lostOwners...)
+	if err := v.addWebhooks(ctx, cfg, &status); err != nil {
+		return status, err
+	}
 	status.UsageBacklog, err = v.Bus.UsageBacklog(ctx)
 	return status, err
 }

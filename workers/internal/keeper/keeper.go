@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 	"github.com/sluice-llm/sluice/workers/internal/keeper/batches"
+	"github.com/sluice-llm/sluice/workers/internal/keeper/webhooks"
 	"github.com/sluice-llm/sluice/workers/internal/routing"
 )
 
@@ -33,12 +34,17 @@ type Keeper struct {
 	router      *routing.Router
 	queues      Queues
 	batches     *batches.Runner
+	webhooks    *webhooks.Service
 	reconnected chan struct{}
 }
 
 // New returns a Keeper.
 func New(node *cluster.Node, router *routing.Router, queues Queues) *Keeper {
-	return &Keeper{node: node, router: router, queues: queues, batches: batches.NewRunner(node.Env, node.Warn), reconnected: make(chan struct{}, 1)}
+	events := webhooks.New(node)
+	return &Keeper{
+		node: node, router: router, queues: queues, batches: batches.NewRunner(node.Env, node.Warn, events.BatchEnded),
+		webhooks: events, reconnected: make(chan struct{}, 1),
+	}
 }
 
 // Run works until the worker stops accepting work.
@@ -75,7 +81,7 @@ func (k *Keeper) lead() {
 	}
 }
 
-// afterOutcomes books ended jobs and gives batches their results. It also removes the queue message of a job that
+// afterOutcomes books ended jobs, gives batches their results, and stores webhooks' events. It also removes the queue message of a job that
 // was cancelled or has expired.
 func (k *Keeper) afterOutcomes(ctx context.Context, outcomes []*subjects.Outcome) error {
 	events := make([]subjects.UsageEvent, len(outcomes))
@@ -93,6 +99,9 @@ func (k *Keeper) afterOutcomes(ctx context.Context, outcomes []*subjects.Outcome
 		if err != nil {
 			return err
 		}
+	}
+	if err := k.webhooks.JobsEnded(ctx, outcomes); err != nil {
+		return err
 	}
 	for _, outcome := range outcomes {
 		k.node.Jobs.Ended(&outcome.Label, &outcome.Ending)

@@ -65,6 +65,7 @@ func (k *Keeper) startSweeps() (stop func()) {
 		every(fixed(ownersGap), "trim the owners of stored responses", func() error { return k.trimOwners(ctx, &owners) })
 	}
 	sweeps.Go(func() { k.repairLosses(ctx) })
+	sweeps.Go(func() { k.webhooks.Run(ctx) })
 	return func() {
 		cancel()
 		sweeps.Wait()

@@ -30,7 +30,8 @@ const (
 // Runner moves batches on.
 type Runner struct {
 	role.Env
-	warn func(step string, err error)
+	warn  func(step string, err error)
+	ended func(context.Context, *subjects.Batch) error
 
 	places   chan struct{}
 	stepping sync.Map
@@ -40,9 +41,10 @@ type Runner struct {
 	repaired sync.Map
 }
 
-// NewRunner returns a Runner that reports to warn the steps that it will repeat.
-func NewRunner(env role.Env, warn func(step string, err error)) *Runner {
-	return &Runner{Env: env, warn: warn, places: make(chan struct{}, maxSteps)}
+// NewRunner returns a Runner that reports to warn the steps that it will repeat. It passes each batch that has
+// ended to ended, at least once.
+func NewRunner(env role.Env, warn func(step string, err error), ended func(context.Context, *subjects.Batch) error) *Runner {
+	return &Runner{Env: env, warn: warn, ended: ended, places: make(chan struct{}, maxSteps)}
 }
 
 // Advance starts a step for each open batch that has none under way, and reports whether any is open.
@@ -87,6 +89,9 @@ func (r *Runner) step(ctx context.Context, open subjects.OpenBatch) error {
 	r.repaired.Delete(batch.ID)
 	if err == nil && state.EndedAt.IsZero() {
 		err = r.finish(ctx, batch, state)
+	}
+	if err == nil {
+		err = r.ended(ctx, batch)
 	}
 	if err != nil {
 		return err
