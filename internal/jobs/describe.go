@@ -28,7 +28,7 @@ func DescribeEnded(end *subjects.Outcome) api.Job {
 	job := Describe(&end.Label, end.Status)
 	job.Provider, job.Model, job.Attempts, job.Error = end.Provider, end.Model, end.Attempts, end.Error
 	job.EndedAt = new(end.EndedAt.Truncate(time.Millisecond))
-	job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Usage.CostUSD}
+	job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Steps.Total(end.Usage.CostUSD)}
 	return job
 }
 

@@ -1,13 +1,13 @@
 package kept
 
 import (
-	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/sluice-llm/sluice/edge/internal/relay"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -95,24 +95,13 @@ func (j entry) current() subjects.Queued {
 
 // view is the job as the API shows it, without what would take another read.
 func (j entry) view() api.Job {
-	label := j.label()
-	job := api.Job{
-		ID: label.ID, Object: "job", Status: j.status(), URL: label.Endpoint, Tenant: label.Tenant, Feature: label.Feature,
-		Priority: label.Priority, Metadata: label.Metadata, RetryOf: label.RetryOf, CreatedAt: label.CreatedAt,
-		Erased: j.record != nil && j.record.Erased,
-	}
-	if label.Line != nil {
-		job.BatchID = label.Line.Batch
-	}
-	if len(job.Metadata) == 0 {
-		job.Metadata = json.RawMessage("{}")
-	}
-	if end := j.outcome; end != nil {
-		job.Provider, job.Model, job.Attempts, job.Error = end.Provider, end.Model, end.Attempts, end.Error
-		job.EndedAt = new(end.EndedAt.Truncate(time.Millisecond))
-		job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Steps.Total(end.Usage.CostUSD)}
+	if j.outcome != nil {
+		job := jobs.DescribeEnded(j.outcome)
+		job.Erased = j.record != nil && j.record.Erased
 		return job
 	}
+	job := jobs.Describe(j.label(), j.status())
+	job.Erased = j.record.Erased
 	now := j.current()
 	job.Provider, job.Model, job.Attempts = now.Current().Provider, now.Current().Model, now.Attempts
 	job.ExpiresAt = new(now.ExpiresAt.Truncate(time.Millisecond))
