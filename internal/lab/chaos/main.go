@@ -29,7 +29,7 @@ type options struct {
 	duration, patience time.Duration
 	out                string
 	keepAll, calm      bool
-	pool               bool
+	pool, webhooks     bool
 	attacks            []history.Attack
 }
 
@@ -52,6 +52,7 @@ func main() {
 	flag.BoolVar(&o.keepAll, "keep-all", false, "write those of seeds that pass too")
 	flag.BoolVar(&o.calm, "calm", false, "run the load with no faults")
 	flag.BoolVar(&o.pool, "pool", true, "send jobs through a pool too; the first release needs -pool=false")
+	flag.BoolVar(&o.webhooks, "webhooks", true, "send events to a receiver; the first release needs -webhooks=false")
 	hostile := flag.String("hostile", "all", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
 	attacks, err := parseAttacks(*hostile)

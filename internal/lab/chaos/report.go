@@ -55,6 +55,9 @@ func printSummary(w io.Writer, v *history.Verdict) {
 	if v.PooledAnswers > 0 {
 		fmt.Fprintf(w, "The pool answered %d jobs.\n", v.PooledAnswers)
 	}
+	if v.Events > 0 {
+		fmt.Fprintf(w, "The webhook accepted the events of %d jobs, and %d repeats.\n", v.Events, v.RepeatedEvents)
+	}
 	if v.QuietCalls > 0 {
 		fmt.Fprintf(w, "Beside the hostile tenant, %d of the quiet tenant's calls were judged. The slowest that was answered took %v.\n",
 			v.QuietCalls, v.SlowestQuietCall.Round(10*time.Millisecond))

@@ -102,6 +102,7 @@ type rig struct {
 	clock    clock
 	nats     *natscluster.Cluster
 	postgres *postgres.Server
+	receiver *receiver
 	sluices  map[history.Role][]sluice
 }
 
@@ -110,11 +111,11 @@ type sluice struct {
 	links links
 }
 
-func startRig(t testbed.TB, clock clock, providerURL string, withPool bool) *rig {
-	r := &rig{t: t, clock: clock, postgres: postgres.Start(t), sluices: map[history.Role][]sluice{}}
+func startRig(t testbed.TB, clock clock, providerURL string, withPool bool, receiver *receiver) *rig {
+	r := &rig{t: t, clock: clock, postgres: postgres.Start(t), receiver: receiver, sluices: map[history.Role][]sluice{}}
 	// A client that learnt the servers' own addresses would get round its proxies.
 	r.nats = natscluster.Start(t, natscluster.Options{Cluster: "no_advertise: true"})
-	config := configFor(providerURL, r.postgres.URL(), withPool)
+	config := configFor(providerURL, r.postgres.URL(), withPool) + receiver.config()
 	for _, role := range []history.Role{history.Edge, history.Worker, history.Recorder} {
 		for range processes[role] {
 			links := newLinks(t, r.nats)

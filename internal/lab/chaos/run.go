@@ -33,7 +33,11 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 			h.Rules.Pool = &poolRules
 		}
 		provider := startProvider(t, clock, seed)
-		r := startRig(t, clock, provider.url, o.pool)
+		var hook *receiver
+		if o.webhooks {
+			hook = startReceiver(t)
+		}
+		r := startRig(t, clock, provider.url, o.pool, hook)
 		defer func() {
 			if o.out != "" && (t.Failed() || len(verdict.Findings) > 0 || o.keepAll) {
 				save(r, filepath.Join(o.out, fmt.Sprint("seed-", seed)), h, verdict)
@@ -76,6 +80,7 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 		clients.Go(func() { l.besiege(o.attacks, faultsOver) })
 	}
 	if !o.calm {
+		clients.Go(func() { r.receiver.playOutage(ctx) })
 		h.Faults = r.playAll(ctx, h.Start, schedule(seed, o.duration))
 	}
 	if len(o.attacks) > 0 {
@@ -88,17 +93,18 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	clients.Wait()
 	h.Jobs = l.jobs
 
-	// What is written after a job's end is given time to arrive: the feed, the ledger, the queue's removals.
+	// What is written after a job's end is given time to arrive: the feed, the events, the ledger, the queue's removals.
 	settling, cancel := context.WithTimeout(ctx, o.patience)
 	defer cancel()
 	audit := newAuditor(r)
 	for {
 		h.LeftInQueue = retry(r.t, "the queue", audit.queued)
+		h.Webhooks = r.receiver.history() // first, so that each event's outcome is among those that are read
 		h.Outcomes, h.Calls = audit.outcomes(h.Outcomes), provider.history()
 		h.Ledger, h.Reported, h.Feed = retry(r.t, "the ledger", audit.ledger), reported(l.visitor(settling)), l.feedSoFar()
 		verdict := history.Check(h)
 		deadline, _ := settling.Deadline()
-		if verdict.Count(history.WrongLedger, history.FeedGap, history.Unbounded) == 0 || time.Until(deadline) < 5*time.Second || !async.Sleep(ctx, settleInterval) {
+		if verdict.Count(history.WrongLedger, history.FeedGap, history.MissedEvent, history.Unbounded) == 0 || time.Until(deadline) < 5*time.Second || !async.Sleep(ctx, settleInterval) {
 			return verdict
 		}
 	}

@@ -30,6 +30,8 @@ var (
 	HangingWaiter = Breach{5, "hanging waiter"}
 	EarlySignal   = Breach{5, "signal before its write"}
 	FeedGap       = Breach{5, "feed missed or repeated"}
+	MissedEvent   = Breach{5, "event missed"}
+	WrongEvent    = Breach{5, "wrong event"}
 	WrongLedger   = Breach{6, "wrong ledger"}
 	Unbounded     = Breach{7, "bound not kept"}
 	NoReason      = Breach{7, "refused without a reason"}
@@ -64,6 +66,8 @@ type Figures struct {
 	SlowestQuietCall time.Duration
 	// PooledAnswers are the jobs of the pool whose whole answer was read.
 	PooledAnswers int
+	// Events are those of job.ended that the webhook accepted, and RepeatedEvents the further times that it did.
+	Events, RepeatedEvents int
 }
 
 // Count is the number of findings of these kinds.
@@ -91,6 +95,8 @@ func (v *Verdict) Add(other Verdict) {
 	v.LongestStall = max(v.LongestStall, other.LongestStall)
 	v.QuietCalls += other.QuietCalls
 	v.PooledAnswers += other.PooledAnswers
+	v.Events += other.Events
+	v.RepeatedEvents += other.RepeatedEvents
 	v.SlowestQuietCall = max(v.SlowestQuietCall, other.SlowestQuietCall)
 }
 
@@ -128,6 +134,7 @@ func Check(h *History) Verdict {
 	c.checkBounds()
 	c.checkContainment()
 	c.checkPool()
+	c.checkWebhooks()
 	c.verdict.Faults, c.verdict.LongestStall = len(h.Faults), c.longestStall()
 	return c.verdict
 }

@@ -24,6 +24,8 @@ type History struct {
 	Calls []*Call
 	// Feed is what readers of /v1/events got while the load ran.
 	Feed []Outcome
+	// Webhooks is nil in a run without a receiver.
+	Webhooks *Webhooks `json:",omitempty"`
 
 	// These were read from NATS and the database after the last fault.
 	Outcomes []Outcome
