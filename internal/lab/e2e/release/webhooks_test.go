@@ -19,6 +19,8 @@ func TestStatusNamesWhatKeepsEventsFromAWebhookAndJobsGoOn(t *testing.T) {
 authorization {users: [
   {user: edge, password: secret, permissions: $SLUICE_EDGE}
   {user: worker, password: secret, permissions: $SLUICE_WORKER}
+  {user: recorder, password: secret, permissions: $SLUICE_RECORDER}
+  {user: backup, password: secret, permissions: $SLUICE_BACKUP}
 ]}`})
 	providers, webhooks := testbed.OneProvider(testbed.Simulate(t, simulator.Options{}).URL, ""), "webhooks:\n"+testbed.NewReceiver(t).Entry("app")
 	as := func(user string) string {
