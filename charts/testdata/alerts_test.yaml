@@ -90,6 +90,7 @@ tests:
       - {series: 'sluice_config_reload_failed{job="sluice", pod="a"}', values: 0x30}
       - {series: 'sluice_config_reload_failed{job="sluice", pod="b"}', values: 1x30}
       - {series: 'sluice_config_restart_pending{job="sluice"}', values: 2x30}
+      - {series: 'sluice_price_list_failed{job="sluice"}', values: 1x30}
     promql_expr_test:
       - expr: *firing
         eval_time: 30m
@@ -114,3 +115,4 @@ tests:
           - {labels: '{alertname="SluiceUsageDropped"}', value: 1}
           - {labels: '{alertname="SluiceReloadFailed"}', value: 1}
           - {labels: '{alertname="SluiceRestartPending"}', value: 1}
+          - {labels: '{alertname="SluicePriceListUnreadable"}', value: 1}

@@ -98,6 +98,12 @@ var pricePrefixes = map[string]string{
 }
 
 func (p Provider) usualPricePrefix() string {
+	switch p.Auth {
+	case AuthGoogle:
+		return "vertex_ai"
+	case AuthAWS:
+		return "bedrock"
+	}
 	u, err := url.Parse(p.BaseURL)
 	if err != nil {
 		return ""

@@ -14,6 +14,7 @@ providers:
   east: {api: azure, base_url: "http://127.0.0.1:1", models: {deployed: {price_as: azure/m}, typo: {price_as: nothing}}}
   quick: {base_url: "https://api.groq.com/openai/v1"}
   groq: {base_url: "http://127.0.0.1:1"}
+  cloud: {api: anthropic, auth: google}
   proxied: {base_url: "http://127.0.0.1:1", price_prefix: groq/}
   local: {base_url: "http://127.0.0.1:1", models: {bare: {price: {input: 9}}, m: {max_output: 5}}}
 `, Roles{Edge: true}, nil)
@@ -21,14 +22,14 @@ providers:
 		t.Fatal(err)
 	}
 	const entry = `":{"input_cost_per_token":1e-6,"max_output_tokens":100}`
-	list, err := prices.Parse(strings.NewReader(`{"` + strings.Join([]string{"m", "azure/m", "groq/m", "bare", "typo"}, entry+`,"`) + entry + "}"))
+	list, err := prices.Parse(strings.NewReader(`{"` + strings.Join([]string{"m", "azure/m", "groq/m", "vertex_ai/m", "bare", "typo"}, entry+`,"`) + entry + "}"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	c.ListedPrices.Set(list)
 	for endpoint, want := range map[string]string{
 		"east/m": "azure/m", "east/bare": "bare", "east/deployed": "azure/m", "east/typo": "", "east/other": "",
-		"quick/m": "groq/m", "groq/m": "groq/m", "proxied/m": "groq/m", "local/m": "m", "@pool/m": "",
+		"quick/m": "groq/m", "groq/m": "groq/m", "proxied/m": "groq/m", "cloud/m": "vertex_ai/m", "local/m": "m", "@pool/m": "",
 	} {
 		provider, model, _ := strings.Cut(endpoint, "/")
 		equal(t, endpoint, c.PriceOf(provider, model).ListedAs, want)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/prices"
 	"github.com/sluice-llm/sluice/internal/provider/signin"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 )
@@ -124,7 +125,11 @@ func (c *Client) try(ctx context.Context, target wire.Target, call *Call, sink S
 	}
 	a := attempt{Client: c, call: *call, exchange: exchange, watchdog: startWatchdog(ctx, c.timeouts)}
 	defer a.watchdog.stop()
-	return a.run(location, sink), exchange.AskedUsage
+	result = a.run(location, sink)
+	if result.Usage.Tier == "" && a.reply != nil { // Gemini names the tier in a header
+		result.Usage.Tier = prices.TierNamed(a.reply.Header.Get("X-Gemini-Service-Tier"))
+	}
+	return result, exchange.AskedUsage
 }
 
 // refused is the result for a request that was refused before it was sent.

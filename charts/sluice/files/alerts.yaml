@@ -199,6 +199,14 @@ groups:
           summary: "{{ $value }} of Sluice's processes refused the configuration file."
           description: They run the last good one, but cannot start again with this one. `sluice status` names the mistake and its line.
 
+      - alert: SluicePriceListUnreadable
+        expr: sum by (namespace) (sluice_price_list_failed{job="sluice"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} of Sluice's processes cannot read the price list."
+          description: They price calls by the last one that they read, and a new pod has none. `sluice status` says why.
+
       - alert: SluiceRestartPending
         expr: max by (namespace) (sluice_config_restart_pending{job="sluice"}) > 0
         for: 20m

@@ -146,3 +146,17 @@ func TestABackgroundResponseIsRefusedWithTheCure(t *testing.T) {
 		t.Errorf("the provider got %d calls, want only the last", calls)
 	}
 }
+
+func TestTheLedgerHasTheTierThatGeminiNamesAndWhatItSaved(t *testing.T) {
+	t.Parallel()
+	provider := testbed.NewProvider(t)
+	provider.Handle(func(call *testbed.Call) {
+		call.Status(http.StatusOK, map[string]string{"x-gemini-service-tier": "flex"}, chatAnswer(smallUsage))
+	})
+	client := testbed.Serve(t, fmt.Sprintf(twoAPIs, listFile(t), provider.URL)).Client().Model("gpt")
+	client.Chat("held").Want(http.StatusOK)
+	client.Submit("kept")
+	if row := client.Usage(2, "tier")[0]; *row.Tier != "flex" || row.CostUSD != 0.003 || row.SavedUSD != 0.003 {
+		t.Errorf("booked $%v on %s and saved $%v, want $0.003 on flex and as much saved", row.CostUSD, *row.Tier, row.SavedUSD)
+	}
+}
