@@ -108,7 +108,7 @@ func (e *Edge) subscribe(ctx context.Context) (err error) {
 	context.AfterFunc(ctx, roster.Close)
 	e.Jobs.FollowWorkers(roster)
 	go roster.Poll(ctx) // otherwise a pause in the first second would not wait for every worker
-	e.cluster = &cluster.View{Bus: e.Bus, Controls: controls, Roster: roster, Processes: e.Processes}
+	e.cluster = &cluster.View{Bus: e.Bus, Controls: controls, Roster: roster, Processes: e.Processes, Plans: e.Jobs.Plans}
 	// The hub is last, since it registers a metric and does not end with ctx.
 	e.hub, err = held.NewHub(e.Env)
 	return err

@@ -348,7 +348,7 @@ paths:
     put:
       operationId: setPlan
       tags: [admin]
-      summary: Put a tenant on a plan
+      summary: Put a tenant on a plan, or give it a budget or limits of its own
       requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/PlanChange"}}}}
       responses: *oneTenant
 

@@ -302,11 +302,41 @@ components:
       properties:
         tenant: *string
         plan: *string
-        budget: {$ref: "#/components/schemas/Spend"}
+        budget: {$ref: "#/components/schemas/Budget"}
+        limits: {$ref: "#/components/schemas/TenantLimits"}
+        own:
+          type: object
+          description: The fields that were set for this tenant, in place of its plan's.
+          properties: {budget: {$ref: "#/components/schemas/OwnBudget"}, limits: {$ref: "#/components/schemas/TenantLimits"}}
         spent: {$ref: "#/components/schemas/Spend"}
+        charged: {$ref: "#/components/schemas/Spend"}
+        reserved: {$ref: "#/components/schemas/Spend"}
+        waits_for: &waitsFor {type: string, enum: [rpm, tpm, concurrency, reservations], description: What leaves the tenant no room for a call.}
         stored_bytes: {type: integer, format: int64, description: Left out while no plan has a cap and there is ample room.}
         max_stored_bytes: {type: integer, format: int64, description: The plan's cap on stored bytes.}
-    PlanChange: {type: object, properties: {plan: {type: string, description: Empty returns to the configured plan.}}}
+    Budget:
+      type: object
+      description: For the day and month in UTC. Zero means no bound. Under a hard budget, each call's largest cost is reserved before it starts.
+      required: [daily_tokens, monthly_tokens, daily_usd, monthly_usd]
+      properties: &budgetFields {daily_tokens: *integer, monthly_tokens: *integer, daily_usd: *number, monthly_usd: *number, hard: *boolean}
+    OwnBudget: {type: object, properties: *budgetFields}
+    TenantLimits: {type: object, description: Across all quotas and workers., properties: &limitFields {rpm: *number, tpm: *number, concurrency: *integer}}
+    PlanChange:
+      type: object
+      description: What is left out stays. A zero returns one field to the plan's, and null a whole budget or all limits.
+      properties:
+        plan: {type: string, description: "Empty returns to the configured plan, and so does an empty body."}
+        budget: {type: object, nullable: true, properties: *budgetFields}
+        limits: {type: object, nullable: true, properties: *limitFields}
+    TenantStatus:
+      type: object
+      required: [tenant]
+      properties:
+        tenant: *string
+        waiting: {type: integer, description: "Its queued jobs, if they wait for its own limits."}
+        waits_for: *waitsFor
+        budget: {type: string, description: "The budget of which it has spent most, if that is 80% or more."}
+        used: {type: number, description: The part of that budget that is spent.}
 
     Limits:
       type: object
@@ -432,6 +462,8 @@ components:
         pools: {type: array, items: {$ref: "#/components/schemas/PoolStatus"}}
         providers: {type: array, items: {$ref: "#/components/schemas/ProviderHealth"}}
         webhooks: {type: array, items: {$ref: "#/components/schemas/WebhookStatus"}}
+        tenants: {type: array, description: Up to 100 that wait for their own limits and 100 that are near a budget., items: {$ref: "#/components/schemas/TenantStatus"}}
+        own_limit_waiting: {type: integer, description: Queued jobs that wait for their tenant's own limits.}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
         storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
@@ -474,6 +506,7 @@ components:
         outdated: {type: boolean, description: A worker whose version cannot reload. Only its id and role are known.}
         config: {$ref: "#/components/schemas/ProcessConfig"}
         memory: {$ref: "#/components/schemas/ProcessMemory"}
+        missing_tenant_permission: {type: string, description: A subject that tenants' limits and hard budgets need and that NATS refuses it.}
         missing_permission: {type: string, description: "A subject that NATS does not let it publish to, so that a feature is off. The notes say which."}
     ProcessMemory:
       type: object

@@ -61,7 +61,7 @@ func (a *Announcer) Announce(report Process) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	report.Sequence, report.Leaving = a.report.Sequence, a.report.Leaving
-	report.MissingPermission = a.bus.missingPermission
+	report.MissingPermission, report.MissingTenantPermission = a.bus.missingPermission, a.bus.missingTenantPermission
 	a.report = report
 	a.send()
 }

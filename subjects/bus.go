@@ -33,6 +33,8 @@ type Bus struct {
 	// owners is nil if NATS refuses this process the subject missingPermission.
 	owners            *store.Store
 	missingPermission string
+	// missingTenantPermission is what MissingTenantPermission returns.
+	missingTenantPermission string
 
 	storage atomic.Pointer[api.Storage]
 	// outboxDenied is the subject that NATS has refused this process, if webhooks lack a permission.

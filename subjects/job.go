@@ -54,6 +54,8 @@ type Job struct {
 	MaxWait         time.Duration `json:"max_wait_ns,omitempty"`
 	// Conversation is a hash that the turns of one conversation share, or zero. Only a job with a pool has one.
 	Conversation uint64 `json:"conversation,omitempty,string"`
+	// Ceiling is set under a hard budget.
+	Ceiling *Ceiling `json:"ceiling,omitempty"`
 	// Member is set while the job runs in a pool. It is never queued, since a pool's members can change.
 	Member *Member `json:"-"`
 	Progress

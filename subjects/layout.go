@@ -113,6 +113,10 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 		if err != nil {
 			return err
 		}
+		b.missingTenantPermission, err = b.deniedTenantKeys(roles)
+		if err != nil {
+			return err
+		}
 		b.missingPermission = denied
 	}
 	missing := slices.DeleteFunc(b.layout(roles), func(p part) bool { return !p.wanted || *p.into != nil })

@@ -34,9 +34,5 @@ func (b *Bus) SetPlan(ctx context.Context, tenant string, chosen ChosenPlan) err
 
 // WatchTenants reports all totals and chosen plans before it returns, then each change until ctx ends.
 func (b *Bus) WatchTenants(ctx context.Context, onTotals func(string, Totals), onPlan func(string, ChosenPlan)) error {
-	_, err := watch(ctx, b.tenants, func(key string, msg store.Message) {
-		applyAs(key, "totals.", msg, onTotals)
-		applyAs(key, "plan.", msg, onPlan)
-	})
-	return err
+	return b.FollowTenants(ctx, TenantNews{Totals: onTotals, Plan: onPlan})
 }

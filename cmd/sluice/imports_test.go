@@ -23,6 +23,7 @@ var layers = map[string][][]string{
 		{"internal/reload"},
 		{"internal/role", "internal/client", "internal/embedded"},
 		{"internal/jobs", "internal/tracing"},
+		{"internal/budget"},
 		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/provider"},
 		{"subjects"},
 		{"internal/api", "internal/async", "internal/config", "internal/memory"},
@@ -37,7 +38,7 @@ var layers = map[string][][]string{
 	"workers/internal/": {
 		{"dispatch", "keeper"},
 		{"call"},
-		{"limiter", "health", "routing"},
+		{"limiter", "health", "routing", "tenants"},
 		{"fair", "quota", "cluster"},
 	},
 	"subjects/internal/": {

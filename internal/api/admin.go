@@ -16,6 +16,10 @@ type Status struct {
 	Providers []ProviderHealth `json:"providers,omitempty"`
 	// Webhooks are the configured ones, in their order, and then any that was removed and has a backlog.
 	Webhooks []WebhookStatus `json:"webhooks,omitempty"`
+	// Tenants has those that wait for their own limits or are near a budget: a hundred of each kind at most.
+	// OwnLimitWaiting counts the queued jobs of all that wait.
+	Tenants         []TenantStatus `json:"tenants,omitempty"`
+	OwnLimitWaiting int            `json:"own_limit_waiting,omitempty"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
 	// Storage is left out by an edge of the first release.
@@ -140,15 +144,23 @@ type KeyList struct {
 type Tenant struct {
 	Tenant string `json:"tenant"`
 	Plan   string `json:"plan"`
-	// Budget is the plan's, and Spent what the ledger has for this UTC day and month.
-	Budget Spend `json:"budget"`
-	Spent  Spend `json:"spent"`
+	// Budget and Limits are those in force: the plan's, with what Own has in their place.
+	Budget Budget       `json:"budget"`
+	Limits TenantLimits `json:"limits,omitzero"`
+	Own    OwnTerms     `json:"own,omitzero"`
+	// Spent is what the ledger has for this UTC day and month.
+	Spent Spend `json:"spent"`
+	// Charged is what a hard budget counts as spent, and Reserved what it holds for calls that have not ended.
+	Charged  Spend `json:"charged,omitzero"`
+	Reserved Spend `json:"reserved,omitzero"`
+	// WaitsFor is set while the tenant has no room under one of its own limits. See TenantStatus.
+	WaitsFor string `json:"waits_for,omitempty"`
 	// StoredBytes is nil while nothing is counted: no plan has a cap, and there is ample room.
 	StoredBytes    *int64 `json:"stored_bytes,omitempty"`
 	MaxStoredBytes int64  `json:"max_stored_bytes,omitempty"`
 }
 
-// PlanChange is the body of PUT /v1/tenants/{tenant}. An empty plan returns to the configured one.
+// PlanChange is a TenantChange that sets only the plan.
 type PlanChange struct {
 	Plan string `json:"plan"`
 }

@@ -18,6 +18,8 @@ type Process struct {
 	PriceList PriceList `json:"price_list,omitzero"`
 	// MissingPermission is a subject that NATS does not let it publish to, so that a feature is off.
 	MissingPermission string `json:"missing_permission,omitempty"`
+	// MissingTenantPermission is such a subject that tenants' limits and hard budgets need.
+	MissingTenantPermission string `json:"missing_tenant_permission,omitempty"`
 }
 
 // ProcessMemory is how much of memory.max_bodies a process uses.

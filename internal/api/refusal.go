@@ -18,6 +18,7 @@ var (
 	UnknownPriority = code("unknown_priority", http.StatusBadRequest)
 	UnknownTopic    = code("unknown_topic", http.StatusBadRequest)
 	UnknownInput    = code("unknown_input", http.StatusBadRequest)
+	UnpricedModel   = code("model_unpriced", http.StatusBadRequest)
 	InvalidCursor   = code("invalid_cursor", http.StatusBadRequest)
 
 	InvalidKey        = code("invalid_api_key", http.StatusUnauthorized)

@@ -21,6 +21,8 @@ const (
 	// WaitLimit is one of the quota's limits, and WaitShare a priority's max_share of one.
 	WaitLimit WaitReason = "limit"
 	WaitShare WaitReason = "max_share"
+	// WaitTenant is one of the tenant's own limits, or the open reservations of its hard budget.
+	WaitTenant WaitReason = "tenant_limit"
 	// WaitWorkers is the workers' max_calls or memory.
 	WaitWorkers WaitReason = "workers"
 	// WaitAffinity is a conversation's wait for its own member of a pool.

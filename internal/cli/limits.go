@@ -44,7 +44,7 @@ func limitsCommand() *cobra.Command {
 }
 
 // limitFlag leaves a limit nil unless its flag is given.
-func limitFlag[N int | float64](flags *pflag.FlagSet, limit **N, name, usage string, parse func(string) (N, error)) {
+func limitFlag[N int | int64 | float64](flags *pflag.FlagSet, limit **N, name, usage string, parse func(string) (N, error)) {
 	flags.Func(name, usage, func(text string) error {
 		n, err := parse(text)
 		if err == nil && n < 0 {

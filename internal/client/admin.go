@@ -57,9 +57,9 @@ func (c *Client) Tenant(ctx context.Context, name string) (api.Tenant, error) {
 	return call[api.Tenant](ctx, c, request{method: http.MethodGet, path: tenantPath(name)})
 }
 
-// SetPlan puts a tenant on a plan. An empty one returns it to the configured plan.
-func (c *Client) SetPlan(ctx context.Context, name, plan string) (api.Tenant, error) {
-	return call[api.Tenant](ctx, c, request{method: http.MethodPut, path: tenantPath(name), body: api.PlanChange{Plan: plan}})
+// ChangeTenant sets a tenant's plan, or its own budget and limits.
+func (c *Client) ChangeTenant(ctx context.Context, name string, change api.TenantChange) (api.Tenant, error) {
+	return call[api.Tenant](ctx, c, request{method: http.MethodPut, path: tenantPath(name), body: change})
 }
 
 // UsageFilter holds a report's parameters as the user typed them. The edge validates them.

@@ -212,8 +212,16 @@ type Plan struct {
 	Priority  string `yaml:"priority"`
 	MaxQueued int    `yaml:"max_queued"`
 	// MaxStored caps the bytes that each tenant has in kept jobs, files and batches. Zero leaves only its share.
-	MaxStored ByteSize `yaml:"max_stored"`
-	Budget    Budget   `yaml:"budget"`
+	MaxStored ByteSize     `yaml:"max_stored"`
+	Budget    Budget       `yaml:"budget"`
+	Limits    TenantLimits `yaml:"limits"`
+}
+
+// TenantLimits bound each of a plan's tenants, across all quotas and workers. Zero means none.
+type TenantLimits struct {
+	RPM         float64 `yaml:"rpm"`
+	TPM         float64 `yaml:"tpm"`
+	Concurrency int     `yaml:"concurrency"`
 }
 
 // Budget caps a tenant's use per UTC day or month. Zero means no cap.
@@ -222,6 +230,8 @@ type Budget struct {
 	MonthlyTokens int64   `yaml:"monthly_tokens"`
 	DailyUSD      float64 `yaml:"daily_usd"`
 	MonthlyUSD    float64 `yaml:"monthly_usd"`
+	// Hard reserves each call's largest possible cost before it starts, so that the caps cannot be passed.
+	Hard bool `yaml:"hard"`
 }
 
 // Tenant puts one tenant on a plan.

@@ -72,6 +72,11 @@ func setScalar(into reflect.Value, text string) error {
 			return errors.New("must be a number, like 500 or 1.25")
 		}
 		*field = number
+	case *bool:
+		*field = strings.EqualFold(text, "true")
+		if !*field && !strings.EqualFold(text, "false") {
+			return errors.New("must be true or false")
+		}
 	case *int, *int64:
 		number, err := strconv.ParseFloat(text, 64)
 		if err != nil || number != math.Trunc(number) || math.Abs(number) > maxExactInteger {

@@ -103,6 +103,9 @@ func (v *validator) checkPlans() {
 		notNegative(v, at.to("budget", "monthly_tokens"), p.Budget.MonthlyTokens)
 		notNegative(v, at.to("budget", "daily_usd"), p.Budget.DailyUSD)
 		notNegative(v, at.to("budget", "monthly_usd"), p.Budget.MonthlyUSD)
+		notNegative(v, at.to("limits", "rpm"), p.Limits.RPM)
+		notNegative(v, at.to("limits", "tpm"), p.Limits.TPM)
+		notNegative(v, at.to("limits", "concurrency"), p.Limits.Concurrency)
 	}
 	if v.DefaultPlan != "" {
 		refersTo(v, keyPath{"default_plan"}, "plan", v.DefaultPlan, "plans", v.Plans)

@@ -30,7 +30,7 @@ func (s *Service) Admit(ctx context.Context, request *Request) (*subjects.Record
 			return before, err
 		}
 	}
-	if err := s.Allow(record.Tenant); err != nil {
+	if err := s.AllowJob(record); err != nil {
 		return nil, err
 	}
 	reserved := s.Storage.Reserve(record.Tenant)
@@ -80,7 +80,7 @@ func (s *Service) useKey(ctx context.Context, request *Request, record *subjects
 	claim, err := s.bus.IdempotencyClaim(ctx, record.Idempotency)
 	if errors.Is(err, subjects.ErrNotFound) {
 		// A request that is refused should not use up its key.
-		err = errors.Join(s.Allow(record.Tenant), s.Storage.Check(record.Tenant, record.Footprint()), s.checkRoom(ctx, record.Tenant, 0))
+		err = errors.Join(s.AllowJob(record), s.Storage.Check(record.Tenant, record.Footprint()), s.checkRoom(ctx, record.Tenant, 0))
 		if err == nil {
 			claim, err = s.bus.CreateClaim(ctx, record.Idempotency, mine)
 		}

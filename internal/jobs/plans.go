@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -14,15 +15,21 @@ import (
 // Plans knows each tenant's plan and what it has spent, without asking the database.
 type Plans struct {
 	settings *config.Live
+	changed  atomic.Pointer[func(tenant string)]
 
 	mu     sync.RWMutex
 	chosen map[string]string
 	totals map[string]subjects.Totals
+	own    map[string]api.OwnTerms
+	use    map[string]subjects.TenantUse
 }
 
 func watchPlans(ctx context.Context, settings *config.Live, bus *subjects.Bus) (*Plans, error) {
-	p := &Plans{settings: settings, chosen: map[string]string{}, totals: map[string]subjects.Totals{}}
-	return p, bus.WatchTenants(ctx, p.noteTotals, p.NotePlan)
+	p := &Plans{
+		settings: settings, chosen: map[string]string{}, totals: map[string]subjects.Totals{},
+		own: map[string]api.OwnTerms{}, use: map[string]subjects.TenantUse{},
+	}
+	return p, bus.FollowTenants(ctx, subjects.TenantNews{Totals: p.noteTotals, Plan: p.NotePlan, Terms: p.NoteTerms, Use: p.noteUse})
 }
 
 func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
@@ -34,8 +41,9 @@ func (p *Plans) noteTotals(tenant string, totals subjects.Totals) {
 // NotePlan records a change of plan.
 func (p *Plans) NotePlan(tenant string, chosen subjects.ChosenPlan) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
 	p.chosen[tenant] = chosen.Plan
+	p.mu.Unlock()
+	p.announce(tenant)
 }
 
 // Name is the name of the tenant's plan, or empty if it has none.
@@ -51,10 +59,10 @@ func (p *Plans) nameIn(cfg *config.Config, tenant string) string {
 	return cmp.Or(cfg.Tenants[tenant].Plan, cfg.DefaultPlan)
 }
 
-// Of returns the tenant's plan, which is the zero Plan if it has none.
+// Of returns the tenant's plan, or the zero Plan if it has none, with the tenant's own budget and limits.
 func (p *Plans) Of(tenant string) config.Plan {
 	cfg := p.settings.Current()
-	return cfg.Plans[p.nameIn(cfg, tenant)]
+	return withOwn(cfg.Plans[p.nameIn(cfg, tenant)], p.Own(tenant))
 }
 
 // Spent is the part of the totals that belongs to the present UTC day and month.
@@ -89,8 +97,15 @@ func (p *Plans) CheckBudget(tenant string) error {
 		{"monthly_usd", budget.MonthlyUSD, spent.MonthlyUSD},
 	} {
 		if check.limit > 0 && check.spent >= check.limit {
-			return api.OverBudget.Refuse("the tenant has used up the %s budget of its plan %q; wait for the next UTC day or month, or change its plan", check.name, p.Name(tenant))
+			return p.usedUp(tenant, check.name)
 		}
 	}
 	return nil
+}
+
+func (p *Plans) usedUp(tenant, kind string) error {
+	if p.Own(tenant).Budget != (api.OwnBudget{}) {
+		return api.OverBudget.Refuse("the tenant has used up its %s budget; wait for the next UTC day or month, or raise it", kind)
+	}
+	return api.OverBudget.Refuse("the tenant has used up the %s budget of its plan %q; wait for the next UTC day or month, or change its plan", kind, p.Name(tenant))
 }

@@ -52,8 +52,9 @@ type (
 		Why   *api.Refusal
 		Route []subjects.Target
 	}
-	// WaitedTooLong means that the job did not get its turn within its max_wait.
-	WaitedTooLong struct{}
+	// WaitedTooLong means that the job did not get its turn within its max_wait. ForOwnLimit is set if its tenant is
+	// waiting for its own limits, which are the same at every target.
+	WaitedTooLong struct{ ForOwnLimit bool }
 	// Expired means that the job's time is up.
 	Expired struct{}
 	// WorkerLost means that the job's worker stopped, lost its lease or fell silent during a call.
@@ -83,6 +84,9 @@ type Rest struct {
 
 // Indefinitely is the length of a throttle of which only this is known: it is too long to sit out.
 const Indefinitely = time.Duration(math.MaxInt64)
+
+// shortestFurtherWait keeps a job with a tiny max_wait from being looked at all the time.
+const shortestFurtherWait = 500 * time.Millisecond
 
 // A job may itself be what kills its workers. From SuspectTakeovers on, it is kept apart from other such jobs,
 // and at MaxTakeovers it fails.
@@ -123,7 +127,8 @@ const (
 // Decision is what follows an event.
 type Decision struct {
 	Action Action
-	// Progress is the job's from now on, and Delay the time before its next call. An End has neither.
+	// Progress is the job's from now on, and Delay the time before its next call or, after WaitedTooLong,
+	// before it has waited too long again. An End has neither.
 	Progress subjects.Progress
 	Delay    time.Duration
 	// Route, on a Move, replaces the job's targets if it is set.
@@ -183,7 +188,14 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		}
 		return moveOr(end(event.Why))
 	case WaitedTooLong:
-		return moveOr(end(waitedTooLong(job)))
+		why := waitedTooLong(job)
+		if event.ForOwnLimit && (job.HasNext() || job.MaxWait == 0 || now.Before(job.QueuedAt.Add(job.MaxWait))) {
+			wait.Delay = max(job.MaxWaitEnds().Sub(job.QueuedAt), shortestFurtherWait)
+			return wait
+		} else if event.ForOwnLimit { // its caller has asked not to wait longer
+			why = errWaitedTooLong
+		}
+		return moveOr(end(why))
 	case Expired:
 		return end(errExpired)
 	case WorkerLost:

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/access"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/budget"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/subjects"
@@ -29,27 +30,50 @@ func (h *Handlers) GetTenant(c *web.Ctx, who access.Caller) error {
 	if err != nil && !errors.Is(err, subjects.ErrNotFound) {
 		return err
 	}
-	return c.JSON(api.Tenant{
-		Tenant: who.Scope, Plan: h.Jobs.Plans.Name(who.Scope),
-		Budget: api.Spend(h.Jobs.Plans.Of(who.Scope).Budget), Spent: jobs.Spent(totals, time.Now()),
-		StoredBytes: h.Jobs.Storage.Stored(who.Scope), MaxStoredBytes: int64(h.Jobs.Plans.Of(who.Scope).MaxStored),
-	})
+	plans, now := h.Jobs.Plans, time.Now()
+	plan := plans.Of(who.Scope)
+	caps := plan.Budget
+	tenant := api.Tenant{
+		Tenant: who.Scope, Plan: plans.Name(who.Scope), Limits: api.TenantLimits(plan.Limits), Own: plans.Own(who.Scope),
+		Budget: api.Budget{Hard: caps.Hard, Spend: api.Spend{
+			DailyTokens: caps.DailyTokens, MonthlyTokens: caps.MonthlyTokens, DailyUSD: caps.DailyUSD, MonthlyUSD: caps.MonthlyUSD,
+		}},
+		Spent: jobs.Spent(totals, now), WaitsFor: plans.WaitsFor(who.Scope, now),
+		StoredBytes: h.Jobs.Storage.Stored(who.Scope), MaxStoredBytes: int64(plan.MaxStored),
+	}
+	if budget.IsHard(caps) {
+		account := plans.Account(who.Scope, plans.Use(who.Scope).Budget, now)
+		tenant.Charged, tenant.Reserved = account.Spent(), budget.SpendOf(account.Reserved(), account.Reserved())
+	}
+	return c.JSON(tenant)
 }
 
 func (h *Handlers) PutTenant(c *web.Ctx, who access.Caller) error {
-	var change api.PlanChange
+	var change api.TenantChange
 	who, err := who.Narrow(c.Segment("tenant"))
 	if err := cmp.Or(err, c.ReadJSON(&change)); err != nil {
 		return err
 	}
-	if _, known := c.Config.Plans[change.Plan]; !known && change.Plan != "" {
-		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", change.Plan, slices.Sorted(maps.Keys(c.Config.Plans))).About("plan")
+	var chosen subjects.ChosenPlan
+	if change.Plan != nil {
+		chosen.Plan = *change.Plan
 	}
-	chosen := subjects.ChosenPlan{Plan: change.Plan}
-	if err := h.Bus.SetPlan(h.Stages.Running, who.Scope, chosen); err != nil {
+	if _, known := c.Config.Plans[chosen.Plan]; !known && chosen.Plan != "" {
+		return api.InvalidRequest.Refuse("unknown plan %.64q; the plans are %q", chosen.Plan, slices.Sorted(maps.Keys(c.Config.Plans))).About("plan")
+	}
+	err = checkTerms(change)
+	if err == nil && (change.Budget.Given || change.Limits.Given) {
+		err = h.changeTerms(who.Scope, change)
+	}
+	if err != nil {
 		return err
 	}
-	h.Jobs.Plans.NotePlan(who.Scope, chosen)
+	if change.Plan != nil || !change.Budget.Given && !change.Limits.Given {
+		if err := h.Bus.SetPlan(h.Stages.Running, who.Scope, chosen); err != nil {
+			return err
+		}
+		h.Jobs.Plans.NotePlan(who.Scope, chosen)
+	}
 	return h.GetTenant(c, who)
 }
 

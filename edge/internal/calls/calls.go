@@ -63,7 +63,7 @@ func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, re
 	}
 	record, err := h.Jobs.Prepare(request)
 	if err == nil {
-		err = h.Jobs.Allow(record.Tenant)
+		err = h.Jobs.AllowJob(record)
 	}
 	if err != nil {
 		return nil, nil, err

@@ -60,7 +60,8 @@ func (v *View) Forecast(ctx context.Context, cfg *config.Config, job subjects.Qu
 	if s.controls.Paused(lane) {
 		return position, nil
 	}
-	return position, new(startAfter(position, []server{s.server(cfg, lane.Quota, job.Destination(), job.Job)}))
+	start = new(startAfter(position, []server{s.server(cfg, lane.Quota, job.Destination(), job.Job)}))
+	return position, v.afterOwnLimits(start, s.now, job.Tenant, place, job.InputTokens+job.MaxOutputTokens)
 }
 
 func (v *View) placeInLane(ctx context.Context, s *snapshot, job subjects.Queued) (int, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/limits"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -19,6 +20,7 @@ type View struct {
 	Controls  *subjects.ControlsWatch
 	Roster    *subjects.Roster
 	Processes *subjects.Processes
+	Plans     *jobs.Plans
 
 	cache snapshotCache
 }
@@ -27,6 +29,7 @@ type View struct {
 type snapshot struct {
 	now      time.Time
 	controls *subjects.Controls
+	plans    *jobs.Plans
 	states   map[string]subjects.Quota
 	workers  []subjects.Heartbeat
 	use      map[string]subjects.QuotaUse
@@ -45,7 +48,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 		return nil, err
 	}
 	s := &snapshot{
-		now: census.Now, controls: v.Controls.Current(), workers: heartbeats,
+		now: census.Now, controls: v.Controls.Current(), plans: v.Plans, workers: heartbeats,
 		use: map[string]subjects.QuotaUse{}, waiting: census.Lanes, taken: map[uint64]subjects.Lane{},
 		delayed: map[subjects.Lane]int{}, hanging: hangingCalls(heartbeats, census.Now),
 	}

@@ -93,6 +93,9 @@ func (e *explainer) explain(lane subjects.Lane) cause {
 	} else {
 		why = e.atQuota(lane.Quota, lane.Endpoint(), lane)
 	}
+	if why.reason != api.WaitDown && why.reason != api.WaitCooldown {
+		why = cmp.Or(e.ownLimit(lane.Tenant), why)
+	}
 	return cmp.Or(why, e.fullWorkers(), cause{api.WaitTurn, "is about to start them"})
 }
 

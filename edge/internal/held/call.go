@@ -76,6 +76,7 @@ func (c *Call) snapshot() state {
 // run takes one step, with the lock held. It never blocks, since one goroutine handles all of an edge's frames.
 func (c *Call) run(e event) (do actions) {
 	e.now = time.Now()
+	e.ownLimit = e.kind == timerFired && c.hub.Jobs.Plans.WaitsFor(c.state.job.Tenant, e.now) != ""
 	owedBefore := c.state.debt()
 	c.state, do = step(c.state, e)
 	h, s := c.hub, &c.state

@@ -32,6 +32,7 @@ type state struct {
 	accepted, refused bool
 	// heardAt is the last sign of the job's worker or queue message. notBefore ends a retry's delay.
 	heardAt, notBefore, timerAt time.Time
+	waitsUntil                  time.Time         // a max_wait that was spent on the tenant's own limits does not end before this
 	nextPeek                    time.Time         // the queue message is not read again before this
 	failedPeeks                 int               // in a row
 	removed                     []subjects.Target // targets that a worker reported as no longer configured
@@ -60,10 +61,10 @@ const (
 	frameReceived           // with frame
 	callerPolled
 	stopRequested // with why
-	timerFired
-	published // with leg, and seq or err
-	peeked    // with seq and err
-	rerouted  // with leg, why, and route or err
+	timerFired    // with ownLimit
+	published     // with leg, and seq or err
+	peeked        // with seq and err
+	rerouted      // with leg, why, and route or err
 )
 
 // event and actions are plain structs, not interfaces or lists, so that a step need not allocate.
@@ -76,6 +77,8 @@ type event struct {
 	seq   uint64
 	route []subjects.Target
 	err   error
+	// ownLimit is set while the job's tenant waits for its own limits.
+	ownLimit bool
 }
 
 // actions is what is to be done after a step.

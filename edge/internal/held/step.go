@@ -40,7 +40,7 @@ func step(s state, e event) (state, actions) {
 		t.refused = t.phase == created
 		t.follow(lifecycle.Stopped{Why: e.why})
 	case e.kind == timerFired && t.phase != created:
-		t.onTimer()
+		t.onTimer(e.ownLimit)
 	case e.kind == peeked && e.seq == t.seq && t.stopping == nil && !t.streamed():
 		t.onPeeked(e.err)
 	case e.kind == rerouted && e.leg == t.job.Leg && t.phase == rerouting:
@@ -55,11 +55,14 @@ func step(s state, e event) (state, actions) {
 	return t.state, t.do
 }
 
-// follow asks the lifecycle about an event, and carries out an End or a Move. A Wait changes nothing.
+// follow asks the lifecycle about an event, and carries out an End or a Move. A Wait can only put off max_wait.
 func (t *transition) follow(e lifecycle.Event) {
 	next := lifecycle.Next(&t.job, e, t.cfg.Retry, t.now.UTC())
 	_, workerLost := e.(lifecycle.WorkerLost)
+	_, waited := e.(lifecycle.WaitedTooLong)
 	switch {
+	case next.Action == lifecycle.Wait && waited:
+		t.waitsUntil = t.now.Add(next.Delay)
 	case next.Action == lifecycle.End && workerLost:
 		t.end(t.estimatedEnding(next.Why, t.now))
 	case next.Action == lifecycle.End:
@@ -69,6 +72,7 @@ func (t *transition) follow(e lifecycle.Event) {
 			t.do.fellBackFrom = t.job.Current().Provider
 		}
 		next.Progress.Steps = lifecycle.WithSkip(&t.job, e, t.now)
+		t.waitsUntil = time.Time{}
 		if next.Route != nil {
 			t.job.Targets = next.Route
 		}
@@ -160,15 +164,23 @@ func (s *state) deadline() time.Time {
 	case due.Before(s.nextPeek):
 		due = s.nextPeek
 	}
-	if limit, _ := lifecycle.Deadline(&s.job, s.waiting()); limit.Before(due) {
+	limit, _ := lifecycle.Deadline(&s.job, s.waiting())
+	if limit.Before(s.waitsUntil) {
+		limit = slices.MinFunc([]time.Time{s.waitsUntil, s.job.ExpiresAt}, time.Time.Compare)
+	}
+	if limit.Before(due) {
 		return limit
 	}
 	return due
 }
 
-func (t *transition) onTimer() {
+func (t *transition) onTimer(ownLimit bool) {
 	t.timerAt = time.Time{}
-	switch overdue := lifecycle.Overdue(&t.job, t.waiting(), t.now); {
+	overdue := lifecycle.Overdue(&t.job, t.waiting() && !t.now.Before(t.waitsUntil), t.now)
+	if _, waited := overdue.(lifecycle.WaitedTooLong); waited {
+		overdue = lifecycle.WaitedTooLong{ForOwnLimit: ownLimit}
+	}
+	switch {
 	case t.now.Before(t.deadline()):
 	case t.stopping != nil:
 		t.end(t.estimatedEnding(t.stopping, t.now))

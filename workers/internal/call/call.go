@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/health"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
 	"github.com/sluice-llm/sluice/workers/internal/routing"
+	"github.com/sluice-llm/sluice/workers/internal/tenants"
 )
 
 // claimLife is how long a claim can be trusted. After a longer stall, such as a NATS election, another worker
@@ -65,6 +66,8 @@ type Call struct {
 	node   *cluster.Node
 	// Dispatcher may be changed until Run, since an offered job can go to any member of its pool.
 	Dispatcher Dispatcher
+	// Pass is set before Run, if the job's tenant has limits or a hard budget.
+	Pass *tenants.Pass
 	// cfg is the configuration that the call began with.
 	cfg *routing.Snapshot
 
@@ -150,6 +153,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 		return
 	}
 	c.spent = c.permit
+	c.Pass.Start()
 	c.conclude(c.sendInSlot(body))
 }
 
@@ -206,7 +210,8 @@ func (c *Call) stillBelongsHere() bool {
 	target := c.job.Current()
 	// max_wait is checked only for a kept job's first delivery. A held job's edge checks it, and a job that is
 	// delivered again may have got its turn in time.
-	waiting := !c.job.Held() && !c.message.Again
+	// Nor for a tenant with limits of its own, which it may have waited for. The keeper checks those jobs.
+	waiting := !c.job.Held() && !c.message.Again && c.Pass == nil
 	switch overdue := lifecycle.Overdue(c.job, waiting, time.Now()); {
 	case overdue != nil:
 		c.follow(overdue, nil)
@@ -279,9 +284,10 @@ func (c *Call) admitted() bool {
 	return admitted
 }
 
-// giveUpTurn lets another job have the permit and the probe, if this call has not used them.
+// giveUpTurn lets another job have the permit, the pass and the probe, if this call has not used them.
 func (c *Call) giveUpTurn() {
 	c.probe.Swap(nil).Release()
+	c.Pass.Return()
 	if c.permit != nil {
 		c.Dispatcher.PassOn(c.permit)
 		c.permit = nil

@@ -17,6 +17,7 @@ func (c *Call) conclude(result provider.Result) {
 	probe, permit := c.probe.Swap(nil), c.permit
 	c.permit = nil
 	permit.Refund(&result)
+	c.closePass(&result)
 	finish := func() { permit.Finish(c.job, result.Usage) }
 	lasted := result.Ambiguous && c.runner.health.Refused(c.job.Destination())
 	if lasted {

@@ -21,6 +21,8 @@ type backlog struct {
 	mu    sync.Mutex
 	cfg   *config.Config
 	lanes map[subjects.Lane]*lane
+	// byTenant has the same lanes.
+	byTenant map[string][]*lane
 	// schedules are by quota.
 	schedules map[string]*schedule
 }
@@ -38,13 +40,15 @@ type lane struct {
 	unreachable bool
 	// grewAt is when waiting last rose, and servedAt when a message was last pulled or finished.
 	grewAt, servedAt time.Time
+	// heldSince is set while the lane waits for its tenant's own limits.
+	heldSince time.Time
 	// taken are the messages that this worker has, and delayed counts those it has handed back with a delay.
 	taken   map[uint64]struct{}
 	delayed int
 }
 
 func newBacklog(cfg *config.Config, access func(*config.Config, subjects.Lane) []access) *backlog {
-	return &backlog{cfg: cfg, access: access, lanes: map[subjects.Lane]*lane{}, schedules: map[string]*schedule{}}
+	return &backlog{cfg: cfg, access: access, lanes: map[subjects.Lane]*lane{}, byTenant: map[string][]*lane{}, schedules: map[string]*schedule{}}
 }
 
 func (l *lane) free() int { return max(0, l.waiting.count-l.reserved) }
@@ -71,7 +75,7 @@ func (b *backlog) get(name subjects.Lane) *lane {
 		l = &lane{Lane: name, consumer: name.Consumer(), taken: map[uint64]struct{}{}}
 		owner, home := name.Owner()
 		l.retries = name.After() != "" || owner != "" && !home
-		b.lanes[name] = l
+		b.lanes[name], b.byTenant[name.Tenant] = l, append(b.byTenant[name.Tenant], l)
 		b.enroll(l)
 	}
 	return l
@@ -95,10 +99,15 @@ func (b *backlog) review(l *lane) {
 			l.seats[i].change(terms)
 		}
 	}
+	l.noteHold(time.Now())
 }
 
 func (b *backlog) forget(l *lane) {
 	delete(b.lanes, l.Lane)
+	b.byTenant[l.Tenant] = slices.DeleteFunc(b.byTenant[l.Tenant], func(other *lane) bool { return other == l })
+	if len(b.byTenant[l.Tenant]) == 0 {
+		delete(b.byTenant, l.Tenant)
+	}
 	for _, seat := range l.seats {
 		seat.tenant.leave(seat)
 		if len(seat.tenant.schedule.tenants) == 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/health"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
+	"github.com/sluice-llm/sluice/workers/internal/tenants"
 )
 
 const (
@@ -209,10 +210,18 @@ func (d *dispatcher) spend(permit *limiter.Permit, next turn) (done bool) {
 	if !assigned {
 		return false // another worker has filled the share, which the next turn will see
 	}
-	permits := d.morePermits(permit, next)
+	pass, hasRoom := d.takePass(permit, next.lane)
+	if !hasRoom {
+		permit.Unassign()
+		return false
+	}
+	permits := []*limiter.Permit{permit}
+	if pass == nil { // a pass is for one job
+		permits = d.morePermits(permit, next)
+	}
 	for _, delivery := range d.pull(next, len(permits)) {
 		last := len(permits) - 1
-		used := d.launch(&call.Message{Delivery: delivery, Lane: next.lane}, permits[last])
+		used := d.launch(&call.Message{Delivery: delivery, Lane: next.lane}, permits[last], pass)
 		if used {
 			permits = permits[:last]
 		}
@@ -220,6 +229,7 @@ func (d *dispatcher) spend(permit *limiter.Permit, next turn) (done bool) {
 	if len(permits) == 0 {
 		return true
 	}
+	pass.Return()
 	for _, spare := range permits[1:] {
 		spare.Return()
 	}
@@ -258,8 +268,8 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 	return permits
 }
 
-// launch starts the call of a message that was pulled, and reports whether that took the permit.
-func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool {
+// launch starts the call of a message that was pulled, and reports whether that took the permit and the pass.
+func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit, pass *tenants.Pass) bool {
 	var room *memory.Claim
 	defer d.group.calls.Recover(func() {
 		room.Release()
@@ -291,6 +301,10 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		}
 		if rest := d.limiter.RestLeft(job, cost); rest > 0 && permit.AllowsCall() {
 			d.postponeFor(message, min(rest, longestRestDelay))
+			return false
+		}
+		fits := d.fitBudget(message, job, pass, weight)
+		if !fits {
 			return false
 		}
 		var found bool
@@ -327,7 +341,9 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit) bool 
 		d.HandBack(message, 0)
 		return false
 	}
-	go d.group.calls.Open(job, message, room, d).Run(permit, probe)
+	c := d.group.calls.Open(job, message, room, d)
+	c.Pass = pass
+	go c.Run(permit, probe)
 	return true
 }
 

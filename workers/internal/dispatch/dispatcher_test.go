@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
 	"github.com/sluice-llm/sluice/internal/lab/testbed/roletest"
 	"github.com/sluice-llm/sluice/subjects"
@@ -23,6 +24,8 @@ func idleDispatcher(t *testing.T) *dispatcher {
 	testbed.Check(t, "join", node.Join(nil, nil))
 	router, err := routing.New(node)
 	testbed.Check(t, "make a router", err)
+	node.Jobs, err = jobs.NewService(t.Context(), node.Settings, node.Bus, node.Log, nil)
+	testbed.Check(t, "follow the plans", err)
 	g := NewGroup(node, router, health.New(node), nil)
 	d := newDispatcher(g, "main")
 	g.dispatchers["main"] = d
@@ -54,7 +57,7 @@ func TestAJobThatIsPulledAfterAPauseBeganStaysQueued(t *testing.T) {
 		if len(deliveries) != 1 {
 			t.Fatalf("the %s pull found %d jobs", pull, len(deliveries))
 		}
-		if d.launch(&call.Message{Delivery: deliveries[0], Lane: job.Lane()}, permit) {
+		if d.launch(&call.Message{Delivery: deliveries[0], Lane: job.Lane()}, permit, nil) {
 			t.Fatal("a paused job was started")
 		}
 	}

@@ -22,12 +22,15 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/health"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
 	"github.com/sluice-llm/sluice/workers/internal/routing"
+	"github.com/sluice-llm/sluice/workers/internal/tenants"
 )
 
 // Group is a worker's dispatchers, and what they share.
 type Group struct {
 	// Capacity is worker.max_calls, which all the quotas draw on.
 	Capacity *limiter.Capacity
+	// Gates keep tenants inside their own limits and hard budgets.
+	Gates *tenants.Gates
 
 	node    *cluster.Node
 	router  *routing.Router
@@ -51,6 +54,7 @@ func NewGroup(node *cluster.Node, router *routing.Router, health *health.Tracker
 		recount: make(chan struct{}, 1), dispatchers: map[string]*dispatcher{},
 	}
 	g.backlog = newBacklog(node.Config(), g.access)
+	g.Gates = tenants.New(node, g.tenantChanged)
 	g.Capacity = limiter.NewCapacity(node.Settings, func() {
 		for _, d := range g.all() {
 			d.wakeIfBlocked()
@@ -81,10 +85,12 @@ func (g *Group) Wait() {
 	for _, d := range g.all() {
 		d.limiter.Flush()
 	}
+	g.Gates.Flush()
 }
 
 func (g *Group) reconfigure() {
 	g.backlog.reconfigure(g.node.Config())
+	g.Gates.Reconfigure()
 	for _, d := range g.all() {
 		d.limiter.Reconfigure()
 		d.wake()
@@ -157,6 +163,7 @@ func (g *Group) all() []*dispatcher {
 }
 
 func (g *Group) retireIdle() {
+	g.Gates.RetireIdle()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for quota, d := range g.dispatchers {

@@ -41,11 +41,18 @@ func (g *Group) Offer(job *subjects.Job) {
 		for _, t := range takers {
 			job.Member = t.member
 			permit, probe := t.permitNow(job, t.others)
-			if permit != nil {
-				c.Dispatcher = t.dispatcher
+			if permit == nil {
+				continue
+			}
+			pass, hasRoom := g.Gates.TakeFor(job)
+			if hasRoom {
+				c.Dispatcher, c.Pass = t.dispatcher, pass
 				c.Run(permit, probe)
 				return
 			}
+			probe.Release()
+			t.PassOn(permit)
+			break
 		}
 		c.Close()
 		g.decline(job)
@@ -55,7 +62,7 @@ func (g *Group) Offer(job *subjects.Job) {
 // takers lists the quotas that an offered job may go to without passing its turn, in the order to ask them.
 func (g *Group) takers(job *subjects.Job) (takers []taker) {
 	cfg, target, lane := g.router.Current(), job.Listed(), job.Lane()
-	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) {
+	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) || g.Gates.HoldsBack(lane) {
 		return nil
 	}
 	consider := func(d *dispatcher, member *subjects.Member) {

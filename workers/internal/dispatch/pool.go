@@ -24,11 +24,17 @@ const refusedPause = 5 * time.Millisecond
 
 // access returns the terms on which each quota serves a lane. For one configuration, the quotas and their order
 // are always the same.
-func (g *Group) access(cfg *config.Config, lane subjects.Lane) []access {
+func (g *Group) access(cfg *config.Config, lane subjects.Lane) (terms []access) {
 	if settings, isPool := cfg.PoolOf(subjects.ProviderOf(lane.Quota)); isPool {
-		return poolAccess(lane, settings.Affinity(), g.laneMembers(cfg, lane))
+		terms = poolAccess(lane, settings.Affinity(), g.laneMembers(cfg, lane))
+	} else {
+		terms = []access{{quota: routing.QuotasServing(cfg, lane.Quota)[0], open: !g.closed(lane)}}
 	}
-	return []access{{quota: routing.QuotasServing(cfg, lane.Quota)[0], open: !g.closed(lane)}}
+	heldBack := g.Gates.HoldsBack(lane)
+	for i := range terms {
+		terms[i].heldBack = heldBack
+	}
+	return terms
 }
 
 func poolAccess(lane subjects.Lane, affinity time.Duration, members []member) []access {

@@ -10,6 +10,8 @@ import (
 type access struct {
 	quota string
 	open  bool
+	// heldBack is set while the lane's tenant has no room under its own limits.
+	heldBack bool
 	// patience is zero for the quota's own work. Otherwise the quota only borrows from the lane: it takes jobs that
 	// have waited so long, and only when it has no work of its own at that priority (see borrow).
 	patience time.Duration
@@ -42,7 +44,7 @@ func (s *seat) offer(jobs int) {
 func (s *seat) follow() {
 	free, lenders := s.lane.free(), s.tenant.schedule.classes[s.tenant.rank].lenders
 	switch {
-	case !s.open || s.lane.waiting.count == 0:
+	case !s.open || s.heldBack || s.lane.waiting.count == 0:
 		delete(lenders, s)
 		s.offer(0)
 	case s.borrows():

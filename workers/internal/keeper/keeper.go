@@ -149,11 +149,16 @@ func (k *Keeper) afterMaxWait(ctx context.Context, record *subjects.Record, due 
 	if ends := job.MaxWaitEnds(); state.Worker != "" || seq == 0 || ends.IsZero() || ends.After(due) {
 		return nil
 	}
+	now := k.node.Clock.Now()
+	waited := lifecycle.WaitedTooLong{ForOwnLimit: k.node.Jobs.Plans.WaitsFor(job.Tenant, now) != ""}
+	if next := lifecycle.Next(&job, waited, k.node.Config().Retry, now); next.Action == lifecycle.Wait {
+		return k.node.Bus.SetTimer(ctx, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: now.Add(next.Delay)})
+	}
 	queued, err := k.node.Bus.PeekJob(ctx, record.ID, seq)
 	if errors.Is(err, subjects.ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return k.follow(ctx, queued, lifecycle.WaitedTooLong{})
+	return k.follow(ctx, queued, waited)
 }

@@ -153,7 +153,7 @@ func useStoredResponses(t *testing.T, client *testbed.Client) {
 
 func useAdministration(client *testbed.Client) {
 	key := testbed.Decode[api.Key](client.Post("/v1/keys", api.Key{Tenant: "acme"}), http.StatusCreated)
-	client.Do(http.MethodPut, "/v1/tenants/acme", `{"plan": "pro"}`).Want(http.StatusOK)
+	client.Do(http.MethodPut, "/v1/tenants/acme", `{"plan": "pro", "limits": {"concurrency": 5}}`).Want(http.StatusOK)
 	client.Key(key.Secret).Chat("with a key").Want(http.StatusOK)
 	client.Do(http.MethodDelete, "/v1/keys/"+key.ID, nil).Want(http.StatusOK)
 	client.Do(http.MethodPut, "/v1/limits", `{"quota": "main", "concurrency": 50}`).Want(http.StatusOK)

@@ -1,0 +1,200 @@
+// Package budget is the arithmetic of a hard budget: what a call may cost, whether that fits, and what is charged.
+//
+// A tenant's state has what is spent, and a holding for each worker or provider's batch that has reserved something.
+// A call starts only if its largest cost fits beside both. So spent plus reserved stays within the budget, unless a
+// call costs more than its estimate. A holder states totals, never changes. That makes a repeated write harmless, keeps
+// the state small however many calls are open, and lets a holder that was taken for dead put its charge right.
+//
+// The functions take the time as an argument and do no I/O.
+package budget
+
+import (
+	"maps"
+	"math"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	nanoPerUSD = 1e9
+	// most is far above any budget or cost, and keeps sums from overflowing.
+	most = 1 << 58
+	// holderMemory is how long a holding is remembered after its time is up.
+	holderMemory = 10 * time.Minute
+	// WarnAt is the part of a budget from which status and the metrics report it.
+	WarnAt = 0.8
+)
+
+// Kinds are the budgets' names in the configuration.
+var Kinds = [...]string{"daily_tokens", "monthly_tokens", "daily_usd", "monthly_usd"}
+
+// amounts has one for each of Kinds.
+type amounts [len(Kinds)]int64
+
+func amountsOf(daily, monthly subjects.Outlay) amounts {
+	return amounts{daily.Tokens, monthly.Tokens, daily.NanoUSD, monthly.NanoUSD}
+}
+
+func capsOf(b config.Budget) amounts {
+	return amountsOf(OutlayOf(b.DailyUSD, b.DailyTokens), OutlayOf(b.MonthlyUSD, b.MonthlyTokens))
+}
+
+// OutlayOf returns so many US dollars and tokens. No amount above zero is rounded to nothing.
+func OutlayOf(usd float64, tokens int64) subjects.Outlay {
+	charge := subjects.Outlay{Tokens: min(max(tokens, 0), most)}
+	if usd > 0 {
+		charge.NanoUSD = int64(min(max(math.Round(usd*nanoPerUSD), 1), most))
+	}
+	return charge
+}
+
+// Cost is what a call's usage is charged. If its price is gone by now, the estimate stands for that.
+func Cost(used subjects.Consumption, estimate subjects.Outlay) subjects.Outlay {
+	cost := OutlayOf(0, used.InputTokens).Plus(OutlayOf(0, used.OutputTokens))
+	if used.CostUSD != nil {
+		cost.NanoUSD = OutlayOf(*used.CostUSD, 0).NanoUSD
+	} else if cost.Tokens > 0 {
+		cost.NanoUSD = estimate.NanoUSD
+	}
+	return cost
+}
+
+// IsHard reports whether calls must be reserved under the budget.
+func IsHard(b config.Budget) bool { return b.Hard && capsOf(b) != amounts{} }
+
+// Account is a copy of a tenant's state, brought up to one moment.
+type Account struct {
+	subjects.BudgetState
+	now time.Time
+}
+
+// At returns the account as it stands now: in the present day and month, with the reservations of dead holders
+// charged, and with no less spent than the ledger has.
+func At(state subjects.BudgetState, ledger api.Spend, now time.Time) *Account {
+	a := &Account{BudgetState: state, now: now}
+	a.Holders = make(map[string]subjects.Holding, len(state.Holders)+1)
+	maps.Copy(a.Holders, state.Holders)
+	if today := dayOf(now); today > a.Day {
+		if !sameMonth(today, a.Day) {
+			a.Monthly = subjects.Outlay{}
+		}
+		a.Day, a.Daily = today, subjects.Outlay{}
+	}
+	for name, h := range a.Holders {
+		if h.Until.After(now) {
+			continue
+		}
+		a.charge(h.Open, h.Until)
+		a.Holders[name] = subjects.Holding{Charged: h.Charged.Plus(h.Open), Until: h.Until}
+		if now.Sub(h.Until) > holderMemory {
+			delete(a.Holders, name)
+		}
+	}
+	// The ledger can have a call whose reservation is still open, and which must not count twice.
+	open := a.Reserved()
+	a.Daily = a.Daily.AtLeast(OutlayOf(ledger.DailyUSD, ledger.DailyTokens).Minus(open))
+	a.Monthly = a.Monthly.AtLeast(OutlayOf(ledger.MonthlyUSD, ledger.MonthlyTokens).Minus(open))
+	return a
+}
+
+func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
+
+func sameMonth(a, b string) bool {
+	const month = len("2006-01")
+	return len(a) > month && len(b) > month && a[:month] == b[:month]
+}
+
+// charge adds to what is spent, in the periods that have not ended since then.
+func (a *Account) charge(amount subjects.Outlay, then time.Time) {
+	day := dayOf(then)
+	if day == a.Day || !then.Before(a.now) {
+		day = a.Day // another worker's clock may have begun the next day already
+		a.Daily = a.Daily.Plus(amount).AtLeast(subjects.Outlay{})
+	}
+	if sameMonth(day, a.Day) {
+		a.Monthly = a.Monthly.Plus(amount).AtLeast(subjects.Outlay{})
+	}
+}
+
+// Hold replaces a holder's holding, and counts the change in what it has charged as spent.
+func (a *Account) Hold(holder string, h subjects.Holding) {
+	a.charge(h.Charged.Minus(a.Holders[holder].Charged), a.now)
+	a.Holders[holder] = h
+}
+
+// Reserved sums the open reservations.
+func (a *Account) Reserved() (open subjects.Outlay) {
+	for _, h := range a.Holders {
+		open = open.Plus(h.Open)
+	}
+	return open
+}
+
+// Spent is what is spent in the present day and month.
+func (a *Account) Spent() api.Spend { return SpendOf(a.Daily, a.Monthly) }
+
+// SpendOf returns amounts in the units of the API.
+func SpendOf(daily, monthly subjects.Outlay) api.Spend {
+	return api.Spend{
+		DailyTokens: daily.Tokens, MonthlyTokens: monthly.Tokens,
+		DailyUSD: float64(daily.NanoUSD) / nanoPerUSD, MonthlyUSD: float64(monthly.NanoUSD) / nanoPerUSD,
+	}
+}
+
+// Verdict says whether a call may start. With neither field set it must wait, since only open reservations keep it out.
+type Verdict struct {
+	Fits bool
+	// Refusal is set if the call does not fit beside what is spent.
+	Refusal *api.Refusal
+}
+
+// Judge says whether a call of that estimate may start.
+func (a *Account) Judge(b config.Budget, estimate subjects.Outlay) Verdict {
+	open := a.Reserved()
+	spent, reserved, wanted := amountsOf(a.Daily, a.Monthly), amountsOf(open, open), amountsOf(estimate, estimate)
+	verdict := Verdict{Fits: true}
+	for i, limit := range capsOf(b) {
+		switch left := limit - spent[i]; {
+		case limit == 0:
+		case wanted[i] > left:
+			return Verdict{Refusal: exceeded(i, wanted[i], max(left, 0))}
+		case wanted[i] > left-reserved[i]:
+			verdict.Fits = false
+		}
+	}
+	return verdict
+}
+
+// Reserve is Judge, and adds an estimate that fits to a holding that Hold has made.
+func (a *Account) Reserve(holder string, b config.Budget, estimate subjects.Outlay) Verdict {
+	verdict := a.Judge(b, estimate)
+	if verdict.Fits {
+		h := a.Holders[holder]
+		h.Open = h.Open.Plus(estimate)
+		a.Holders[holder] = h
+	}
+	return verdict
+}
+
+func exceeded(kind int, wanted, left int64) *api.Refusal {
+	const cure = "ask for fewer tokens, wait for the next UTC day or month, or raise the budget"
+	if kind < 2 {
+		return api.OverBudget.Refuse("the call may use %d tokens, and %d are left of the tenant's hard %s budget; %s", wanted, left, Kinds[kind], cure)
+	}
+	return api.OverBudget.Refuse("the call may cost $%.6f, and $%.6f is left of the tenant's hard %s budget; %s",
+		float64(wanted)/nanoPerUSD, float64(left)/nanoPerUSD, Kinds[kind], cure)
+}
+
+// Used returns the part of each of Kinds that is spent, or zero where there is no cap.
+func Used(b config.Budget, spent api.Spend) (parts [len(Kinds)]float64) {
+	used := amountsOf(OutlayOf(spent.DailyUSD, spent.DailyTokens), OutlayOf(spent.MonthlyUSD, spent.MonthlyTokens))
+	for i, limit := range capsOf(b) {
+		if limit > 0 {
+			parts[i] = float64(used[i]) / float64(limit)
+		}
+	}
+	return parts
+}

@@ -1,0 +1,118 @@
+package budget
+
+import (
+	"slices"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// A prompt is estimated at four bytes a token. Code, digits and many scripts take more tokens than that, and a
+	// chat template adds some of its own.
+	inputMargin    = 2
+	templateTokens = 16
+	// maxCount keeps the product of answers and tokens from overflowing.
+	maxCount = 1 << 24
+)
+
+// capFields has, for each route that writes an answer, the fields that cap its length. Other routes write none.
+var capFields = map[string][]string{
+	string(wire.Chat):        {"max_tokens", "max_completion_tokens"},
+	string(wire.Completions): {"max_tokens"},
+	string(wire.Responses):   {"max_output_tokens"},
+	string(wire.Messages):    {"max_tokens"},
+}
+
+// CeilingOf reads a valid request. Only a cap that its route knows counts, since a provider may ignore any other.
+func CeilingOf(endpoint string, body []byte) *subjects.Ceiling {
+	ceiling, choices, prompts := &subjects.Ceiling{}, 1, 1
+	caps := map[string]int{}
+	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
+		switch name := key.Str; {
+		case slices.Contains(capFields[endpoint], name):
+			if earlier, repeated := caps[name]; count(value) == 0 || repeated && earlier == 0 {
+				caps[name] = 0 // parsers disagree on which of two equal keys counts
+			} else {
+				caps[name] = max(earlier, count(value))
+			}
+		case name == "n" || name == "best_of":
+			choices = max(choices, count(value))
+		case name == "prompt" && value.IsArray() && value.Get("0").Type != gjson.Number: // numbers are one prompt's tokens
+			prompts = max(prompts, count(value.Get("#")))
+		default:
+			ceiling.Premium = ceiling.Premium || asksForPremium(name, value)
+		}
+		return true
+	})
+	for _, tokens := range caps {
+		ceiling.MaxTokens = max(ceiling.MaxTokens, tokens)
+	}
+	ceiling.Answers = int(min(int64(choices)*int64(prompts), maxCount))
+	return ceiling
+}
+
+func count(value gjson.Result) int { return int(min(max(value.Num, 0), maxCount)) }
+
+func asksForPremium(name string, value gjson.Result) bool {
+	usual := []string{"", "auto", "default", "standard", "standard_only", "flex"}
+	return (name == "service_tier" || name == "speed") && !slices.Contains(usual, value.Str)
+}
+
+// Estimate is the most that a job's call to its current target should cost, as far as the budget needs to know. It
+// returns a refusal if nothing bounds that.
+func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.Outlay, *api.Refusal) {
+	target := job.Current()
+	model, ceiling := cfg.PriceOf(target.Provider, target.Model), ceilingAtTarget(job)
+	inDollars := b.DailyUSD > 0 || b.MonthlyUSD > 0
+	if inDollars && !model.Priced() {
+		return subjects.Outlay{}, api.UnpricedModel.Refuse(
+			"the tenant has a hard budget in dollars, and the model %.100q has no price; its operator can give it one", target.Model).About("model")
+	}
+	input, output := inputMargin*int64(job.InputTokens)+templateTokens, int64(0)
+	if fields := capFields[job.Endpoint]; fields != nil {
+		output = int64(ceiling.MaxTokens)
+		if output == 0 {
+			output = min(model.MaxOutput, maxCount)
+		}
+		if output == 0 {
+			return subjects.Outlay{}, api.InvalidRequest.Refuse(
+				"the tenant has a hard budget, so the request needs %s, or the model %.100q needs a max_output in the configuration", fields[0], target.Model).About(fields[0])
+		}
+		output *= int64(ceiling.Answers)
+	}
+	if ceiling.Premium {
+		return OutlayOf(model.LargestPremium(input, output), input+output), nil
+	}
+	return OutlayOf(model.Largest(input, output), input+output), nil
+}
+
+// ceilingAtTarget is the job's ceiling once its target has dropped and set fields.
+func ceilingAtTarget(job *subjects.Job) subjects.Ceiling {
+	// A job has none if it was admitted before its tenant's budget became hard, or had inputs.
+	ceiling := subjects.Ceiling{Answers: 1, MaxTokens: job.MaxOutputTokens, Premium: true}
+	if job.Ceiling != nil {
+		ceiling = *job.Ceiling
+	} else if job.Body != nil {
+		ceiling = *CeilingOf(job.Endpoint, job.Body)
+	}
+	target := job.Listed()
+	if slices.ContainsFunc(capFields[job.Endpoint], target.Drop.Has) {
+		ceiling.MaxTokens = 0
+	}
+	gjson.Parse(target.Set).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str { // it is set after translation, so it may be any dialect's
+		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+			ceiling.MaxTokens = max(ceiling.MaxTokens, count(value))
+		default:
+			ceiling.Premium = ceiling.Premium || asksForPremium(key.Str, value)
+		}
+		return true
+	})
+	return ceiling
+}

@@ -1,0 +1,168 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/budget"
+	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+// maxHolders bounds the size of a tenant's state, which every call of that tenant rewrites.
+const maxHolders = 500
+
+// Account brings a tenant's hard budget up to now, and to the ledger's latest totals.
+func (p *Plans) Account(tenant string, state subjects.BudgetState, now time.Time) *budget.Account {
+	p.mu.RLock()
+	totals := p.totals[tenant]
+	p.mu.RUnlock()
+	return budget.At(state, Spent(totals, now), now)
+}
+
+// BudgetsUsed returns, for each tenant that has a budget and has spent something, the part of each of budget.Kinds.
+func (p *Plans) BudgetsUsed(now time.Time) map[string][len(budget.Kinds)]float64 {
+	p.mu.RLock()
+	tenants := slices.AppendSeq(slices.Collect(maps.Keys(p.totals)), maps.Keys(p.use))
+	p.mu.RUnlock()
+	used := map[string][len(budget.Kinds)]float64{}
+	for _, tenant := range tenants {
+		limit := p.Of(tenant).Budget
+		if limit == (config.Budget{}) {
+			continue
+		}
+		var state subjects.BudgetState
+		if limit.Hard {
+			state = p.Use(tenant).Budget
+		}
+		used[tenant] = budget.Used(limit, p.Account(tenant, state, now).Spent())
+	}
+	return used
+}
+
+// AllowJob is Allow for a prepared job. Under a hard budget it gives the job its Ceiling, and refuses at once what a
+// worker would refuse at the job's first target.
+func (s *Service) AllowJob(record *subjects.Record) error {
+	err := s.Allow(record.Tenant)
+	limit := s.Plans.Of(record.Tenant).Budget
+	if err != nil || !budget.IsHard(limit) || len(record.Inputs) > 0 {
+		return err
+	}
+	if record.Ceiling == nil {
+		record.Ceiling = budget.CeilingOf(record.Endpoint, record.Body)
+	}
+	cfg, job := s.settings.Current(), record.Job
+	account := s.Plans.Account(job.Tenant, s.Plans.Use(job.Tenant).Budget, time.Now())
+	var tooDear *api.Refusal
+	mayFit := false
+	for _, job.Member = range membersOf(cfg, job.Listed()) {
+		estimate, unbounded := budget.Estimate(cfg, limit, &job)
+		if unbounded != nil { // even for one member, or the job would fail by chance
+			return unbounded
+		}
+		tooDear = account.Judge(limit, estimate).Refusal
+		mayFit = mayFit || tooDear == nil
+	}
+	if mayFit {
+		return nil
+	}
+	return tooDear
+}
+
+// membersOf lists who may get a target's calls. A provider's only entry is nil.
+func membersOf(cfg *config.Config, target subjects.Target) (members []*subjects.Member) {
+	pool, _ := cfg.PoolOf(target.Provider)
+	for _, m := range pool.Members {
+		if !target.Unfit.Has(cfg.Providers[m.Provider].Kind()) {
+			members = append(members, &subjects.Member{Target: subjects.Target{Provider: m.Provider, Model: m.ModelFor(target.Model)}})
+		}
+	}
+	if members == nil {
+		return []*subjects.Member{nil}
+	}
+	return members
+}
+
+// ReserveBudget reserves for jobs of one tenant that no worker watches over, such as those in a provider's batch, and
+// returns a verdict for each. holder names the group, such as by the batch's id, and a repeat replaces what it reserved
+// before. What SettleBudget has not closed by until is charged at its estimate. Without a hard budget all jobs fit,
+// and nothing is read or written.
+func (s *Service) ReserveBudget(ctx context.Context, tenant, holder string, until time.Time, jobs ...*subjects.Job) ([]budget.Verdict, error) {
+	cfg, limit := s.settings.Current(), s.Plans.Of(tenant).Budget
+	verdicts := slices.Repeat([]budget.Verdict{{Fits: true}}, len(jobs))
+	if !budget.IsHard(limit) {
+		return verdicts, nil
+	}
+	if why := s.CannotReserve(); why != nil {
+		return slices.Repeat([]budget.Verdict{{Refusal: why}}, len(jobs)), nil
+	}
+	return verdicts, s.changeBudget(ctx, tenant, func(account *budget.Account) bool {
+		before, known := account.Holders[holder]
+		if !known && len(account.Holders) >= maxHolders {
+			clear(verdicts)
+			return false
+		}
+		account.Hold(holder, subjects.Holding{Charged: before.Charged, Until: until})
+		for i, job := range jobs {
+			estimate, unbounded := budget.Estimate(cfg, limit, job)
+			verdicts[i] = budget.Verdict{Refusal: unbounded}
+			if unbounded == nil {
+				verdicts[i] = account.Reserve(holder, limit, estimate)
+			}
+		}
+		if slices.Contains(verdicts, budget.Verdict{}) {
+			account.KeptOutAt = time.Now().UTC()
+		}
+		return known || account.Holders[holder].Open != subjects.Outlay{}
+	})
+}
+
+// SettleBudget closes all that ReserveBudget reserved for a holder, and charges what its jobs have used in all. It is
+// safe to repeat. If the tenant never had a hard budget, nothing is read or written.
+func (s *Service) SettleBudget(ctx context.Context, tenant, holder string, used ...subjects.Consumption) error {
+	if s.Plans.Use(tenant).Revision == 0 && !budget.IsHard(s.Plans.Of(tenant).Budget) {
+		return nil
+	}
+	var total subjects.Outlay
+	for _, one := range used {
+		total = total.Plus(budget.Cost(one, subjects.Outlay{}))
+	}
+	return s.changeBudget(ctx, tenant, func(account *budget.Account) bool {
+		_, known := account.Holders[holder]
+		if known { // one that is forgotten was charged long ago, and the ledger's totals bring in any rest
+			account.Hold(holder, subjects.Holding{Charged: total, Until: time.Now().UTC()})
+		}
+		return known
+	})
+}
+
+// CannotReserve is the refusal for every job under a hard budget if NATS would not store its reservation, or nil.
+func (s *Service) CannotReserve() *api.Refusal {
+	if subject := s.bus.MissingTenantPermission(); subject != "" {
+		return api.Internal.Refuse("the tenant has a hard budget, which needs the NATS permission to publish to %s", subject)
+	}
+	return nil
+}
+
+// changeBudget edits a tenant's account by compare-and-set. edit returns false to write nothing.
+func (s *Service) changeBudget(ctx context.Context, tenant string, edit func(*budget.Account) bool) error {
+	for {
+		use, err := s.bus.TenantUse(ctx, tenant)
+		if err != nil {
+			return err
+		}
+		account := s.Plans.Account(tenant, use.Budget, time.Now())
+		changed := edit(account)
+		if !changed {
+			return nil
+		}
+		use.Budget = account.BudgetState
+		if err := s.bus.SwapTenantUse(ctx, tenant, &use); !errors.Is(err, subjects.ErrConflict) {
+			return err
+		}
+	}
+}

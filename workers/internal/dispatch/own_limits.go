@@ -1,0 +1,83 @@
+package dispatch
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/call"
+	"github.com/sluice-llm/sluice/workers/internal/limiter"
+	"github.com/sluice-llm/sluice/workers/internal/tenants"
+)
+
+// A tenant that has no room under its own limits leaves every quota's schedule until it has. So it costs the others
+// nothing, however many such tenants there are and whatever their priority.
+
+// tenantChanged follows the news that a tenant's lanes are held back, or let go.
+func (g *Group) tenantChanged(tenant string) {
+	for _, lane := range g.backlog.reviewTenant(tenant) {
+		g.Wake(lane)
+	}
+}
+
+// reviewTenant returns the tenant's lanes whose jobs may run.
+func (b *backlog) reviewTenant(tenant string) (open []subjects.Lane) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, l := range b.byTenant[tenant] {
+		if l.waiting.count == 0 {
+			continue
+		}
+		b.review(l)
+		if l.heldSince.IsZero() {
+			open = append(open, l.Lane)
+		}
+	}
+	return open
+}
+
+// noteHold keeps the time for which a pool's lane is held back out of its age. Otherwise its jobs would go to an
+// overflow member, or leave their conversation's home, although their own member had room all along.
+func (l *lane) noteHold(now time.Time) {
+	held := slices.ContainsFunc(l.seats, func(s *seat) bool { return s.heldBack })
+	switch {
+	case held && l.heldSince.IsZero():
+		l.heldSince = now
+	case !held && !l.heldSince.IsZero():
+		if len(l.seats) > 1 {
+			l.waiting.postpone(now.Sub(l.heldSince), now)
+		}
+		l.heldSince = time.Time{}
+	}
+}
+
+// postpone makes all arrivals later by that much, but no later than now.
+func (a *arrivals) postpone(by time.Duration, now time.Time) {
+	for i := range a.bursts {
+		burst := &a.bursts[i]
+		burst.at = burst.at.Add(min(by, now.Sub(burst.at)))
+	}
+}
+
+// takePass takes a lane's tenant's pass. A permit that allows no call needs none.
+func (d *dispatcher) takePass(permit *limiter.Permit, lane subjects.Lane) (*tenants.Pass, bool) {
+	if !permit.AllowsCall() {
+		return nil, true
+	}
+	return d.group.Gates.Take(lane.Tenant)
+}
+
+// fitBudget reports whether a pulled job may start. If not, it has handed the job back or begun to end it.
+func (d *dispatcher) fitBudget(message *call.Message, job *subjects.Job, pass *tenants.Pass, weight float64) bool {
+	verdict := pass.Fit(job, message.Lane)
+	if verdict.Fits {
+		return true
+	}
+	d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+	if verdict.Refusal != nil {
+		go d.group.calls.Open(job, message, nil, d).Refuse(verdict.Refusal)
+	} else {
+		d.HandBack(message, 0)
+	}
+	return false
+}
