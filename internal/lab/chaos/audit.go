@@ -98,11 +98,12 @@ func (a *auditor) outcome(ctx context.Context, seq int) (history.Outcome, error)
 	var stored struct {
 		ID, Feature, Provider string
 		Status                api.JobStatus
+		Error                 api.JobError
 	}
 	if json.Unmarshal(msg.Data, &reply) != nil || json.Unmarshal(reply.Message.Data, &stored) != nil {
 		return history.Outcome{}, fmt.Errorf("sequence %d: %s", seq, msg.Data)
 	}
-	return history.Outcome{ID: stored.ID, Name: stored.Feature, Status: stored.Status, Provider: stored.Provider, At: a.clock.at(reply.Message.Time)}, nil
+	return history.Outcome{ID: stored.ID, Name: stored.Feature, Status: stored.Status, Provider: stored.Provider, Code: stored.Error.Code, At: a.clock.at(reply.Message.Time)}, nil
 }
 
 func (a *auditor) ledger(ctx context.Context) (ledger []history.Row, err error) {

@@ -126,6 +126,9 @@ const chatPath = "/v1/chat/completions"
 func (c *client) chatBody(model string) string {
 	stream := c.Kind == history.HeldStream || c.Kind == history.KeptStream
 	field, message := attackParts(c.Attack)
+	if c.Tenant == budgetedTeam.tenant {
+		field = fmt.Sprintf(`"max_tokens": %d, `, budgetedMaxTokens)
+	}
 	return fmt.Sprintf(`{"model": %q, "stream": %t, %s"messages": [%s{"role": "user", "content": %q}]}`, model, stream, field, message, promptMark+c.Name)
 }
 

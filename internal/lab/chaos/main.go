@@ -24,13 +24,13 @@ import (
 const shortestLoad = 10 * time.Second
 
 type options struct {
-	seed               uint64
-	seeds, jobs        int
-	duration, patience time.Duration
-	out                string
-	keepAll, calm      bool
-	pool, webhooks     bool
-	attacks            []history.Attack
+	seed                   uint64
+	seeds, jobs            int
+	duration, patience     time.Duration
+	out                    string
+	keepAll, calm          bool
+	pool, budget, webhooks bool
+	attacks                []history.Attack
 }
 
 // length is how long clients start new work.
@@ -53,6 +53,7 @@ func main() {
 	flag.BoolVar(&o.calm, "calm", false, "run the load with no faults")
 	flag.BoolVar(&o.pool, "pool", true, "send jobs through a pool too; the first release needs -pool=false")
 	flag.BoolVar(&o.webhooks, "webhooks", true, "send events to a receiver; the first release needs -webhooks=false")
+	flag.BoolVar(&o.budget, "budget", true, "add a tenant with a hard budget; the first release needs -budget=false")
 	hostile := flag.String("hostile", "all", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
 	attacks, err := parseAttacks(*hostile)

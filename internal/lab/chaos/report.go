@@ -58,6 +58,9 @@ func printSummary(w io.Writer, v *history.Verdict) {
 	if v.Events > 0 {
 		fmt.Fprintf(w, "The webhook accepted the events of %d jobs, and %d repeats.\n", v.Events, v.RepeatedEvents)
 	}
+	if v.BudgetUsed > 0 {
+		fmt.Fprintf(w, "The answers of the tenant with a hard budget cost at most %.1f%% of it.\n", 100*v.BudgetUsed)
+	}
 	if v.QuietCalls > 0 {
 		fmt.Fprintf(w, "Beside the hostile tenant, %d of the quiet tenant's calls were judged. The slowest that was answered took %v.\n",
 			v.QuietCalls, v.SlowestQuietCall.Round(10*time.Millisecond))

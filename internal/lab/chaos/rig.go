@@ -48,11 +48,12 @@ var rules = history.Rules{
 	},
 }
 
-func configFor(providerURL, databaseURL string, withPool bool) string {
+func configFor(providerURL, databaseURL string, rules history.Rules) string {
 	var poolModels, pools string
-	if withPool {
+	if rules.Pool != nil {
 		poolModels, pools = poolConfig()
 	}
+	plan, tenant, model, provider := budgetConfig(rules.Budget, providerURL)
 	config := fmt.Sprintf(`
 nats: {replicas: 3}
 database: {url: %q}
@@ -60,9 +61,9 @@ jobs: {lease: %v}
 retry: {base: 50ms, cap: 500ms}
 priorities: [{name: urgent, weight: 12}, {name: high, weight: %g}, {name: low, weight: %g}]
 default_priority: low
-plans: {open: {}, capped: {max_queued: %d}}
+plans: {open: {}, capped: {max_queued: %d}%[17]s}
 default_plan: open
-tenants: {%s: {plan: capped}}
+tenants: {%[6]s: {plan: capped}%[18]s}
 models:
   %[7]s: [{provider: %[7]s}, {provider: %[8]s}]
   %[9]s: [{provider: %[9]s}]
@@ -72,7 +73,7 @@ models:
   %[14]s: [{provider: %[14]s}]%[15]s%[16]s
 providers:
 `, databaseURL, rules.Lease, rules.Weights["high"], rules.Weights["low"], rules.FloodCap, floodTenant,
-		steady, fallback, contested, choked, shared, healthyModel, brokenModel, metered, poolModels, pools)
+		steady, fallback, contested, choked, shared, healthyModel, brokenModel, metered, poolModels+model, pools, plan, tenant) + provider
 	for name, limit := range rules.Limits {
 		var limits []string
 		if limit.PerSecond > 0 {
@@ -111,11 +112,11 @@ type sluice struct {
 	links links
 }
 
-func startRig(t testbed.TB, clock clock, providerURL string, withPool bool, receiver *receiver) *rig {
+func startRig(t testbed.TB, clock clock, providerURL string, rules history.Rules, receiver *receiver) *rig {
 	r := &rig{t: t, clock: clock, postgres: postgres.Start(t), receiver: receiver, sluices: map[history.Role][]sluice{}}
 	// A client that learnt the servers' own addresses would get round its proxies.
 	r.nats = natscluster.Start(t, natscluster.Options{Cluster: "no_advertise: true"})
-	config := configFor(providerURL, r.postgres.URL(), withPool) + receiver.config()
+	config := configFor(providerURL, r.postgres.URL(), rules) + receiver.config()
 	for _, role := range []history.Role{history.Edge, history.Worker, history.Recorder} {
 		for range processes[role] {
 			links := newLinks(t, r.nats)

@@ -32,12 +32,15 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 		if o.pool {
 			h.Rules.Pool = &poolRules
 		}
+		if o.budget {
+			h.Rules.Budget = budgetRules(o.duration)
+		}
 		provider := startProvider(t, clock, seed)
 		var hook *receiver
 		if o.webhooks {
 			hook = startReceiver(t)
 		}
-		r := startRig(t, clock, provider.url, o.pool, hook)
+		r := startRig(t, clock, provider.url, h.Rules, hook)
 		defer func() {
 			if o.out != "" && (t.Failed() || len(verdict.Findings) > 0 || o.keepAll) {
 				save(r, filepath.Join(o.out, fmt.Sprint("seed-", seed)), h, verdict)
@@ -59,7 +62,7 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 
 	feeding, stopFeeds := context.WithCancel(ctx)
 	defer stopFeeds()
-	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam, team{tenant: hostileTenant}) {
+	for _, team := range append(slices.Concat(steadyTeams, rivalTeams), floodTeam, budgetedTeam, team{tenant: hostileTenant}) {
 		go l.readFeed(feeding, team.tenant)
 	}
 	async.Sleep(ctx, headStart)
@@ -74,6 +77,9 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	if o.pool {
 		provider.planOutage(h.Start + outageAfter)
 		clients.Go(func() { l.usePool(seed, o.duration) })
+	}
+	if o.budget {
+		clients.Go(func() { l.spendBudget(seed, o.duration) })
 	}
 	faultsOver := make(chan struct{})
 	if len(o.attacks) > 0 {

@@ -37,7 +37,7 @@ func (c *checker) checkReadings(job *Job) {
 	answer := c.answer(job)
 	if job.Kind.IsHeld() {
 		c.verdict.HeldCalls++
-		if answer == nil && job.Attack == "" {
+		if answer == nil && job.Attack == "" && !c.outOfBudget(job) {
 			c.verdict.HeldFailures++
 		}
 		return

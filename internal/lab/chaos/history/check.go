@@ -34,6 +34,8 @@ var (
 	WrongEvent    = Breach{5, "wrong event"}
 	WrongLedger   = Breach{6, "wrong ledger"}
 	Unbounded     = Breach{7, "bound not kept"}
+	OverBudget    = Breach{7, "hard budget passed"}
+	UnusedBudget  = Breach{7, "hard budget left unused"}
 	NoReason      = Breach{7, "refused without a reason"}
 	QuietHarmed   = Breach{8, "quiet tenant harmed"}
 	Untested      = Breach{8, "too little was judged"}
@@ -54,7 +56,7 @@ type Verdict struct {
 // Figures describe a run, whether or not it kept the promises.
 type Figures struct {
 	KeptJobs, HeldCalls, Streams, Resumes, Faults int
-	// HeldFailures are held calls that got an error or lost their connection, but for the hostile tenant's.
+	// HeldFailures are held calls that got an error or lost their connection, but for the hostile tenant's and for 402s.
 	HeldFailures int
 	// RepeatedCalls followed a call of the same job that the provider had not failed.
 	RepeatedCalls             int
@@ -66,6 +68,8 @@ type Figures struct {
 	SlowestQuietCall time.Duration
 	// PooledAnswers are the jobs of the pool whose whole answer was read.
 	PooledAnswers int
+	// BudgetUsed is the part of the hard budget that its tenant's answers cost; over several runs, the largest.
+	BudgetUsed float64
 	// Events are those of job.ended that the webhook accepted, and RepeatedEvents the further times that it did.
 	Events, RepeatedEvents int
 }
@@ -95,6 +99,7 @@ func (v *Verdict) Add(other Verdict) {
 	v.LongestStall = max(v.LongestStall, other.LongestStall)
 	v.QuietCalls += other.QuietCalls
 	v.PooledAnswers += other.PooledAnswers
+	v.BudgetUsed = max(v.BudgetUsed, other.BudgetUsed)
 	v.Events += other.Events
 	v.RepeatedEvents += other.RepeatedEvents
 	v.SlowestQuietCall = max(v.SlowestQuietCall, other.SlowestQuietCall)
@@ -134,6 +139,7 @@ func Check(h *History) Verdict {
 	c.checkBounds()
 	c.checkContainment()
 	c.checkPool()
+	c.checkBudget()
 	c.checkWebhooks()
 	c.verdict.Faults, c.verdict.LongestStall = len(h.Faults), c.longestStall()
 	return c.verdict

@@ -51,6 +51,8 @@ type Rules struct {
 	Attacks []Attack
 	// Pool is nil in a run without one.
 	Pool *Pool `json:",omitempty"`
+	// Budget is nil in a run without one.
+	Budget *Budget `json:",omitempty"`
 }
 
 // Pool names the providers that share the Pooled jobs.
@@ -180,6 +182,8 @@ type Outcome struct {
 	ID, Name string
 	Status   api.JobStatus
 	Provider string
+	// Code is that of its error, if it was read from storage.
+	Code string `json:",omitempty"`
 	// At is when it was stored, or for the feed when it was read.
 	At Time
 }

@@ -24,7 +24,7 @@ func (c *checker) checkOutcome(job *Job) {
 	}
 	// Only the broken model fails a job often enough to end it.
 	failedByModel := outcome.Status == api.Failed && job.Attack == BrokenModel && len(c.calls[job.Name]) > 0
-	if outcome.Status != api.Succeeded && !failedByModel && (outcome.Status != api.Cancelled || job.Cancelled == 0) {
+	if outcome.Status != api.Succeeded && !failedByModel && !c.outOfBudget(job) && (outcome.Status != api.Cancelled || job.Cancelled == 0) {
 		c.find(WrongOutcome, "%s ended as %s", job, outcome.Status)
 	}
 	seen := []api.JobStatus{}
