@@ -15,6 +15,7 @@ var shareScenes = []scene{
 	{"priorities", priorityShares},
 	{"tenant-shares", tenantShares},
 	{"token-shares", tokenShares},
+	{"tenant-limits", tenantLimits},
 	{"lanes", func(s *stage) { crowd(s, 2048) }},
 	{"past-lanes", func(s *stage) { crowd(s, sized(s, 512, 128)) }},
 }
