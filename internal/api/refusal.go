@@ -26,6 +26,7 @@ var (
 	Forbidden         = code("forbidden", http.StatusForbidden)
 	ForbiddenTenant   = code("tenant_forbidden", http.StatusForbidden)
 	ForbiddenPriority = code("priority_forbidden", http.StatusForbidden)
+	ForbiddenModel    = code("model_forbidden", http.StatusForbidden)
 	ForbiddenOrigin   = code("origin_forbidden", http.StatusForbidden)
 
 	NotFound     = code("not_found", http.StatusNotFound)
