@@ -320,10 +320,12 @@ type Memory struct {
 // BodiesPerCall is how many times jobs.max_body the bound must be: an edge and a worker each hold a body and a copy.
 const BodiesPerCall = 4
 
-// Usage bounds the events that wait for the database.
+// Usage bounds the events that wait for the database, and how long the ledger keeps them.
 type Usage struct {
 	// MaxBuffer is the usage stream's size. Past it new events are dropped. Default 1GiB.
 	MaxBuffer ByteSize `yaml:"max_buffer"`
+	// Retention is how long the record of a call is kept. Its totals stay for good. The default, zero, keeps all.
+	Retention time.Duration `yaml:"retention"`
 }
 
 // Log says how to log.

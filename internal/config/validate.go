@@ -150,6 +150,9 @@ func (v *validator) checkBounds() {
 	positive(v, keyPath{"batches", "retention"}, v.Batches.Retention)
 	positive(v, keyPath{"worker", "max_calls"}, v.Worker.MaxCalls)
 	positive(v, keyPath{"usage", "max_buffer"}, v.Usage.MaxBuffer)
+	if keep := v.Usage.Retention; keep != 0 && keep < 24*time.Hour {
+		v.add(keyPath{"usage", "retention"}, "must be at least 24h, or 0s to keep every record; a record is what keeps its job from being booked twice")
+	}
 
 	maxBodies := keyPath{"memory", "max_bodies"}
 	notNegative(v, maxBodies, v.Memory.MaxBodies)

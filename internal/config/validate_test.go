@@ -40,6 +40,7 @@ func TestEachMistakeIsNamedOnce(t *testing.T) {
 		oneProvider + "listen: a:1\nlisten: b:2\nadmin_key: k":                 "3: listen: duplicate key, first given on line 2",
 		oneProvider + "---\nlisten: a:1":                                       "3: a second YAML document",
 		oneProvider + "listen: ':8080'":                                        "2: listen: with no keys",
+		oneProvider + "usage: {retention: 1h}":                                 "2: usage.retention: must be at least 24h",
 		oneProvider + "nats: {listen: '0.0.0.0:4222'}":                         "2: nats.listen: beyond loopback",
 		oneProvider + "nats:\n  replicas: 3":                                   "3: nats.replicas: more than one needs",
 		oneProvider + "nats: {url: 'nats://a,http://b'}":                       "nats.url: must be like",
