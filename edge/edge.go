@@ -66,6 +66,7 @@ func Start(env role.Env, listener net.Listener, operations http.Handler, reports
 	// A metric can be registered only once, so this comes after every step that can fail.
 	env.Metrics.Gauge("sluice_waiters", "Long-polls and readers of kept jobs on this edge.", e.waiters.Count)
 	env.Metrics.Registry.MustRegister(cluster.Collector{View: e.cluster, Settings: env.Settings, Running: e.stages.Running})
+	env.Metrics.Registry.MustRegister(cluster.TenantCollector{View: e.cluster, Running: e.stages.Running})
 	go env.Jobs.Storage.KeepCount(e.stages.Running, env.Log)
 	e.makeHandlers(reports)
 	e.app = e.newServer()

@@ -81,6 +81,8 @@ tests:
       - {series: 'sluice_memory_waiting{job="sluice", part="sending"}', values: 2x30}
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 0x30}
       - {series: 'sluice_recorder_lag_seconds{job="sluice"}', values: 0+60x30}
+      - {series: 'sluice_budget_warning_tenants{job="sluice", budget="monthly_usd"}', values: 1x30}
+      - {series: 'sluice_budget_warning_tenants{job="sluice", budget="daily_usd"}', values: 0x30}
       - {series: 'sluice_usage_dropped_total{job="sluice"}', values: 0+1x30}
       - {series: 'sluice_refusals_total{job="sluice", code="tenant_storage_full"}', values: 0+5x30}
       - {series: 'sluice_storage_full{job="sluice"}', values: 1x30}
@@ -113,6 +115,7 @@ tests:
           - {labels: '{alertname="SluiceDatabaseDown"}', value: 1}
           - {labels: '{alertname="SluiceRecorderLagging"}', value: 1}
           - {labels: '{alertname="SluiceUsageDropped"}', value: 1}
+          - {labels: '{alertname="SluiceBudgetNearlySpent"}', value: 1}
           - {labels: '{alertname="SluiceReloadFailed"}', value: 1}
           - {labels: '{alertname="SluiceRestartPending"}', value: 1}
           - {labels: '{alertname="SluicePriceListUnreadable"}', value: 1}

@@ -191,6 +191,14 @@ groups:
           summary: Usage events are being lost.
           description: The usage stream is full. Bring back the database or the recorder, or raise usage.max_buffer.
 
+      - alert: SluiceBudgetNearlySpent
+        expr: max by (namespace, budget) (sluice_budget_warning_tenants{job="sluice"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tenants that have spent 80% of their {{ $labels.budget }} budget: {{ $value }}."
+          description: Their calls get 402 once it is gone. `sluice status` names them, and `sluice tenants set` raises a budget.
+
       - alert: SluiceReloadFailed
         expr: sum by (namespace) (sluice_config_reload_failed{job="sluice"}) > 0
         for: 5m

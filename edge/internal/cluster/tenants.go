@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/budget"
 )
@@ -15,23 +13,17 @@ import (
 // maxListedTenants bounds each of the two kinds of tenant that status lists.
 const maxListedTenants = 100
 
-var (
-	budgetUsedDesc    = prometheus.NewDesc("sluice_budget_used_ratio", "The largest part of a budget that any tenant has spent.", []string{"budget"}, nil)
-	budgetTenantsDesc = prometheus.NewDesc("sluice_budget_warning_tenants", "Tenants that have spent 80% of a budget or more.", []string{"budget"}, nil)
-	ownLimitDesc      = prometheus.NewDesc("sluice_own_limit_waiting", "Queued jobs that wait for their tenant's own limits or reservations.", nil, nil)
-)
-
 // tenants lists those with most jobs that wait for their own limits, and those nearest to a budget. It also counts
 // all such jobs.
-func (v *View) tenants(s *snapshot) (listed []api.TenantStatus, waiting int) {
+func (s *snapshot) tenants() (listed []api.TenantStatus, waiting int) {
 	byName := map[string]api.TenantStatus{}
 	for lane, count := range s.waiting {
-		if reason := v.Plans.WaitsFor(lane.Tenant, s.now); reason != "" {
+		if reason := s.plans.WaitsFor(lane.Tenant, s.now); reason != "" {
 			byName[lane.Tenant] = api.TenantStatus{Waiting: byName[lane.Tenant].Waiting + count, WaitsFor: reason}
 			waiting += count
 		}
 	}
-	for name, parts := range v.Plans.BudgetsUsed(s.now) {
+	for name, parts := range s.plans.BudgetsUsed(s.now) {
 		if most := slices.Max(parts[:]); most >= budget.WarnAt {
 			tenant := byName[name]
 			tenant.Budget, tenant.Used = budget.Kinds[slices.Index(parts[:], most)], most
@@ -65,8 +57,8 @@ func (s *snapshot) ownLimit(tenant string) cause {
 }
 
 // tenantNotes names the processes that cannot keep tenants inside their limits and hard budgets, if any has those.
-func (v *View) tenantNotes(processes []api.Process) (notes []string) {
-	if !v.Plans.AnyMetered() {
+func (s *snapshot) tenantNotes(processes []api.Process) (notes []string) {
+	if !s.plans.AnyMetered() {
 		return nil
 	}
 	for _, process := range processes {
@@ -78,24 +70,6 @@ func (v *View) tenantNotes(processes []api.Process) (notes []string) {
 		}
 	}
 	return notes
-}
-
-// collectTenants reports by the kind of budget and not by tenant, since callers choose tenants' names.
-func (v *View) collectTenants(metrics chan<- prometheus.Metric, status api.Status) {
-	var most, warned [len(budget.Kinds)]float64
-	for _, parts := range v.Plans.BudgetsUsed(status.At) {
-		for i, part := range parts {
-			most[i] = max(most[i], part)
-			if part >= budget.WarnAt {
-				warned[i]++
-			}
-		}
-	}
-	for i, kind := range budget.Kinds {
-		metrics <- prometheus.MustNewConstMetric(budgetUsedDesc, prometheus.GaugeValue, most[i], kind)
-		metrics <- prometheus.MustNewConstMetric(budgetTenantsDesc, prometheus.GaugeValue, warned[i], kind)
-	}
-	metrics <- prometheus.MustNewConstMetric(ownLimitDesc, prometheus.GaugeValue, float64(status.OwnLimitWaiting))
 }
 
 // afterOwnLimits puts off a start until the tenant's own rates have let its jobs ahead, and this one, go.

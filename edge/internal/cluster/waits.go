@@ -35,8 +35,11 @@ type explainer struct {
 	limited map[subjects.Lane]cause
 }
 
-// explainWaits gives each quota and pool of the status the reasons for its depth.
+// explainWaits gives each quota and pool of the status the reasons for its depth, and says which tenants are held back
+// by their own limits, or soon will be.
 func (s *snapshot) explainWaits(cfg *config.Config, status *api.Status) {
+	status.Tenants, status.OwnLimitWaiting = s.tenants()
+	status.Notes = append(status.Notes, s.tenantNotes(status.Processes)...)
 	e := explainer{snapshot: s, cfg: cfg, status: status, limited: map[subjects.Lane]cause{}}
 	counts := map[string]map[cause]int{}
 	for lane, jobs := range s.waiting {
