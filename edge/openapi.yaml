@@ -336,6 +336,15 @@ paths:
       responses:
         "200": {description: The record., content: {application/json: {schema: {$ref: "#/components/schemas/CallRecord"}}}}
         default: *error
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      tags: [admin]
+      summary: List the tenants that have usage, a queued job, a key, or a plan or terms of their own, by name
+      parameters: [{name: prefix, in: query, description: Only names that start with it., schema: {type: string}}, *limit, *after]
+      responses:
+        "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/TenantList"}}}}
+        default: *error
   /v1/tenants/{tenant}:
     parameters: [{name: tenant, in: path, required: true, schema: {type: string}}]
     get:

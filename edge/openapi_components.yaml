@@ -314,6 +314,10 @@ components:
         waits_for: &waitsFor {type: string, enum: [rpm, tpm, concurrency, reservations], description: What leaves the tenant no room for a call.}
         stored_bytes: {type: integer, format: int64, description: Left out while no plan has a cap and there is ample room.}
         max_stored_bytes: {type: integer, format: int64, description: The plan's cap on stored bytes.}
+    TenantList:
+      type: object
+      required: [data, has_more, plans]
+      properties: {data: {type: array, items: {$ref: "#/components/schemas/Tenant"}}, has_more: *boolean, last_id: *string, plans: {type: array, description: The configured plans., items: *string}}
     Budget:
       type: object
       description: For the day and month in UTC. Zero means no bound. Under a hard budget, each call's largest cost is reserved before it starts.

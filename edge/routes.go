@@ -67,6 +67,7 @@ func (e *Edge) routes() []route {
 		{get, "/v1/usage", access.AnyKey, e.admin.Usage},
 		{get, "/v1/calls", access.AnyKey, e.admin.ListCalls},
 		{get, "/v1/calls/:id", access.AnyKey, e.admin.GetCall},
+		{get, "/v1/tenants", access.AdminKey, e.admin.ListTenants},
 		{get, "/v1/tenants/:tenant", access.AnyKey, e.admin.GetTenant},
 		{put, "/v1/tenants/:tenant", access.AdminKey, e.admin.PutTenant},
 		{get, "/v1/status", access.AdminKey, e.admin.GetStatus},

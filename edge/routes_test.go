@@ -103,6 +103,7 @@ var probes = []struct {
 	{"POST /v1/jobs", creates, "/v1/jobs", `{"url": "/v1/chat/completions", "body": ` + chat + `}`},
 	{"POST /v1/files", creates, "/v1/files", form},
 
+	{"GET /v1/tenants", operator, "/v1/tenants", ""},
 	{"PUT /v1/tenants/:tenant", operator, "/v1/tenants/stranger", `{"plan": ""}`},
 	{"GET /v1/status", operator, "/v1/status", ""},
 	{"PUT /v1/limits", operator, "/v1/limits", `{"quota": "main", "rpm": 6000}`},

@@ -70,6 +70,14 @@ func (n *Nullable[T]) UnmarshalJSON(text []byte) error {
 	return decoder.Decode(&n.Value)
 }
 
+// TenantList is a page of GET /v1/tenants, by name. LastID is the next page's `after`. Plans names the configured ones.
+type TenantList struct {
+	Data    []Tenant `json:"data"`
+	HasMore bool     `json:"has_more"`
+	LastID  string   `json:"last_id,omitempty"`
+	Plans   []string `json:"plans"`
+}
+
 // TenantStatus is a tenant whose jobs wait for its own limits, or that has used most of a budget.
 type TenantStatus struct {
 	Tenant string `json:"tenant"`

@@ -2,6 +2,8 @@ package jobs
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -55,6 +57,15 @@ func (p *Plans) Own(tenant string) api.OwnTerms {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	return p.own[tenant]
+}
+
+// Tenants names those that have usage, or a plan or terms that were set at run time. It may repeat a name.
+func (p *Plans) Tenants() []string {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	names := slices.Collect(maps.Keys(p.totals))
+	names = slices.AppendSeq(names, maps.Keys(p.chosen))
+	return slices.AppendSeq(names, maps.Keys(p.own))
 }
 
 // AnyMetered reports whether any plan or tenant has limits or a hard budget.

@@ -26,26 +26,30 @@ func (h *Handlers) GetTenant(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	totals, err := h.Bus.Totals(h.Stages.Running, who.Scope)
+	return c.JSONOrError(h.describeTenant(who.Scope))
+}
+
+func (h *Handlers) describeTenant(name string) (api.Tenant, error) {
+	totals, err := h.Bus.Totals(h.Stages.Running, name)
 	if err != nil && !errors.Is(err, subjects.ErrNotFound) {
-		return err
+		return api.Tenant{}, err
 	}
 	plans, now := h.Jobs.Plans, time.Now()
-	plan := plans.Of(who.Scope)
+	plan := plans.Of(name)
 	caps := plan.Budget
 	tenant := api.Tenant{
-		Tenant: who.Scope, Plan: plans.Name(who.Scope), Limits: api.TenantLimits(plan.Limits), Own: plans.Own(who.Scope),
+		Tenant: name, Plan: plans.Name(name), Limits: api.TenantLimits(plan.Limits), Own: plans.Own(name),
 		Budget: api.Budget{Hard: caps.Hard, Spend: api.Spend{
 			DailyTokens: caps.DailyTokens, MonthlyTokens: caps.MonthlyTokens, DailyUSD: caps.DailyUSD, MonthlyUSD: caps.MonthlyUSD,
 		}},
-		Spent: jobs.Spent(totals, now), WaitsFor: plans.WaitsFor(who.Scope, now),
-		StoredBytes: h.Jobs.Storage.Stored(who.Scope), MaxStoredBytes: int64(plan.MaxStored),
+		Spent: jobs.Spent(totals, now), WaitsFor: plans.WaitsFor(name, now),
+		StoredBytes: h.Jobs.Storage.Stored(name), MaxStoredBytes: int64(plan.MaxStored),
 	}
 	if budget.IsHard(caps) {
-		account := plans.Account(who.Scope, plans.Use(who.Scope).Budget, now)
+		account := plans.Account(name, plans.Use(name).Budget, now)
 		tenant.Charged, tenant.Reserved = account.Spent(), budget.SpendOf(account.Reserved(), account.Reserved())
 	}
-	return c.JSON(tenant)
+	return tenant, nil
 }
 
 func (h *Handlers) PutTenant(c *web.Ctx, who access.Caller) error {

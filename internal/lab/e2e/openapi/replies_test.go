@@ -147,6 +147,7 @@ func (c *checker) admin() {
 	c.do(200, "GET /v1/usage?format=csv&tenant=acme", "")
 	c.do(200, "PUT /v1/tenants/acme", `{"plan": "pro"}`)
 	c.do(200, "GET /v1/tenants/acme", "")
+	c.do(200, "GET /v1/tenants?prefix=ac&after=a&limit=1", "")
 	c.do(200, "PUT /v1/limits", `{"quota": "main", "reset": true, "tpm": 1e6, "input_tpm": 1e6, "output_tpm": 1e6, "rpd": 1000, "burst_seconds": 2}`)
 	c.client.Model("broken").Submit("hi")
 	testbed.Eventually(c.t, "an outage", func() bool { return c.do(200, "GET /v1/status", "").Get("quotas.0.outage").Exists() })
