@@ -18,6 +18,20 @@ type TenantBatch struct {
 	Tenant string `json:"tenant"`
 }
 
+// BudgetUse is the data of budget.warning and budget.exceeded.
+type BudgetUse struct {
+	Tenant string `json:"tenant"`
+	Plan   string `json:"plan,omitempty"`
+	// Budget is its key in the configuration, such as monthly_usd, and Period the UTC day or month.
+	Budget string `json:"budget"`
+	Period string `json:"period"`
+	Hard   bool   `json:"hard"`
+	// Limit and Spent are in that budget's unit. Used is Spent as a part of Limit.
+	Limit float64 `json:"limit"`
+	Spent float64 `json:"spent"`
+	Used  float64 `json:"used"`
+}
+
 // ProviderOutage is the data of provider.down and provider.up. Without a Model it concerns the whole account.
 type ProviderOutage struct {
 	Provider string `json:"provider"`

@@ -70,7 +70,15 @@ func (s *Service) AllowJob(record *subjects.Record) error {
 	if mayFit {
 		return nil
 	}
+	s.announceRefusal(job.Tenant)
 	return tooDear
+}
+
+// announceRefusal lets webhooks know that a hard budget has refused a job, which it does before all of it is spent.
+func (s *Service) announceRefusal(tenant string) {
+	if s.settings.Current().Announces(config.BudgetExceeded) {
+		s.bus.SendBudgetRefusal(tenant)
+	}
 }
 
 // membersOf lists who may get a target's calls. A provider's only entry is nil.

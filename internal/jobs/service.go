@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/internal/metrics"
@@ -72,7 +73,10 @@ func (s *Service) Book(ctx context.Context, events ...subjects.UsageEvent) error
 	return nil
 }
 
-// Ended counts a job's end in the metrics.
+// Ended counts a job's end in the metrics, and passes on a budget's refusal.
 func (s *Service) Ended(job *subjects.Label, ending *subjects.Ending) {
 	s.metrics.Outcomes.WithLabelValues(s.settings.Current().RunsAt(job.Priority).Name, string(ending.Status)).Inc()
+	if ending.Error != nil && ending.Error.Code == api.OverBudget.Name {
+		s.announceRefusal(job.Tenant)
+	}
 }

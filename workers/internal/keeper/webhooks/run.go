@@ -80,6 +80,15 @@ func (s *Service) serve(ctx context.Context, webhooks []config.Webhook) {
 	if s.node.Config().Announces(config.ProviderDown, config.ProviderUp) {
 		every(outageCheck, "announce outages", (&outageWatch{Service: s}).check)
 	}
+	if s.node.Config().Announces(config.BudgetWarning, config.BudgetExceeded) {
+		budgets := &budgetWatch{Service: s}
+		stop, err := s.node.Bus.OnBudgetRefusal(budgets.noteRefusal)
+		s.node.Warn("listen for budgets' refusals", err)
+		if err == nil {
+			defer stop()
+		}
+		every(upkeepGap, "announce budgets", budgets.check)
+	}
 	duties.Wait()
 }
 
