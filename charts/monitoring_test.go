@@ -104,7 +104,8 @@ pools:
 models:
   "*": [{provider: first}, {pool: fleet}]
 retry: {base: 1ms}
-`).Client()
+webhooks:
+`+testbed.NewReceiver(t).Entry("app")).Client()
 
 	// A counter with labels appears once it has counted, so one call meets with everything.
 	call := client.BeginChat("hello", `"stream": true`)

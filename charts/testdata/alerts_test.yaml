@@ -92,6 +92,8 @@ tests:
       - {series: 'sluice_config_reload_failed{job="sluice", pod="a"}', values: 0x30}
       - {series: 'sluice_config_reload_failed{job="sluice", pod="b"}', values: 1x30}
       - {series: 'sluice_config_restart_pending{job="sluice"}', values: 2x30}
+      - {series: 'sluice_webhook_oldest_seconds{job="sluice", webhook="app"}', values: 0+60x30}
+      - {series: 'sluice_webhook_given_up_total{job="sluice", webhook="app"}', values: 0+1x30}
       - {series: 'sluice_price_list_failed{job="sluice"}', values: 1x30}
     promql_expr_test:
       - expr: *firing
@@ -118,4 +120,6 @@ tests:
           - {labels: '{alertname="SluiceBudgetNearlySpent"}', value: 1}
           - {labels: '{alertname="SluiceReloadFailed"}', value: 1}
           - {labels: '{alertname="SluiceRestartPending"}', value: 1}
+          - {labels: '{alertname="SluiceWebhookBehind"}', value: 1}
+          - {labels: '{alertname="SluiceWebhookEventsLost"}', value: 1}
           - {labels: '{alertname="SluicePriceListUnreadable"}', value: 1}

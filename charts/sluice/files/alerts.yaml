@@ -199,6 +199,21 @@ groups:
           summary: "Tenants that have spent 80% of their {{ $labels.budget }} budget: {{ $value }}."
           description: Their calls get 402 once it is gone. `sluice status` names them, and `sluice tenants set` raises a budget.
 
+      - alert: SluiceWebhookBehind
+        expr: max by (namespace, webhook) (sluice_webhook_oldest_seconds{job="sluice"}) > 900
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: An event has waited {{ $value | humanizeDuration }} for the webhook {{ $labels.webhook }}.
+          description: "`sluice status` says why its receiver fails. Events are given up after a day."
+
+      - alert: SluiceWebhookEventsLost
+        expr: sum by (namespace, webhook) (increase(sluice_webhook_given_up_total{job="sluice"}[10m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Events for the webhook {{ $labels.webhook }} are being given up.
+          description: The workers' logs say why. GET /v1/events still has the ended jobs, for jobs.retention.
+
       - alert: SluiceReloadFailed
         expr: sum by (namespace) (sluice_config_reload_failed{job="sluice"}) > 0
         for: 5m
