@@ -19,6 +19,8 @@ var newPermissions = []struct{ user, subject string }{
 	{"recorder", "sluice.edge.all"}, // its report for status
 	{"edge", "$JS.API.STREAM.INFO.KV_SLUICE_OWNERS"},
 	{"worker", "$JS.API.STREAM.INFO.KV_SLUICE_OWNERS"},
+	{"edge", "$KV.SLUICE_TENANTS.terms.probe"},
+	{"worker", "$KV.SLUICE_TENANTS.use.probe"},
 }
 
 // The release's own test of its permissions file is run on the new binary. Both come from history, so
