@@ -71,7 +71,7 @@ edge:
 
 # Workers call the providers. The settings without a comment are as for the edge.
 worker:
-  # A Secret with each variable that config.providers names. Only workers get it; empty for none.
+  # A Secret with each variable that config.providers and config.webhooks name. Only workers get it; empty for none.
   # Its keys are also files in /run/sluice/providers, for an api_key_file that rotates without a restart.
   secretName: sluice-providers
   # The workers' identity in a cloud, for providers with auth: entra, google or aws. See docs/clouds.md.

@@ -3,26 +3,16 @@ package release
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
-	"github.com/sluice-llm/sluice/internal/lab/testbed/natscluster"
 )
 
 func TestACapCountsWhatTheReleaseStoredUnderTheReleasedPermissions(t *testing.T) {
 	t.Parallel()
-	permissions, err := os.ReadFile(released(t, "src/docs/nats-permissions.conf"))
-	testbed.Check(t, "read the released permissions", err)
-	servers := natscluster.Start(t, natscluster.Options{Nodes: 1, Config: string(permissions) + `
-authorization {users: [
-  {user: edge, password: secret, permissions: $SLUICE_EDGE}
-  {user: worker, password: secret, permissions: $SLUICE_WORKER}
-  {user: recorder, password: secret, permissions: $SLUICE_RECORDER}
-  {user: backup, password: secret, permissions: $SLUICE_BACKUP}
-]}`})
+	servers := withReleasedPermissions(t)
 	provider := testbed.NewProvider(t)
 	provider.Handle(func(call *testbed.Call) { call.Reply("done") })
 	serve := func(role, settings string, options ...testbed.Option) *testbed.Client {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/lab/testbed/natscluster"
 	"github.com/sluice-llm/sluice/internal/lab/testbed/need"
 )
 
@@ -48,4 +49,17 @@ func wantAnswer(t *testing.T, client *testbed.Client, id, text string) {
 	if got := client.Result(id).Text(); got != text {
 		t.Errorf("%s is %s with the answer %.40q, want %.40q", id, status, got, text)
 	}
+}
+
+// withReleasedPermissions starts a NATS server with a user for each role, whose password is "secret".
+func withReleasedPermissions(t *testing.T) *natscluster.Cluster {
+	permissions, err := os.ReadFile(released(t, "src/docs/nats-permissions.conf"))
+	testbed.Check(t, "read the permissions", err)
+	return natscluster.Start(t, natscluster.Options{Nodes: 1, Config: string(permissions) + `
+authorization {users: [
+  {user: edge, password: secret, permissions: $SLUICE_EDGE}
+  {user: worker, password: secret, permissions: $SLUICE_WORKER}
+  {user: recorder, password: secret, permissions: $SLUICE_RECORDER}
+  {user: backup, password: secret, permissions: $SLUICE_BACKUP}
+]}`})
 }

@@ -23,15 +23,7 @@ func storingProvider(t *testing.T) string {
 
 func TestUnderTheReleasedPermissionsChainsGoOnAndStatusNamesWhatIsMissing(t *testing.T) {
 	t.Parallel()
-	permissions, err := os.ReadFile(released(t, "src/docs/nats-permissions.conf"))
-	testbed.Check(t, "read the permissions", err)
-	servers := natscluster.Start(t, natscluster.Options{Nodes: 1, Config: string(permissions) + `
-authorization {users: [
-  {user: edge, password: secret, permissions: $SLUICE_EDGE}
-  {user: worker, password: secret, permissions: $SLUICE_WORKER}
-  {user: recorder, password: secret, permissions: $SLUICE_RECORDER}
-  {user: backup, password: secret, permissions: $SLUICE_BACKUP}
-]}`})
+	servers := withReleasedPermissions(t)
 	providers := storingProvider(t)
 	as := func(user string) string {
 		return providers + fmt.Sprintf("nats: {url: %q, user: %s, password: secret}\n", servers.URL(), user)

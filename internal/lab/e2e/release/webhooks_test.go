@@ -2,26 +2,16 @@ package release
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
-	"github.com/sluice-llm/sluice/internal/lab/testbed/natscluster"
 	"github.com/sluice-llm/sluice/internal/simulator"
 )
 
 func TestStatusNamesWhatKeepsEventsFromAWebhookAndJobsGoOn(t *testing.T) {
 	t.Parallel()
-	permissions, err := os.ReadFile(released(t, "src/docs/nats-permissions.conf"))
-	testbed.Check(t, "read the permissions", err)
-	servers := natscluster.Start(t, natscluster.Options{Nodes: 1, Config: string(permissions) + `
-authorization {users: [
-  {user: edge, password: secret, permissions: $SLUICE_EDGE}
-  {user: worker, password: secret, permissions: $SLUICE_WORKER}
-  {user: recorder, password: secret, permissions: $SLUICE_RECORDER}
-  {user: backup, password: secret, permissions: $SLUICE_BACKUP}
-]}`})
+	servers := withReleasedPermissions(t)
 	providers, webhooks := testbed.OneProvider(testbed.Simulate(t, simulator.Options{}).URL, ""), "webhooks:\n"+testbed.NewReceiver(t).Entry("app")
 	as := func(user string) string {
 		return providers + fmt.Sprintf("nats: {url: %q, user: %s, password: secret}\n", servers.URL(), user)
