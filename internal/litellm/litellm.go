@@ -106,7 +106,9 @@ type note struct {
 }
 
 func inOrder(notes []note) (lines []string) {
-	slices.SortFunc(notes, func(a, b note) int { return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text)) })
+	slices.SortFunc(notes, func(a, b note) int {
+		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
+	})
 	for _, n := range notes {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", n.file, n.line, n.text))
 	}

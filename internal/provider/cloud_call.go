@@ -85,7 +85,7 @@ func (c *Client) fitToCloud(x *wire.Exchange, call *Call) {
 		return
 	}
 	var dropped []string
-	x.Body, dropped = rawjson.Without(x.Body, state.omitted.fields)
+	x.Body, dropped = rawjson.Without(x.Body, state.fields)
 	for _, beta := range state.omitted.betas {
 		if plainBeta.MatchString(beta) && len(dropped) < maxNamed {
 			dropped = append(dropped, "anthropic-beta."+beta)

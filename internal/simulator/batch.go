@@ -163,7 +163,8 @@ func (s *Server) runLine(b *batch, line batchLine) {
 
 // writeResult writes a line of the results. A nil reply is that of a line which was cancelled.
 func (b *batch) writeResult(id string, reply *recorder) {
-	to, text := &b.output, ""
+	var text string
+	to := &b.output
 	switch ok := reply != nil && reply.status == http.StatusOK; {
 	case b.anthropic && reply == nil:
 		text = `"result":{"type":"canceled"}`

@@ -34,7 +34,7 @@ func TestChatStreamsBecomeOneWellFormedMessage(t *testing.T) {
 		"both in one":            calls(`{"index":0,` + weather + `,{"index":1,` + now),
 		"late name":              calls(`{"index":0,"id":"a","function":{"arguments":"{"}}`, `{"index":0,"function":{"name":"weather","arguments":"\"city\":\"Oslo\"}"}}`, `{"index":1,`+now),
 		"late name and no index": calls(`{"id":"a"}`, `{"function":{"name":"weather","arguments":"{\"city\":\"Oslo\"}"}}`, `{"id":"b"}`, `{"function":{"name":"time"}}`),
-		"split name":             calls(`{"index":0,"id":"a","function":{"name":"wea"}}`, `{"index":0,"function":{"name":"ther","arguments":{"city":"Oslo"}}}`, `{"index":1,`+now, `{"index":1,`+now),
+		"split name":             calls(`{"index":0,"id":"a","function":{"name":"we"}}`, `{"index":0,"function":{"name":"ather","arguments":{"city":"Oslo"}}}`, `{"index":1,`+now, `{"index":1,`+now),
 		"Mistral's thinking":     wiretest.Data(wiretest.Chunk(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"Hm"}]}]}`, "")) + wiretest.ChatStream,
 		"Azure": wiretest.Data(`{"id":"","object":"","model":"","created":0,"choices":[],"prompt_filter_results":[]}`) +
 			wiretest.ChatText + wiretest.ChatCalls + wiretest.Data(`{"id":"","choices":[{"index":0,"finish_reason":null}]}`) + wiretest.ChatUsage,

@@ -102,7 +102,7 @@ func TestARecordNamesSkippedTargetsAndDroppedFields(t *testing.T) {
 	client.Pause(api.Pause{Provider: "claude"})
 	impatient := client.With(api.HeaderMaxWait, "0.5")
 	for _, call := range []api.Call{recordOf(impatient.Chat("hi")), record(t, client, impatient.Submit("hi").ID)} {
-		if len(call.Steps) != 2 || !strings.Contains(call.Steps[0].Skipped, "max_wait") || call.Steps[0].WaitMS < 490 || call.Steps[1].StatusCode != 200 {
+		if len(call.Steps) != 2 || !strings.Contains(call.Steps[0].Skipped, "max_wait") || call.Steps[0].WaitMS < 490 || call.Steps[1].StatusCode != http.StatusOK {
 			t.Errorf("the steps are %+v", call.Steps)
 		}
 	}

@@ -9,10 +9,11 @@ import (
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 )
 
+// defaultMaxTokens fills a field that only Messages requires. Every current model allows it.
+const defaultMaxTokens rawjson.Value = "8192"
+
 const (
-	// defaultMaxTokens fills a field that only Messages requires. Every current model allows it.
-	defaultMaxTokens rawjson.Value = "8192"
-	maxCacheMarks                  = 4
+	maxCacheMarks = 4
 	// askForJSON stands for json_object, since Messages enforces only a schema.
 	askForJSON = "Answer with one valid JSON object and nothing else: no other text, and no code fence."
 )
