@@ -108,6 +108,8 @@ components:
         feature: *string
         priority: *string
         metadata: *metadata
+        tier: {type: string, description: "The service tier, such as `batch`. The standard one has none."}
+        remote_batch: {type: string, description: "The provider's id of the batch that has, or had, the job's line. In a list only ended jobs have it."}
         batch_id: *string
         retry_of: *string
         retried_as: {type: string, description: The job that retrying this one has made.}
@@ -468,6 +470,8 @@ components:
         webhooks: {type: array, items: {$ref: "#/components/schemas/WebhookStatus"}}
         tenants: {type: array, description: Up to 100 that wait for their own limits and 100 that are near a budget., items: {$ref: "#/components/schemas/TenantStatus"}}
         own_limit_waiting: {type: integer, description: Queued jobs that wait for their tenant's own limits.}
+        remote_batches: {type: array, description: "The open batches at providers, oldest first.", items: {$ref: "#/components/schemas/RemoteBatch"}}
+        batch_queues: {type: array, description: The jobs on the batch tier that are in none of those yet., items: {$ref: "#/components/schemas/BatchQueue"}}
         usage_backlog: {type: integer, format: int64, description: Messages of usage events that wait for the database.}
         storage: {$ref: "#/components/schemas/Storage"}
         processes: {type: array, description: Those that this edge has heard from., items: {$ref: "#/components/schemas/Process"}}
@@ -483,6 +487,30 @@ components:
         failing_since: *time
         error: {type: string, description: Why its last try failed.}
         removed: {type: boolean, description: "It has a backlog, and is no longer in the configuration."}
+    RemoteBatch:
+      type: object
+      required: [tag, provider, model, state, lines, done, input_tokens, created_at]
+      properties:
+        id: {type: string, description: "The provider's id, once that is certain."}
+        tag: {type: string, description: "Sluice's own id, which the batch's metadata carries."}
+        provider: *string
+        model: *string
+        state: {type: string, enum: [sending, seeking, open, cancelling, late, clearing]}
+        provider_status: *string
+        lines: *integer
+        done: *integer
+        input_tokens: {type: integer, format: int64, description: An estimate.}
+        created_at: *time
+        deadline: *time
+    BatchQueue:
+      type: object
+      required: [provider, model, waiting]
+      properties:
+        provider: *string
+        model: *string
+        waiting: *integer
+        setback: {type: string, description: Why the last batch was not made.}
+        next_try: *time
     Storage:
       type: object
       description: The limit on stored bytes that leaves the least room. Sizes count one replica.

@@ -29,7 +29,7 @@ const layoutTimeout = time.Minute
 // The queue and the timers are left out, since a restore rebuilds them from the records.
 func (b *Bus) backupParts() []backup.Part {
 	return []backup.Part{
-		{Stream: "KV_" + batchesBucket, First: b.saveBatches, Entries: []string{fileKey("*", "")}},
+		{Stream: "KV_" + batchesBucket, First: b.saveBatches, Entries: []string{fileKey("*", ""), intentKey("*"), intentPartKey("*", "*")}},
 		{Stream: intakeStream},
 		{Stream: journalStream},
 		{Stream: webhooksStream, Optional: true},

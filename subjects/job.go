@@ -74,6 +74,8 @@ type Target struct {
 	// Drop and Set are too. Set is a JSON object.
 	Drop Names  `json:"drop,omitempty"`
 	Set  string `json:"set,omitempty"`
+	// Tier is the target's setting of that name.
+	Tier string `json:"tier,omitempty"`
 	// Branch is where the job joins a pool's queue. Unfit are the kinds of provider that are not to carry its request.
 	Branch string `json:"branch,omitempty"`
 	Unfit  Names  `json:"unfit,omitempty"`
@@ -125,6 +127,9 @@ func (j *Job) HasNext() bool { return j.Target+1 < len(j.Targets) }
 
 // Lane is where the job queues for its current target.
 func (j *Job) Lane() Lane {
+	if j.Batched() {
+		return j.batchLane()
+	}
 	target := j.Listed()
 	return Lane{Quota: target.Quota, Priority: j.Priority, Tenant: j.Tenant, Branch: withUnfit(cmp.Or(j.Branch, target.Branch), target.Unfit)}
 }

@@ -24,6 +24,8 @@ type Ending struct {
 	Attempts int           `json:"attempts"`
 	// Pool is set if the job ended in one. It has its "@".
 	Pool string `json:"pool,omitempty"`
+	// RemoteBatch is the provider's id of the batch whose line the job ended with.
+	RemoteBatch string `json:"remote_batch,omitempty"`
 	// QueueMS is the time from admission to the start of the last call.
 	QueueMS int64 `json:"queue_ms"`
 	// Error is in Sluice's own words, so it never quotes a prompt.

@@ -151,7 +151,9 @@ func (b *Bus) CountBehind(ctx context.Context, lane Lane, seq uint64) (int, erro
 type Census struct {
 	Total int
 	Lanes map[Lane]int
-	// Places counts, by tenant, the jobs that wait for inputs.
+	// Batched has the lanes of the batch tier, which are not in Lanes.
+	Batched map[Lane]int
+	// Places counts, by tenant, the jobs that are not in Lanes: those, and the ones that wait for inputs.
 	Places map[string]int
 	// Now is the NATS server's clock, which is the same for every process.
 	Now time.Time
@@ -163,12 +165,15 @@ func (b *Bus) Census(ctx context.Context) (Census, error) {
 	if err != nil {
 		return Census{}, err
 	}
-	census := Census{Total: int(state.Messages), Lanes: make(map[Lane]int, len(state.Subjects)), Places: map[string]int{}, Now: state.Now}
+	census := Census{Total: int(state.Messages), Lanes: make(map[Lane]int, len(state.Subjects)), Batched: map[Lane]int{}, Places: map[string]int{}, Now: state.Now}
 	for subject, count := range state.Subjects {
-		if lane, ok := parseLane(strings.TrimPrefix(subject, queuePrefix)); ok {
+		if lane, ok := parseLane(strings.TrimPrefix(subject, queuePrefix)); ok && lane.Batched() {
+			census.Batched[lane] = int(count)
+			census.Places[lane.Tenant] += int(count)
+		} else if ok {
 			census.Lanes[lane] = int(count)
 		} else if tenant, ok := strings.CutPrefix(subject, placePrefix); ok {
-			census.Places[unescape(tenant)] = int(count)
+			census.Places[unescape(tenant)] += int(count)
 		}
 	}
 	return census, nil

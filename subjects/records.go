@@ -23,6 +23,9 @@ type Record struct {
 	Model      string   `json:"model"`
 	NoFallback bool     `json:"no_fallback,omitempty"`
 	Inputs     []string `json:"inputs,omitempty"`
+	// Awaited is set if its caller waits on a connection. WantedBy is the expiry of its batch. The batch tier heeds both.
+	Awaited  bool      `json:"awaited,omitempty"`
+	WantedBy time.Time `json:"wanted_by,omitzero"`
 	// Seq is the job's first queue message. For a job with inputs, that is a placeholder.
 	Seq    uint64 `json:"seq,omitempty"`
 	Erased bool   `json:"erased,omitempty"`

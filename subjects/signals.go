@@ -113,7 +113,9 @@ func (b *Bus) signal(worker SignalHandler, msg *nats.Msg) {
 			_ = b.conn.Out.Publish(msg.Reply, nil) // the edge queues it, for a worker that can read it
 		}
 	case strings.HasPrefix(subject, queueNotify):
-		if lane, ok := parseLane(subject[len(queueNotify):]); ok && msg.Sub.Queue != "" {
+		lane, ok := parseLane(subject[len(queueNotify):])
+		ok = ok && !lane.Batched()
+		if ok && msg.Sub.Queue != "" {
 			worker.Wake(lane)
 		} else if ok {
 			worker.Ring(lane)

@@ -20,6 +20,8 @@ type State struct {
 	Call   string `json:"call,omitempty"`
 	// Member is the member of a pool that Call went to.
 	Member *Member `json:"member,omitempty"`
+	// Intent names the remote batch that has the job's line, in place of a worker.
+	Intent string `json:"intent,omitempty"`
 	// NotBefore is the end of a retry's delay.
 	NotBefore time.Time `json:"not_before,omitzero"`
 	// ReadyAt is when the last input was stored.

@@ -52,7 +52,7 @@ var layers = map[string][][]string{
 
 // only narrows what a package may import from the lower layers of its folder.
 var only = map[string][]string{
-	"workers/internal/keeper": {"routing", "cluster"},
+	"workers/internal/keeper": {"routing", "cluster", "fair"},
 }
 
 func TestImportsPointOneWay(t *testing.T) {

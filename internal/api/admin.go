@@ -20,6 +20,9 @@ type Status struct {
 	// OwnLimitWaiting counts the queued jobs of all that wait.
 	Tenants         []TenantStatus `json:"tenants,omitempty"`
 	OwnLimitWaiting int            `json:"own_limit_waiting,omitempty"`
+	// RemoteBatches are the open ones, oldest first. BatchQueues has the jobs that wait for one.
+	RemoteBatches []RemoteBatch `json:"remote_batches,omitempty"`
+	BatchQueues   []BatchQueue  `json:"batch_queues,omitempty"`
 	// UsageBacklog counts the messages of usage events that wait for the database.
 	UsageBacklog uint64 `json:"usage_backlog"`
 	// Storage is left out by an edge of the first release.

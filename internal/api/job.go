@@ -87,6 +87,10 @@ type Job struct {
 	Provider string `json:"provider"`
 	Model    string `json:"model"`
 	Attempts int    `json:"attempts"`
+	// Tier is empty for the standard one. RemoteBatch is the provider's id of the batch that has, or had, the job's line.
+	// In a list only ended jobs have it.
+	Tier        string `json:"tier,omitempty"`
+	RemoteBatch string `json:"remote_batch,omitempty"`
 
 	// MissingInputs is set while the job is waiting.
 	MissingInputs []string `json:"missing_inputs,omitempty"`

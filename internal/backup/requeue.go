@@ -42,7 +42,7 @@ func requeueAll(ctx context.Context, cfg *config.Config, bus *subjects.Bus, log 
 }
 
 // requeue starts a job over at its first target, since the queue message and worker in its saved state no longer
-// exist.
+// exist. A job in a remote batch stays where it is, so that its line is not sent again.
 func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, record *subjects.Record) error {
 	state, err := bus.State(ctx, record.ID)
 	if err == nil && record.Timed {
@@ -51,8 +51,15 @@ func requeue(ctx context.Context, service *jobs.Service, bus *subjects.Bus, reco
 	if err != nil {
 		return err
 	}
-	state.Progress, state.Seq = subjects.Progress{QueuedAt: record.QueuedAt, Steps: state.Apply(record.Job).Steps}, 0
-	state.Worker, state.NotBefore = "", time.Time{}
+	state.Seq, state.Worker, state.NotBefore = 0, "", time.Time{}
+	if state.Intent != "" {
+		job, err := service.AsQueued(ctx, record, state)
+		if err != nil {
+			return err
+		}
+		return service.Requeue(ctx, job, state)
+	}
+	state.Progress = subjects.Progress{QueuedAt: record.QueuedAt, Steps: state.Apply(record.Job).Steps}
 	if len(record.Inputs) == 0 {
 		state.Blob = record.Blob
 		return service.Requeue(ctx, record.Job, state)

@@ -97,6 +97,7 @@ func (p printer) showJob(job api.Job) error {
 	rows := [][]string{
 		{"ID", job.ID}, {"Status", string(job.Status)}, {"Route", job.URL}, {"Tenant", job.Tenant},
 		{"Feature", job.Feature}, {"Priority", job.Priority}, {"Provider", job.Provider}, {"Model", job.Model},
+		{"Tier", job.Tier}, {"Remote batch", job.RemoteBatch},
 		{"Attempts", number(job.Attempts)}, {"Batch", job.BatchID}, {"Retry of", job.RetryOf}, {"Retried as", job.RetriedAs},
 		{"Created", timestamp(&job.CreatedAt)}, {"Expires", timestamp(job.ExpiresAt)}, {"Ended", timestamp(job.EndedAt)},
 		{"Missing inputs", strings.Join(job.MissingInputs, ", ")}, {"Estimated start", timestamp(job.EstimatedStart)},

@@ -47,6 +47,7 @@ func (p printer) printStatus(status api.Status) {
 		p.say("")
 	}
 	p.printQueues(status)
+	p.printBatchTier(status)
 	p.printTenants(status.Tenants)
 	if len(status.Webhooks) > 0 {
 		p.say("")

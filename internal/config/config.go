@@ -113,6 +113,8 @@ type Provider struct {
 	TokenCounting TokenCounting    `yaml:"token_counting"`
 	Limits        Limits           `yaml:"limits"`
 	Models        map[string]Model `yaml:"models"`
+	// Batch is for its targets with tier: batch.
+	Batch Batch `yaml:"batch"`
 }
 
 // TokenCounting is what a provider charges against its token limit.
@@ -165,6 +167,8 @@ type Target struct {
 	// Drop names fields of the body to leave out before translation, and Set has those to set after it.
 	Drop []string `yaml:"drop"`
 	Set  Fields   `yaml:"set"`
+	// Tier is the provider's service tier. Empty is the standard one.
+	Tier string `yaml:"tier"`
 }
 
 // The rejections that a target's fallback_on can name.

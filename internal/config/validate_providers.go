@@ -21,6 +21,7 @@ func (v *validator) checkProviders() {
 		v.checkAuth(at, p)
 		v.checkDialects(at.to("dialects"), p.Dialects)
 		v.checkLimits(at.to("limits"), p.Limits)
+		v.checkBatch(at.to("batch"), p.Batch)
 		for model, m := range p.Models {
 			v.checkModel(at.to("models", model), model, m)
 		}
@@ -121,6 +122,7 @@ func (v *validator) checkTarget(at keyPath, t Target) {
 		v.oneOf(at.to("fallback_on", i), rejection, ContextLength, ContentFilter)
 	}
 	v.checkEdits(at, t)
+	v.checkTier(at, t)
 }
 
 func (v *validator) checkProviderName(at keyPath, provider string) {

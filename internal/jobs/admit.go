@@ -125,7 +125,7 @@ func (s *Service) store(ctx context.Context, record *subjects.Record) error {
 
 // TimeMaxWait sets the timer for the job's maximum wait on its current target, if it has one.
 func (s *Service) TimeMaxWait(ctx context.Context, job *subjects.Job) error {
-	if job.MaxWaitEnds().IsZero() {
+	if !job.NeedsMaxWaitTimer() {
 		return nil
 	}
 	return s.bus.SetTimer(ctx, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: job.MaxWaitEnds()})

@@ -27,6 +27,7 @@ func Describe(label *subjects.Label, status api.JobStatus) api.Job {
 func DescribeEnded(end *subjects.Outcome) api.Job {
 	job := Describe(&end.Label, end.Status)
 	job.Provider, job.Model, job.Attempts, job.Error = end.Provider, end.Model, end.Attempts, end.Error
+	job.Tier, job.RemoteBatch = end.Usage.Tier, end.RemoteBatch
 	job.EndedAt = new(end.EndedAt.Truncate(time.Millisecond))
 	job.Usage = &api.JobUsage{InputTokens: end.Usage.InputTokens, OutputTokens: end.Usage.OutputTokens, CostUSD: end.Steps.Total(end.Usage.CostUSD)}
 	return job

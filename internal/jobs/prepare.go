@@ -51,6 +51,9 @@ type Request struct {
 	IdempotencyKey string
 	RetryOf        string
 	Line           *subjects.BatchPlace
+	// Awaited and WantedBy go into the job's record.
+	Awaited  bool
+	WantedBy time.Time
 }
 
 // CheckName refuses a tenant or feature that is too long or is not text.
@@ -79,7 +82,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 		return nil, err
 	}
 	now := time.Now().UTC()
-	record := &subjects.Record{NoFallback: request.NoFallback, Inputs: request.Inputs, Job: subjects.Job{
+	record := &subjects.Record{NoFallback: request.NoFallback, Inputs: request.Inputs, Awaited: request.Awaited, WantedBy: request.WantedBy, Job: subjects.Job{
 		Label: subjects.Label{
 			ID: request.ID, Tenant: request.Tenant, Feature: request.Feature, Priority: priority, Endpoint: string(endpoint),
 			CreatedAt: now.Truncate(time.Millisecond), Metadata: request.Metadata, RetryOf: request.RetryOf, Line: request.Line,
@@ -99,7 +102,7 @@ func (s *Service) Prepare(request *Request) (*subjects.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 })
+	record.Timed = record.Timed || slices.ContainsFunc(record.Targets, func(t subjects.Target) bool { return t.MaxWait > 0 && t.Tier != config.BatchTier })
 	return record, nil
 }
 

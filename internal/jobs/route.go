@@ -24,6 +24,10 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 	} else if len(configured) == 0 {
 		return nil, api.UnknownModel.Refuse("unknown model %q; GET /v1/models lists those that are served", record.Model).About("model")
 	}
+	configured, err := s.withoutUnfitBatches(configured, record)
+	if err != nil {
+		return nil, err
+	}
 	if record.NoFallback {
 		configured = configured[:1]
 	}
@@ -77,7 +81,7 @@ func noTarget(refusals []*wire.RequestError) error {
 func (s *Service) target(cfg *config.Config, configured config.Target, record *subjects.Record, body []byte, wanted func(wire.Server) bool) (
 	target subjects.Target, fits bool, refusals []*wire.RequestError,
 ) {
-	target = subjects.Target{Provider: configured.Name(), Model: configured.Model, MaxWait: configured.MaxWait, Set: string(configured.Set)}
+	target = subjects.Target{Provider: configured.Name(), Model: configured.Model, MaxWait: configured.MaxWait, Set: string(configured.Set), Tier: configured.Tier}
 	var fit []config.Member
 	var carried subjects.Names
 	for _, member := range cfg.Members(configured) {

@@ -58,6 +58,7 @@ func (h *Handlers) readCall(c *web.Ctx, who access.Caller, endpoint wire.Endpoin
 
 // start makes a kept job of a request with an idempotency key, and a held one of any other.
 func (h *Handlers) start(c *web.Ctx, request *jobs.Request) (*subjects.Label, relay.Source, error) {
+	request.Awaited = true
 	if request.IdempotencyKey != "" {
 		return h.Follow(c, request.Tenant, func() (*subjects.Record, error) { return h.Jobs.Admit(h.Stages.Running, request) })
 	}

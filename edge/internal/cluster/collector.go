@@ -39,6 +39,7 @@ func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, accountDesc, endpointDesc, workersDesc, backlogDesc,
 		poolDepthDesc, poolOldestDesc, memberStateDesc, memberLimitDesc, memberUseDesc, memberCacheDesc,
+		batchWaitingDesc, remoteOpenDesc, remoteLinesDesc, remoteOldestDesc,
 		webhookBacklogDesc, webhookOldestDesc,
 	} {
 		descs <- desc
@@ -61,6 +62,7 @@ func (c Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	values := map[series]float64{{desc: workersDesc}: float64(status.Workers), {desc: backlogDesc}: float64(status.UsageBacklog)}
 	collectHealth(metrics, cfg, status)
+	addBatchTier(values, cfg, status)
 	collectWebhooks(metrics, status.Webhooks)
 	for _, pool := range status.Pools {
 		collectPool(metrics, pool)

@@ -54,6 +54,9 @@ func upgradeNotes(cfg *config.Config, processes []api.Process) (notes []string) 
 		if process.Outdated && len(cfg.Pools) > 0 {
 			notes = append(notes, process.ID+" must be upgraded: a worker of the first release cannot serve a pool.")
 		}
+		if process.Outdated && cfg.UsesTier(config.BatchTier) {
+			notes = append(notes, process.ID+" must be upgraded: beside a worker of the first release, jobs skip the batch tier.")
+		}
 	}
 	return notes
 }

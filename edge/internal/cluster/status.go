@@ -50,6 +50,9 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 	}
 	status.Pools = s.pools(cfg, status, waiting.pools)
 	s.explainWaits(cfg, &status)
+	if err := v.describeBatchTier(ctx, s, &status); err != nil {
+		return status, err
+	}
 	lostOwners, err := v.lostOwnersNotes(ctx)
 	if err != nil {
 		return status, err

@@ -36,6 +36,8 @@ type snapshot struct {
 	// waiting leaves out the messages that workers have taken, which are in taken.
 	waiting map[subjects.Lane]int
 	taken   map[uint64]subjects.Lane
+	// batched counts the lanes of the batch tier.
+	batched map[subjects.Lane]int
 	// delayed is the part of waiting that workers have handed back with a delay.
 	delayed map[subjects.Lane]int
 	hanging map[subjects.Endpoint]*api.Hanging
@@ -49,7 +51,7 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	}
 	s := &snapshot{
 		now: census.Now, controls: v.Controls.Current(), plans: v.Plans, workers: heartbeats,
-		use: map[string]subjects.QuotaUse{}, waiting: census.Lanes, taken: map[uint64]subjects.Lane{},
+		use: map[string]subjects.QuotaUse{}, waiting: census.Lanes, taken: map[uint64]subjects.Lane{}, batched: census.Batched,
 		delayed: map[subjects.Lane]int{}, hanging: hangingCalls(heartbeats, census.Now),
 	}
 	for _, heartbeat := range heartbeats {

@@ -73,7 +73,7 @@ func (j entry) status() api.JobStatus {
 	switch {
 	case j.outcome != nil:
 		return j.outcome.Status
-	case j.state.Worker != "":
+	case j.state.Worker != "" || j.state.Intent != "":
 		return api.Running
 	case len(j.record.Inputs) > 0 && j.state.ReadyAt.IsZero():
 		return api.Waiting
@@ -104,6 +104,7 @@ func (j entry) view() api.Job {
 	job.Erased = j.record.Erased
 	now := j.current()
 	job.Provider, job.Model, job.Attempts = now.Current().Provider, now.Current().Model, now.Attempts
+	job.Tier = now.Listed().Tier
 	job.ExpiresAt = new(now.ExpiresAt.Truncate(time.Millisecond))
 	switch job.Status {
 	case api.Running:
@@ -120,7 +121,11 @@ func (h *Handlers) describe(c *web.Ctx, found entry) (job api.Job, err error) {
 	switch {
 	case job.Status == api.Waiting:
 		job.MissingInputs, err = h.Bus.MissingInputs(h.Stages.Running, job.ID, found.record.Inputs)
-	case job.Status == api.Queued:
+	case job.Status == api.Running && found.state.Intent != "":
+		if intent, failed := h.Bus.Intent(h.Stages.Running, found.state.Intent); failed == nil { // it may have ended just now
+			job.RemoteBatch = intent.Remote
+		}
+	case job.Status == api.Queued && !found.current().Batched():
 		job.QueuePosition, job.EstimatedStart = h.Forecast(h.Stages.Running, c.Config, found.current())
 	case found.outcome != nil && found.outcome.Response != nil:
 		if found.record != nil {

@@ -28,6 +28,11 @@ func (h *Handlers) searchQueue(ctx context.Context, f filter, place uint64) ([]e
 		list = h.waitingJobs
 	}
 	labels, err := list(ctx, f)
+	if err == nil && f.status != api.Waiting {
+		var batched []*subjects.Label
+		batched, err = h.jobsInLanes(ctx, f, func(census subjects.Census) map[subjects.Lane]int { return census.Batched })
+		labels = append(labels, batched...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,14 +93,18 @@ func (h *Handlers) takenJobs(ctx context.Context, f filter) ([]*subjects.Label, 
 	return slices.DeleteFunc(labels, func(job *subjects.Label) bool { return f.tenant != "" && job.Tenant != f.tenant }), err
 }
 
-func (h *Handlers) queuedJobs(ctx context.Context, f filter) (labels []*subjects.Label, err error) {
+func (h *Handlers) queuedJobs(ctx context.Context, f filter) ([]*subjects.Label, error) {
+	return h.jobsInLanes(ctx, f, func(census subjects.Census) map[subjects.Lane]int { return census.Lanes })
+}
+
+func (h *Handlers) jobsInLanes(ctx context.Context, f filter, among func(subjects.Census) map[subjects.Lane]int) (labels []*subjects.Label, err error) {
 	census, err := h.Bus.Census(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var lanes []subjects.Lane
 	weight := 0
-	for lane, count := range census.Lanes {
+	for lane, count := range among(census) {
 		if f.matchesLane(lane) {
 			lanes, weight = append(lanes, lane), weight+count
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 	"github.com/sluice-llm/sluice/workers/internal/keeper/batches"
+	"github.com/sluice-llm/sluice/workers/internal/keeper/tier"
 	"github.com/sluice-llm/sluice/workers/internal/keeper/webhooks"
 	"github.com/sluice-llm/sluice/workers/internal/routing"
 )
@@ -34,6 +35,7 @@ type Keeper struct {
 	router      *routing.Router
 	queues      Queues
 	batches     *batches.Runner
+	tierMetrics *tier.Metrics
 	webhooks    *webhooks.Service
 	reconnected chan struct{}
 }
@@ -43,7 +45,7 @@ func New(node *cluster.Node, router *routing.Router, queues Queues) *Keeper {
 	events := webhooks.New(node)
 	return &Keeper{
 		node: node, router: router, queues: queues, batches: batches.NewRunner(node.Env, node.Warn, events.BatchEnded),
-		webhooks: events, reconnected: make(chan struct{}, 1),
+		webhooks: events, tierMetrics: tier.NewMetrics(node.Metrics.Registry), reconnected: make(chan struct{}, 1),
 	}
 }
 

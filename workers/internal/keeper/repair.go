@@ -175,7 +175,7 @@ func (k *Keeper) repairMessage(ctx context.Context, record *subjects.Record, sta
 func (k *Keeper) repairTimers(ctx context.Context, record *subjects.Record, state subjects.State) (settled bool, err error) {
 	job := state.Apply(record.Job)
 	timers := []subjects.Timer{{Job: job.ID, Tenant: job.Tenant, Kind: subjects.ExpiryTimer, At: job.ExpiresAt}}
-	if waitsForTurn := state.Worker == "" && (len(record.Inputs) == 0 || state.Seq != 0); waitsForTurn && !job.MaxWaitEnds().IsZero() {
+	if waitsForTurn := state.Worker == "" && (len(record.Inputs) == 0 || state.Seq != 0); waitsForTurn && job.NeedsMaxWaitTimer() {
 		timers = append(timers, subjects.Timer{Job: job.ID, Tenant: job.Tenant, Kind: subjects.MaxWaitTimer, At: job.MaxWaitEnds()})
 	}
 	anySet := false

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/workers/internal/keeper/tier"
 )
 
 const (
@@ -65,6 +66,7 @@ func (k *Keeper) startSweeps() (stop func()) {
 		every(fixed(ownersGap), "trim the owners of stored responses", func() error { return k.trimOwners(ctx, &owners) })
 	}
 	sweeps.Go(func() { k.repairLosses(ctx) })
+	sweeps.Go(func() { tier.NewRunner(k.node, k.router, k.tierMetrics, k.batches.Feeding).Run(ctx) })
 	sweeps.Go(func() { k.webhooks.Run(ctx) })
 	return func() {
 		cancel()

@@ -41,8 +41,8 @@ func (r *Router) carryOut(ctx context.Context, queued subjects.Queued, decide fu
 	if state.Leg > queued.Leg {
 		return true, r.finishMove(ctx, queued, state)
 	}
-	if state.Worker != "" && !r.node.HasLeft(state.Worker) {
-		return false, nil // it is running, so its call decides
+	if state.Intent != "" || state.Worker != "" && !r.node.HasLeft(state.Worker) {
+		return false, nil // it is running, so its call or its remote batch decides
 	}
 	if state.Revision == 0 {
 		state.Progress, state.Blob = queued.Progress, queued.Blob

@@ -39,6 +39,8 @@ type Runner struct {
 	// cuts counts the calls of Recheck. repaired holds, for each open batch, that count at its last repair.
 	cuts     atomic.Int64
 	repaired sync.Map
+	// fed has the time at which each feed last added a job.
+	fed sync.Map
 }
 
 // NewRunner returns a Runner that reports to warn the steps that it will repeat. It passes each batch that has
@@ -128,7 +130,7 @@ func (r *Runner) takeStock(ctx context.Context, batch *subjects.Batch) (subjects
 
 // startLines makes jobs of the rest of one part, in order, for as long as the queue has room.
 func (r *Runner) startLines(ctx context.Context, batch *subjects.Batch, state subjects.BatchState) error {
-	if state.Started == batch.Lines() || state.Started-state.Completed-state.Failed > window {
+	if state.Started == batch.Lines() || state.Started-state.Completed-state.Failed > window && !r.goesToBatchTier(ctx, batch, state) {
 		return nil
 	}
 	part, first := partAt(batch, state.Started)
@@ -177,9 +179,12 @@ func (r *Runner) startLine(ctx context.Context, batch *subjects.Batch, index int
 	request := &jobs.Request{
 		ID: batch.JobID(index), Tenant: line.Tenant, Feature: line.Feature, Priority: r.Settings.Current().RunsAt(batch.Priority).Name,
 		Endpoint: batch.Endpoint, Body: line.Body, Header: batch.Header, NoFallback: batch.NoFallback,
-		Line: &subjects.BatchPlace{Batch: batch.ID, Index: index, CustomID: line.CustomID},
+		Line: &subjects.BatchPlace{Batch: batch.ID, Index: index, CustomID: line.CustomID}, WantedBy: batch.ExpiresAt,
 	}
-	_, err := r.Jobs.Admit(ctx, request)
+	record, err := r.Jobs.Admit(ctx, request)
+	if err == nil {
+		r.noteStarted(batch, index, &record.Job)
+	}
 	switch why, refused := errors.AsType[*api.Refusal](err); {
 	case !refused:
 		return err

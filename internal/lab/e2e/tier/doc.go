@@ -1,0 +1,2 @@
+// Package tier tests the batch tier on the built binary.
+package tier

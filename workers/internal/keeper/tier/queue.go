@@ -1,0 +1,159 @@
+package tier
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/lifecycle"
+	"github.com/sluice-llm/sluice/subjects"
+)
+
+const (
+	// mostFeeding bounds how much longer a remote batch waits for the rest of a batch of Sluice's own.
+	mostFeeding = time.Minute
+	// rereadGap is how often lanes are read from their start in any case. A power cut can put new messages at old sequences.
+	rereadGap = time.Hour
+)
+
+// queue is the lanes whose jobs can share a remote batch. One round at a time works on it.
+type queue struct {
+	*Runner
+	name subjects.Lane
+	// busy and servedAt are guarded by the Runner's lock.
+	busy     bool
+	servedAt time.Time
+	// mustRewind asks for the lanes to be read from their start.
+	mustRewind atomic.Bool
+	rewoundAt  time.Time
+
+	// passed has, for each lane, the sequence up to which its jobs are in intents.
+	passed map[subjects.Lane]uint64
+	turns  turns
+	// sentAt is the time of the last batch. cut is set if that left jobs behind.
+	sentAt time.Time
+	cut    bool
+}
+
+func newQueue(r *Runner, name subjects.Lane) *queue {
+	return &queue{Runner: r, name: name, passed: map[subjects.Lane]uint64{}, rewoundAt: time.Now()}
+}
+
+// serve moves on the jobs that should not wait here, and sends a batch if one is due. lanes has the count of each.
+func (q *queue) serve(ctx context.Context, lanes map[subjects.Lane]int) error {
+	rewind := q.mustRewind.Swap(false) || time.Since(q.rewoundAt) > rereadGap
+	if rewind {
+		q.rewoundAt = time.Now()
+	}
+	maps.DeleteFunc(q.passed, func(lane subjects.Lane, _ uint64) bool { return rewind || lanes[lane] == 0 })
+	ready, oldest, err := q.survey(ctx, lanes)
+	if err != nil || len(ready) == 0 || !q.due(oldest, lanes) {
+		return err
+	}
+	return q.send(ctx, ready, oldest)
+}
+
+// waiting yields the jobs of a lane that are in no intent, in order. Each that the caller goes past counts as dealt with.
+func (q *queue) waiting(ctx context.Context, lane subjects.Lane) iter.Seq2[subjects.Queued, error] {
+	return func(yield func(subjects.Queued, error) bool) {
+		for queued, err := range q.node.Bus.ScanQueue(ctx, lane, q.passed[lane]) {
+			if err != nil {
+				yield(queued, err)
+				return
+			}
+			if !q.isTaken(queued.Job) && !yield(queued, nil) {
+				return
+			}
+			q.passed[lane] = queued.Seq
+		}
+	}
+}
+
+// survey returns the lanes that have a job to send, and the oldest such job without its body.
+func (q *queue) survey(ctx context.Context, lanes map[subjects.Lane]int) (ready []subjects.Lane, oldest *subjects.Job, err error) {
+	leave, err := enter(ctx, q.surveys)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer leave()
+	for lane := range lanes {
+		head, err := q.headOf(ctx, lane)
+		if err != nil {
+			return nil, nil, err
+		} else if head == nil || q.node.Paused(lane) {
+			continue
+		}
+		ready, head.Body = append(ready, lane), nil
+		if oldest == nil || head.QueuedAt.Before(oldest.QueuedAt) {
+			oldest = head
+		}
+	}
+	return ready, oldest, nil
+}
+
+// headOf returns a lane's first job that is to be sent, or nil. A lane's jobs all have the same max_wait, so those that
+// are overdue come first, and need no timers.
+func (q *queue) headOf(ctx context.Context, lane subjects.Lane) (*subjects.Job, error) {
+	for queued, err := range q.waiting(ctx, lane) {
+		if err != nil {
+			return nil, err
+		}
+		event, err := q.obstacle(ctx, queued.Job)
+		if err != nil || event == nil {
+			return queued.Job, err
+		}
+		if err := q.divert(ctx, queued, event, nil); err != nil {
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// obstacle is the event that takes a waiting job out of the queue, or nil.
+func (q *queue) obstacle(ctx context.Context, job *subjects.Job) (lifecycle.Event, error) {
+	if overdue := lifecycle.Overdue(job, true, time.Now()); overdue != nil {
+		return overdue, nil
+	} else if q.node.Paused(job.Lane()) {
+		return nil, nil
+	} else if q.router.Gone(job.Listed()) {
+		return q.router.TargetGone(ctx, job)
+	}
+	// A job with a max_wait has said how long it sits out an outage.
+	room := q.roomOf(q.name)
+	down := room.barred || room.failures >= q.node.Config().Retry.MaxAttempts && job.MaxWaitEnds().IsZero()
+	if down && job.HasNext() && q.now().Before(room.Until) {
+		return lifecycle.EndpointDown{Why: api.ProviderDown.Refuse("%s", room.Reason)}, nil
+	}
+	return nil, nil
+}
+
+// due reports whether the jobs have gathered for long enough, or fill a batch.
+func (q *queue) due(oldest *subjects.Job, lanes map[subjects.Lane]int) bool {
+	settings := q.settings(q.name)
+	if q.now().Before(q.roomOf(q.name).Until) {
+		return false
+	}
+	waiting := -q.sum(func(intent *subjects.Intent) int64 {
+		if intent.Queue != q.name || !intent.HoldsJobs() {
+			return 0
+		}
+		return int64(intent.Lines)
+	})
+	for lane, count := range lanes {
+		if !q.node.Paused(lane) {
+			waiting += int64(count)
+		}
+	}
+	gather := settings.Gather
+	if q.feeding(q.name.Quota) {
+		gather += mostFeeding
+	}
+	if maxWait := oldest.Listed().MaxWait; maxWait > 0 {
+		gather = min(gather, maxWait/2)
+	}
+	gathered := time.Since(oldest.QueuedAt) >= gather && time.Since(q.sentAt) >= min(gather, settings.Gather)
+	return gathered || q.cut || waiting >= int64(settings.MaxLines)
+}
