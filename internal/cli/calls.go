@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,24 +23,8 @@ func callsCommand() *cobra.Command {
 }
 
 func listCallsCommand(use, short string) *cobra.Command {
-	var filter client.JobFilter
-	var after string
-	var limit int
-	cmd := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs}
-	filterFlags(cmd.Flags(), &filter)
+	cmd := listCommand(use, short, (*client.Client).Calls, printer.printCalls)
 	cmd.Flag("status").Usage = "succeeded, failed, cancelled or expired"
-	cmd.Flags().IntVar(&limit, "limit", 20, "how many to list; 0 lists all")
-	cmd.Flags().StringVar(&after, "after", "", "go on from this call, the last of an earlier list")
-	cmd.RunE = run(func(v *invocation) error {
-		if limit < 0 {
-			return errors.New("--limit must not be negative")
-		}
-		list, err := v.sluice.Calls(v.ctx, filter, after, limit)
-		if err != nil {
-			return err
-		}
-		return v.show(list, func() { v.printCalls(list) })
-	})
 	return cmd
 }
 

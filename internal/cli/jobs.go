@@ -42,6 +42,13 @@ func filterFlags(flags *pflag.FlagSet, filter *client.JobFilter) {
 }
 
 func listJobsCommand(use, short string) *cobra.Command {
+	return listCommand(use, short, (*client.Client).Jobs, printer.printJobs)
+}
+
+// listCommand lists jobs or calls, which have the same filters and pages.
+func listCommand[L any](
+	use, short string, fetch func(*client.Client, context.Context, client.JobFilter, string, int) (L, error), forPeople func(printer, L),
+) *cobra.Command {
 	var filter client.JobFilter
 	var after string
 	var limit int
@@ -51,11 +58,11 @@ func listJobsCommand(use, short string) *cobra.Command {
 			if limit < 0 {
 				return errors.New("--limit must not be negative")
 			}
-			list, err := v.sluice.Jobs(v.ctx, filter, after, limit)
+			list, err := fetch(v.sluice, v.ctx, filter, after, limit)
 			if err != nil {
 				return err
 			}
-			return v.show(list, func() { v.printJobs(list) })
+			return v.show(list, func() { forPeople(v.printer, list) })
 		}),
 	}
 	filterFlags(cmd.Flags(), &filter)

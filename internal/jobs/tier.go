@@ -27,6 +27,9 @@ func (s *Service) withoutUnfitBatches(targets []config.Target, record *subjects.
 			return false
 		}
 		reason := s.whyNotBatch(t, record, hasLive)
+		if reason != "" {
+			noteUnfit(record, t.Name(), t.Model, "It is on the batch tier, and "+reason+".")
+		}
 		why = cmp.Or(why, reason)
 		return reason != ""
 	})

@@ -85,7 +85,8 @@ func TestACallThatFallsBackHasBothStepsInItsRecord(t *testing.T) {
 
 func TestARecordNamesSkippedTargetsAndDroppedFields(t *testing.T) {
 	t.Parallel()
-	sluice, provider := serve(t, "  mixed: [{provider: claude, model: sonnet}, {provider: backup, model: small}]\n")
+	sluice, provider := serve(t, "  mixed: [{provider: claude, model: sonnet}, {provider: backup, model: small}]\n"+
+		"  thrifty: [{provider: claude, model: sonnet, tier: batch}, {provider: backup, model: small}]\n")
 	provider.Handle((*testbed.Call).Simulate)
 	client := sluice.Client().Model("mixed")
 	recordOf := func(reply testbed.Reply) api.Call {
@@ -97,6 +98,10 @@ func TestARecordNamesSkippedTargetsAndDroppedFields(t *testing.T) {
 	unfit := recordOf(client.Post(testbed.ChatPath, `{"model":"mixed","messages":[{"role":"user","content":[{"type":"private kind"},{"type":"text","text":"hi"}]}]}`))
 	if len(unfit.Steps) != 2 || unfit.Steps[0].Provider != "claude" || !strings.Contains(unfit.Steps[0].Skipped, "messages[0].content[0].type") {
 		t.Errorf("the steps are %+v", unfit.Steps)
+	}
+
+	if steps := recordOf(client.Model("thrifty").Chat("hi")).Steps; len(steps) != 2 || !strings.Contains(steps[0].Skipped, "batch tier") {
+		t.Errorf("the steps are %+v", steps)
 	}
 
 	client.Pause(api.Pause{Provider: "claude"})
