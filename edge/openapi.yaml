@@ -369,6 +369,16 @@ paths:
       responses:
         "200": {description: The status., content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}}
         default: *error
+  /v1/prices:
+    get:
+      operationId: getPrices
+      tags: [admin]
+      summary: Read what each configured model costs, and where that figure comes from
+      parameters:
+        - {name: model, in: query, description: "Only the targets of this name, as a client would send it.", schema: {type: string}}
+      responses:
+        "200": {description: The prices., content: {application/json: {schema: {$ref: "#/components/schemas/Prices"}}}}
+        default: *error
   /v1/limits:
     put:
       operationId: setLimits

@@ -539,7 +539,48 @@ components:
         config: {$ref: "#/components/schemas/ProcessConfig"}
         memory: {$ref: "#/components/schemas/ProcessMemory"}
         missing_tenant_permission: {type: string, description: A subject that tenants' limits and hard budgets need and that NATS refuses it.}
+        price_list: {$ref: "#/components/schemas/PriceList"}
         missing_permission: {type: string, description: "A subject that NATS does not let it publish to, so that a feature is off. The notes say which."}
+    PriceList:
+      type: object
+      description: The state of one process's price list.
+      required: [location, models]
+      properties:
+        location: {type: string, description: "The price_list setting, without a URL's user and query."}
+        models: {type: integer, description: The entries of the list in force.}
+        read_at: {type: string, format: date-time}
+        error: {type: string, description: Why the last read changed nothing.}
+        failed_at: {type: string, format: date-time}
+    Prices:
+      type: object
+      required: [data]
+      properties:
+        price_list: {$ref: "#/components/schemas/PriceList"}
+        data: {type: array, items: {$ref: "#/components/schemas/ModelPrice"}}
+        notes: {type: array, items: *string}
+    ModelPrice:
+      type: object
+      required: [provider, model, source]
+      properties:
+        provider: *string
+        model: *string
+        source: {type: string, enum: [config, price_list, none]}
+        listed_as: {type: string, description: Its entry in the price list.}
+        rates: {type: array, description: "The standard rates, then those of each tier and prompt length that has its own.", items: {$ref: "#/components/schemas/Rates"}}
+        web_search: {type: number, description: US dollars per thousand searches.}
+        max_output: {type: integer, format: int64}
+    Rates:
+      type: object
+      description: US dollars per million tokens.
+      required: [input, output, cache_read, cache_write, cache_write_1h]
+      properties:
+        tier: {type: string, description: Absent for the standard tier.}
+        above: {type: integer, format: int64, description: For calls with more input tokens than this.}
+        input: {type: number}
+        output: {type: number}
+        cache_read: {type: number}
+        cache_write: {type: number}
+        cache_write_1h: {type: number}
     ProcessMemory:
       type: object
       description: How much of memory.max_bodies the process uses.
@@ -569,6 +610,8 @@ components:
         priority: *string
         max_priority: *string
         tenant_header: {type: string, description: A header that names the tenant.}
+        models: {type: array, minItems: 1, maxItems: 1000, items: *string, description: "The only names, and patterns with *, that it may use. Not for an admin key."}
+        expires_at: {type: string, format: date-time, description: When it stops working.}
         created_at: {type: string, format: date-time, readOnly: true}
         revoked_at: {type: string, format: date-time, readOnly: true}
         key: {type: string, readOnly: true, description: The secret.}

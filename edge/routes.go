@@ -71,6 +71,7 @@ func (e *Edge) routes() []route {
 		{get, "/v1/tenants/:tenant", access.AnyKey, e.admin.GetTenant},
 		{put, "/v1/tenants/:tenant", access.AdminKey, e.admin.PutTenant},
 		{get, "/v1/status", access.AdminKey, e.admin.GetStatus},
+		{get, "/v1/prices", access.AdminKey, e.admin.GetPrices(e.ProcessID)},
 		{put, "/v1/limits", access.AdminKey, e.admin.PutLimits},
 		{post, "/v1/pause", access.AdminKey, e.admin.Pause},
 		{post, "/v1/resume", access.AdminKey, e.admin.Resume},

@@ -3,6 +3,7 @@ package subjects
 import (
 	"context"
 	"crypto/rand"
+	"strings"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -19,9 +20,21 @@ type Key struct {
 	SHA256 string `json:"sha256"`
 }
 
+// limitedMark starts the stored hash of a key with a scope or an expiry. An edge of the first release would apply
+// neither. So it must find no key for the secret, yet know that one exists, or it could stay open to callers with none.
+const limitedMark = "limited:"
+
+func (k Key) unmarked() Key {
+	k.SHA256 = strings.TrimPrefix(k.SHA256, limitedMark)
+	return k
+}
+
 // PutKey stores a new key.
 func (b *Bus) PutKey(ctx context.Context, key Key) error {
 	key.Secret = ""
+	if key.Models != nil || key.ExpiresAt != nil {
+		key.SHA256 = limitedMark + key.SHA256
+	}
 	_, err := b.keys.Publish(ctx, keysPrefix+"key."+key.ID, format.Encode(&key, nil), nil)
 	return err
 }
@@ -38,13 +51,13 @@ func (b *Bus) RevokeKey(ctx context.Context, id string, now time.Time) (Key, err
 	if err == nil && key.ID == "" {
 		err = ErrNotFound
 	}
-	return key, err
+	return key.unmarked(), err
 }
 
 // WatchKeys reports all keys before it returns, then each change until ctx ends.
 func (b *Bus) WatchKeys(ctx context.Context, onKey func(Key)) error {
 	_, err := watch(ctx, b.keys, func(name string, msg store.Message) {
-		applyAs(name, "key.", msg, func(_ string, key Key) { onKey(key) })
+		applyAs(name, "key.", msg, func(_ string, key Key) { onKey(key.unmarked()) })
 	})
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-llm/sluice/internal/config"
+	"github.com/sluice-llm/sluice/internal/pricesheet"
 )
 
 func checkCommand() *cobra.Command {
@@ -28,6 +29,10 @@ func checkCommand() *cobra.Command {
 			cfg, err := config.Load(file, roles)
 			if err != nil {
 				return err
+			}
+			list := pricesheet.ReadList(cmd.Context(), cfg, file)
+			for _, warning := range append(pricesheet.ListWarning(list), pricesheet.BudgetWarnings(cfg, nil)...) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning)
 			}
 			pools := ""
 			if len(cfg.Pools) > 0 {

@@ -24,7 +24,7 @@ var layers = map[string][][]string{
 		{"internal/role", "internal/client", "internal/embedded"},
 		{"internal/jobs", "internal/tracing"},
 		{"internal/budget"},
-		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/provider"},
+		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/pricesheet", "internal/provider"},
 		{"subjects"},
 		{"internal/api", "internal/async", "internal/config", "internal/memory"},
 		{"internal/prices"},

@@ -136,6 +136,9 @@ type Key struct {
 	CreatedAt    time.Time  `json:"created_at,omitzero"`
 	RevokedAt    *time.Time `json:"revoked_at,omitempty"`
 	Secret       string     `json:"key,omitempty"`
+	// Models are the names and patterns that it may use, or nil for all. It is a pointer so that keys can be compared.
+	Models    *[]string  `json:"models,omitempty"`
+	ExpiresAt *time.Time `json:"expires_at,omitempty"`
 }
 
 // KeyList is the answer of GET /v1/keys.

@@ -30,7 +30,7 @@ const (
 // Commands returns the client commands, for the root to add.
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
-		askCommand(), statusCommand(), jobsCommand(), callsCommand(), batchCommand(), usageCommand(),
+		askCommand(), statusCommand(), jobsCommand(), callsCommand(), batchCommand(), usageCommand(), pricesCommand(),
 		keysCommand(), tenantsCommand(), pauseCommand(), resumeCommand(), limitsCommand(), probeCommand(),
 	}
 	for _, cmd := range commands {

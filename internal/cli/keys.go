@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"strings"
+	"time"
+
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -19,12 +22,23 @@ func keysCommand() *cobra.Command {
 
 func createKeyCommand() *cobra.Command {
 	var wanted api.Key
+	var models []string
+	var expiresAt time.Time
 	cmd := &cobra.Command{
 		Use:     "create",
 		Short:   "Create a key and print it, once",
 		Example: "  ACME_KEY=$(sluice keys create --tenant acme --max-priority high)",
 		Args:    cobra.NoArgs,
 		RunE: run(func(v *invocation) error {
+			if v.cmd.Flags().Changed("models") {
+				for i := range models {
+					models[i] = strings.TrimSpace(models[i])
+				}
+				wanted.Models = &models
+			}
+			if v.cmd.Flags().Changed("expires-at") {
+				wanted.ExpiresAt = &expiresAt
+			}
 			key, err := v.sluice.CreateKey(v.ctx, wanted)
 			if err != nil {
 				return err
@@ -42,6 +56,8 @@ func createKeyCommand() *cobra.Command {
 	flags.StringVar(&wanted.Priority, "priority", "", "its priority when a call names none")
 	flags.StringVar(&wanted.MaxPriority, "max-priority", "", "the highest priority that it may name")
 	flags.StringVar(&wanted.TenantHeader, "tenant-header", "", `with --tenant "*", the header that carries the tenant`)
+	flags.StringSliceVar(&models, "models", []string{}, "the only model `names`, and patterns with *, that it may use")
+	flags.TimeVar(&expiresAt, "expires-at", time.Time{}, []string{time.RFC3339, time.DateOnly}, "when it stops working: a date in UTC, or an RFC 3339 time")
 	cmd.MarkFlagsOneRequired("tenant", "admin")
 	return cmd
 }
@@ -56,15 +72,18 @@ func (v *invocation) listKeys() error {
 			v.say("No keys were made at run time. Make one with `sluice keys create --tenant NAME`.")
 			return
 		}
-		rows := [][]string{{"ID", "NAME", "TENANT", "ADMIN", "PRIORITY", "MAX PRIORITY", "TENANT HEADER", "CREATED", "REVOKED"}}
+		rows := [][]string{{"ID", "NAME", "TENANT", "ADMIN", "PRIORITY", "MAX PRIORITY", "TENANT HEADER", "CREATED", "REVOKED", "EXPIRES", "MODELS"}}
 		for _, key := range keys.Data {
-			admin := ""
+			admin, models := "", ""
+			if key.Models != nil {
+				models = strings.Join(*key.Models, ",")
+			}
 			if key.Admin {
 				admin = "yes"
 			}
 			rows = append(rows, []string{
 				key.ID, key.Name, key.Tenant, admin, key.Priority, key.MaxPriority, key.TenantHeader,
-				timestamp(&key.CreatedAt), timestamp(key.RevokedAt),
+				timestamp(&key.CreatedAt), timestamp(key.RevokedAt), timestamp(key.ExpiresAt), models,
 			})
 		}
 		v.table(rows)

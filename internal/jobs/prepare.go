@@ -26,7 +26,7 @@ const (
 
 var inputName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
-// Request asks for a new job. The code that builds it must have checked the caller's rights.
+// Request asks for a new job. The code that builds it must have checked the caller's tenant and priority.
 type Request struct {
 	// Config is the configuration that the request began with. Nil means the current one.
 	Config *config.Config
@@ -38,6 +38,9 @@ type Request struct {
 	Body                      []byte
 	Query                     string
 	Header                    map[string]string
+
+	// Models are those that the caller's key may use. Prepare checks them, and those of the tenant's plan.
+	Models *config.Scope
 
 	MaxWait, ExpiresIn time.Duration
 	NoFallback         bool
@@ -115,6 +118,9 @@ func (s *Service) readBody(cfg *config.Config, record *subjects.Record, request 
 	}
 	if usesInput(summary.Model, request.Inputs) {
 		return api.InvalidRequest.Refuse("model cannot come from an input, since a job is routed when it is admitted").About("model")
+	}
+	if err := s.Scopes(request.Models, request.Tenant).checkRequest(summary.Model, request); err != nil {
+		return err
 	}
 	record.Model = summary.Model
 	record.Conversation = conversation(cfg, record, request.Session, request.Body)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -192,6 +193,11 @@ func (s *Service) loadBody(ctx context.Context, record *subjects.Record, room *m
 // Retry admits a job that ended without success as a new one, with the same prompt and inputs.
 // The record must not be erased. An id makes it safe to repeat.
 func (s *Service) Retry(ctx context.Context, record *subjects.Record, id string) (*subjects.Record, error) {
+	return s.RetryWithin(ctx, record, id, nil)
+}
+
+// RetryWithin is Retry for a key that may use only those models.
+func (s *Service) RetryWithin(ctx context.Context, record *subjects.Record, id string, models *config.Scope) (*subjects.Record, error) {
 	room := s.Memory.Claim(memory.Reading, record.Tenant)
 	defer room.Release()
 	body, err := s.filledBody(ctx, record, room)
@@ -202,7 +208,7 @@ func (s *Service) Retry(ctx context.Context, record *subjects.Record, id string)
 	}
 	return s.Admit(ctx, &Request{
 		ID: id, Tenant: record.Tenant, Feature: record.Feature, Priority: s.settings.Current().RunsAt(record.Priority).Name,
-		Endpoint: record.Endpoint, Body: body, Query: record.Query, Header: record.Header,
+		Endpoint: record.Endpoint, Body: body, Query: record.Query, Header: record.Header, Models: models,
 		NoFallback: record.NoFallback, Metadata: record.Metadata, RetryOf: record.ID, conversation: record.Conversation,
 	})
 }

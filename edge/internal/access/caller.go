@@ -5,6 +5,7 @@ package access
 import (
 	"cmp"
 	"strings"
+	"time"
 
 	"github.com/gofiber/fiber/v2"
 
@@ -83,9 +84,14 @@ func (p *Policy) keyOf(c *web.Ctx, needs Level) (api.Key, error) {
 	if scheme, secret, _ := strings.Cut(c.Get(fiber.HeaderAuthorization), " "); strings.EqualFold(scheme, "Bearer") {
 		secrets[0] = strings.TrimSpace(secret)
 	}
+	var expired *time.Time
 	for _, secret := range secrets[:2] {
-		if key, ok := p.find(secret); ok && secret != "" {
+		switch key, found := p.find(secret); {
+		case !found || secret == "":
+		case key.ExpiresAt == nil || time.Now().Before(*key.ExpiresAt):
 			return key, nil
+		default:
+			expired = key.ExpiresAt
 		}
 	}
 	if needs == TokenOrKey {
@@ -95,6 +101,9 @@ func (p *Policy) keyOf(c *web.Ctx, needs Level) (api.Key, error) {
 				return api.Key{Tenant: config.AnyTenant}, nil
 			}
 		}
+	}
+	if expired != nil {
+		return api.Key{}, api.InvalidKey.Refuse("the API key expired at %s", expired.UTC().Format(time.RFC3339))
 	}
 	return api.Key{}, api.InvalidKey.Refuse("the API key is missing or wrong; send it as Authorization: Bearer, or as x-api-key")
 }

@@ -32,7 +32,7 @@ func (who Caller) NewJob(c *web.Ctx, service *jobs.Service) (*jobs.Request, erro
 		return 0
 	}
 	request := &jobs.Request{
-		Config: c.Config, Tenant: who.Tenant(), Feature: c.Get(api.HeaderFeature), Priority: priority,
+		Config: c.Config, Tenant: who.Tenant(), Feature: c.Get(api.HeaderFeature), Priority: priority, Models: who.Models(),
 		Header: forwardedHeaders(c), IdempotencyKey: c.Get(api.HeaderIdempotencyKey),
 		MaxWait: deadline(api.HeaderMaxWait), ExpiresIn: deadline(api.HeaderExpiresIn),
 		NoFallback: strings.EqualFold(c.Get(api.HeaderFallback), "none"),

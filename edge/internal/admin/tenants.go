@@ -115,7 +115,11 @@ func checkKey(cfg *config.Config, who access.Caller, key api.Key) error {
 	}
 	usual, _ := cfg.Rank(key.Priority)
 	highest, _ := cfg.Rank(key.MaxPriority)
-	switch {
+	switch badScope := (*config.Scope)(key.Models).Check(); {
+	case badScope != nil:
+		return api.InvalidRequest.Refuse("models %v", badScope).About("models")
+	case key.Models != nil && key.Admin:
+		return api.InvalidRequest.Refuse("an admin key cannot have models, since it could make a key without them").About("models")
 	case key.Secret != "":
 		return api.InvalidRequest.Refuse("a key's secret is made by Sluice and cannot be chosen").About("key")
 	case key.Tenant == "":

@@ -118,7 +118,7 @@ func (h *Handlers) split(cfg *config.Config, file *subjects.File, batch *subject
 		Label: func(line *subjects.BatchLine) error {
 			named, err := who.Narrow(line.Tenant)
 			line.Tenant, line.Feature = named.Tenant(), cmp.Or(line.Feature, batch.Feature)
-			return cmp.Or(err, jobs.CheckName("feature", line.Feature))
+			return cmp.Or(err, jobs.CheckName("feature", line.Feature), h.Jobs.Scopes(who.Models(), line.Tenant).CheckBody(batch.Endpoint, line.Body))
 		},
 	}
 	var lines []subjects.BatchLine

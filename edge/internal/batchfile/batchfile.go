@@ -31,7 +31,8 @@ type Rules struct {
 	Endpoint     string
 	MaxLines     int
 	MaxLineBytes int
-	// Label checks the tenant and the feature that a line names, and fills in those that it does not.
+	// Label checks the tenant and the feature that a line names, and fills in those that it does not. It also checks
+	// that the caller may use the line's model.
 	Label func(*subjects.BatchLine) error
 }
 
@@ -125,9 +126,17 @@ func (c *checker) check(text []byte) subjects.BatchLine {
 		c.refuse(api.InvalidRequest.Name, "body", "body must be a JSON object")
 	default:
 		if why, refused := errors.AsType[*api.Refusal](c.Label(&line)); refused {
-			c.refuse(why.Code.Name, "sluice", "%s", why.Message)
+			c.refuse(why.Code.Name, paramOf(why), "%s", why.Message)
 		}
 	}
 	c.seen[id] = cmp.Or(c.seen[id], c.number)
 	return line
+}
+
+// paramOf names the field of a line that Label refused.
+func paramOf(why *api.Refusal) string {
+	if why.Param == "" || why.Param == "tenant" || why.Param == "feature" {
+		return "sluice"
+	}
+	return why.Param
 }

@@ -77,8 +77,8 @@ func NewListings(cfg *config.Config, previous Listings) (Listings, error) {
 	return listings, nil
 }
 
-// ListModels has the configured names, and those that providers list under the patterns.
-func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
+// ListModels has the configured names, and those that providers list under the patterns, if the caller may use them.
+func (h *Handlers) ListModels(c *web.Ctx, who access.Caller) error {
 	names, asked := map[string]bool{}, map[string]bool{}
 	for name, targets := range c.Config.Models {
 		if !strings.Contains(name, "*") {
@@ -107,9 +107,9 @@ func (h *Handlers) ListModels(c *web.Ctx, _ access.Caller) error {
 			}
 		}
 	}
-	list := modelList{Object: "list", Data: []model{}}
+	list, scopes := modelList{Object: "list", Data: []model{}}, h.Jobs.Scopes(who.Models(), who.Tenant())
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if names[name] {
+		if names[name] && scopes.Allow(name) {
 			list.Data = append(list.Data, newModel(name))
 		}
 	}
@@ -150,8 +150,11 @@ func (h *Handlers) modelsOf(provider string) []string {
 	return l.models
 }
 
-func (h *Handlers) GetModel(c *web.Ctx, _ access.Caller) error {
+func (h *Handlers) GetModel(c *web.Ctx, who access.Caller) error {
 	name := c.Segment("+")
+	if err := h.Jobs.Scopes(who.Models(), who.Tenant()).Check(name); err != nil {
+		return err
+	}
 	if !c.Config.Serves(name) {
 		return api.UnknownModel.Refuse("unknown model %.200q", name).About("model")
 	}

@@ -48,6 +48,7 @@ func (v *View) Status(ctx context.Context, cfg *config.Config) (api.Status, erro
 		quota.Queues = waiting.quotas[name].list(status.Priorities)
 		status.Quotas = append(status.Quotas, quota)
 	}
+	status.Notes = append(status.Notes, priceNotes(cfg, &status)...)
 	status.Pools = s.pools(cfg, status, waiting.pools)
 	s.explainWaits(cfg, &status)
 	if err := v.describeBatchTier(ctx, s, &status); err != nil {

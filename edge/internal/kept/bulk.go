@@ -59,7 +59,7 @@ func (h *Handlers) RetryJobs(c *web.Ctx, who access.Caller) error {
 			return found, skipIfUnfit(err)
 		},
 		act: func(job entry) error {
-			_, err := h.retry(job)
+			_, err := h.retry(job, who)
 			return skipIfUnfit(err)
 		},
 	})

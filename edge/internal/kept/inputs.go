@@ -28,6 +28,8 @@ func (h *Handlers) openInput(c *web.Ctx, who access.Caller) (entry, string, erro
 	found, name, err := h.declaredInput(c, who)
 	switch {
 	case err != nil:
+	case !who.Models().Allows(found.record.Model): // or a key could write the prompt of another key's job
+		err = h.Jobs.Scopes(who.Models(), found.record.Tenant).Check(found.record.Model)
 	case found.outcome != nil && (found.state.ReadyAt.IsZero() || found.record.Erased):
 		err = api.WrongState.Refuse("the job is %s and takes no more inputs", found.status())
 	default:

@@ -3,6 +3,7 @@
 package kept
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -105,7 +106,7 @@ func (h *Handlers) RetryJob(c *web.Ctx, who access.Caller) error {
 	if err != nil {
 		return err
 	}
-	record, err := h.retry(found)
+	record, err := h.retry(found, who)
 	if err != nil {
 		return err
 	}
@@ -114,8 +115,8 @@ func (h *Handlers) RetryJob(c *web.Ctx, who access.Caller) error {
 
 // retry makes at most one new job of an old one, so a retry that is repeated is not paid for twice.
 // The job must have passed checkRetry.
-func (h *Handlers) retry(found entry) (*subjects.Record, error) {
-	return h.Jobs.Retry(h.Stages.Running, found.record, retryID(found.record.ID))
+func (h *Handlers) retry(found entry, who access.Caller) (*subjects.Record, error) {
+	return h.Jobs.RetryWithin(h.Stages.Running, found.record, retryID(found.record.ID), who.Models())
 }
 
 func (h *Handlers) checkRetry(cfg *config.Config, found entry, who access.Caller) error {
@@ -128,5 +129,5 @@ func (h *Handlers) checkRetry(cfg *config.Config, found entry, who access.Caller
 		return api.WrongState.Refuse("the job's prompt is not stored, so it cannot run again")
 	}
 	_, err := who.Priority(cfg, h.Jobs, cfg.RunsAt(found.record.Priority).Name)
-	return err
+	return cmp.Or(err, h.Jobs.Scopes(who.Models(), found.record.Tenant).Check(found.record.Model))
 }

@@ -133,6 +133,9 @@ func DecodeStrictly(body []byte, value any) error {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return api.InvalidJSON.Refuse("the body is not valid JSON at byte %d", syntax.Offset)
 	}
+	if _, ok := errors.AsType[*time.ParseError](err); ok || err != nil && strings.HasPrefix(err.Error(), "Time.UnmarshalJSON") {
+		return api.InvalidRequest.Refuse("a time must be in RFC 3339, like 2027-01-31T00:00:00Z")
+	}
 	if err != nil && strings.HasPrefix(err.Error(), "json: unknown field") {
 		return api.InvalidRequest.Refuse("the body has an %.100s", strings.TrimPrefix(err.Error(), "json: "))
 	}
