@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 )
 
@@ -137,7 +138,18 @@ func (j *Job) Lane() Lane {
 // Destination is the endpoint that the job's next call goes to.
 func (j *Job) Destination() Endpoint {
 	target := j.Current()
-	return Endpoint{Provider: target.Provider, Model: target.Model, Tier: j.Tier}
+	return Endpoint{Provider: target.Provider, Model: target.Model, Tier: j.ServiceTier()}
+}
+
+// OnFlex reports whether the job has come to a target on the flex tier.
+func (j *Job) OnFlex() bool { return j.Listed().Tier == config.FlexTier }
+
+// ServiceTier is the Tier of the job's next call, for which its target or its request asks.
+func (j *Job) ServiceTier() string {
+	if j.OnFlex() {
+		return config.FlexTier
+	}
+	return j.Tier
 }
 
 // Moved is the progress of a job that goes on to its next target.

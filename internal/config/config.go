@@ -273,6 +273,9 @@ type Timeouts struct {
 	Silence time.Duration `yaml:"silence"`
 	// Call limits a whole call, which also stops an endless stream. Default 1h.
 	Call time.Duration `yaml:"call"`
+	// Flex is the least that each of those three is for a target on the flex tier. Default 20m, since providers may
+	// queue such a call for 15.
+	Flex time.Duration `yaml:"flex"`
 	// Shutdown is how long calls under way may take to finish after SIGTERM. Default 25s.
 	Shutdown time.Duration `yaml:"shutdown"`
 }

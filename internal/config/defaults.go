@@ -130,6 +130,7 @@ func fixedDefaults() *Config {
 			FirstByte: 10 * time.Minute,
 			Silence:   5 * time.Minute,
 			Call:      time.Hour,
+			Flex:      20 * time.Minute,
 			Shutdown:  25 * time.Second,
 		},
 		Jobs: Jobs{

@@ -53,7 +53,10 @@ func (c *Config) UsesTier(tier string) bool {
 
 func (v *validator) checkTier(at keyPath, t Target) {
 	if t.Tier != "" {
-		v.oneOf(at.to("tier"), t.Tier, BatchTier)
+		v.oneOf(at.to("tier"), t.Tier, BatchTier, FlexTier)
+	}
+	if t.Tier == FlexTier {
+		v.checkFlex(at, t)
 	}
 	if t.Tier != BatchTier {
 		return

@@ -130,6 +130,7 @@ func (v *validator) checkBounds() {
 	positive(v, timeouts.to("first_byte"), v.Timeouts.FirstByte)
 	positive(v, timeouts.to("silence"), v.Timeouts.Silence)
 	positive(v, timeouts.to("call"), v.Timeouts.Call)
+	positive(v, timeouts.to("flex"), v.Timeouts.Flex)
 	notNegative(v, timeouts.to("shutdown"), v.Timeouts.Shutdown)
 
 	jobs := keyPath{"jobs"}

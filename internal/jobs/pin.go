@@ -41,7 +41,7 @@ func (s *Service) pin(ctx context.Context, cfg *config.Config, job *subjects.Job
 	if !needsState || len(named) < count {
 		return job.Targets, nil
 	}
-	return []subjects.Target{s.holderAmong(cfg, job.Targets, holders)}, nil
+	return s.holderAmong(cfg, job.Targets, holders), nil
 }
 
 func references(body []byte) (found []responses.Reference, all bool) {
@@ -123,8 +123,8 @@ func stateNotFound(reference responses.Reference) error {
 }
 
 // holderAmong returns a plain target for the first of the holders that the targets lead to. With none, it is the
-// first target's first member.
-func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, holders []subjects.IDOwner) subjects.Target {
+// first target's first member. If that is on a tier, the same model's later tiers follow, so that the job can move on.
+func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, holders []subjects.IDOwner) []subjects.Target {
 	var accounts []subjects.Target
 	for _, target := range targets {
 		pool, isPool := cfg.PoolOf(target.Provider)
@@ -135,14 +135,15 @@ func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, hol
 			if !target.Unfit.Has(cfg.Providers[member.Provider].Kind()) {
 				accounts = append(accounts, subjects.Target{
 					Provider: member.Provider, Model: member.ModelFor(target.Model), MaxWait: target.MaxWait, Drop: target.Drop, Set: target.Set,
+					Tier: target.Tier, FallbackOn: target.FallbackOn,
 				})
 			}
 		}
 	}
 	if len(accounts) == 0 { // the pool has changed since the job was admitted
-		return targets[0]
+		return targets[:1]
 	}
-	chosen := accounts[0]
+	chosen := 0
 	for _, holder := range holders {
 		// An account can be there under several models, and a chain keeps the one that it began with.
 		i := slices.IndexFunc(accounts, func(t subjects.Target) bool { return t.Provider == holder.Provider && t.Model == holder.Model })
@@ -150,12 +151,22 @@ func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, hol
 			i = slices.IndexFunc(accounts, func(t subjects.Target) bool { return t.Provider == holder.Provider })
 		}
 		if i >= 0 {
-			chosen = accounts[i]
+			chosen = i
 			break
 		}
 	}
-	if chosen.Quota == "" {
-		chosen.Quota = s.quota(cfg, chosen.Provider, chosen.Model)
+	var route []subjects.Target
+	for _, target := range accounts[chosen:] {
+		if target.Provider != accounts[chosen].Provider || target.Model != accounts[chosen].Model {
+			continue
+		}
+		if target.Quota == "" {
+			target.Quota = s.quota(cfg, target.Provider, target.Model)
+		}
+		route = append(route, target)
+		if target.Tier == "" {
+			break
+		}
 	}
-	return chosen
+	return route
 }

@@ -113,6 +113,9 @@ func (s *Service) target(cfg *config.Config, configured config.Target, record *s
 	for _, rejection := range configured.FallbackOn {
 		target.FallbackOn = target.FallbackOn.With(rejection)
 	}
+	if target.Tier == config.FlexTier {
+		askForFlex(&target, wire.Endpoint(record.Endpoint))
+	}
 	if configured.Pool != "" {
 		target.Branch = place(cfg, configured, fit, record.Conversation)
 	}

@@ -154,7 +154,9 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		if event.Alone {
 			wait.Delay = event.For
 		}
-		if event.For > retry.FallbackAfter {
+		// Refusals are usual on the flex tier, so a job stays for as long as it may wait.
+		staysOnFlex := job.OnFlex() && job.Listed().MaxWait > 0 && !job.MaxWaitEnds().IsZero()
+		if event.For > retry.FallbackAfter && !staysOnFlex {
 			return moveOr(wait)
 		}
 		return wait

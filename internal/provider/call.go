@@ -25,6 +25,8 @@ type Call struct {
 	// Drop and Set are the target's settings of those names.
 	Drop []string
 	Set  string
+	// Flex is set if the target is on the flex tier, for which Set asks.
+	Flex bool
 	// BesideRelease, if set, reports whether a worker of the first release is live.
 	BesideRelease func() bool
 	// InputEstimate stands in for the input count if the provider reports none.

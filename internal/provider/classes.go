@@ -114,7 +114,11 @@ var rules = []struct {
 
 	// The provider is busy or broken. Groq answers 498 when its flex tier is full.
 	{allOf(in(bedrock), anyOf(status(424), hasCode("ModelNotReadyException"))), class{Faulted, EndpointScope, CodeError, "failed"}},
-	{allOf(status(429, 498), askedForFlex), class{Throttled, EndpointScope, CodeRateLimited, "has no room on its flex tier"}},
+	{allOf(anyOf(
+		status(429, 498),
+		hasCode("flex_unavailable", "resource_unavailable"),             // OpenAI, also within a 200
+		allOf(status(503), says(`(?i)overloaded|high demand|capacity`)), // Gemini
+	), askedForFlex), class{Throttled, EndpointScope, CodeRateLimited, "has no room on its flex tier"}},
 	{status(429, 498), class{Throttled, AccountScope, CodeRateLimited, "asks for fewer calls"}},
 	{anyOf(serverError, status(408, 409)), class{Faulted, EndpointScope, CodeError, "failed"}},
 }
@@ -150,6 +154,7 @@ var causes = []struct {
 		allOf(status(403), says(`Your input was flagged`)),                                                                                   // OpenRouter
 		says(`^Output blocked by content filtering policy`),                                                                                  // Anthropic
 	), config.ContentFilter},
+	{allOf(onFlexTarget, anyOf(namesServiceTier, says(`(?i)service.tier|\bflex\b`))), config.TierRefused},
 }
 
 // causeOf returns why a request was rejected, or "" if it is for no reason that fallback_on can name.

@@ -123,7 +123,7 @@ func (c *Client) try(ctx context.Context, target wire.Target, call *Call, sink S
 		call.Body, exchange.Body = nil, nil
 		defer func() { call.Body = call.sent.close() }()
 	}
-	a := attempt{Client: c, call: *call, exchange: exchange, watchdog: startWatchdog(ctx, c.timeouts)}
+	a := attempt{Client: c, call: *call, exchange: exchange, watchdog: c.watchdogFor(ctx, call)}
 	defer a.watchdog.stop()
 	result = a.run(location, sink)
 	if result.Usage.Tier == "" && a.reply != nil { // Gemini names the tier in a header

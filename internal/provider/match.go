@@ -67,6 +67,9 @@ func limitSource(name string) matcher {
 func hasLimitSource(r *errorReply) bool { return r.LimitSource != "" }
 
 func askedForFlex(r *errorReply) bool {
+	if r.call.Flex {
+		return true
+	}
 	if r.call.sent != nil {
 		return r.call.sent.askedForFlex()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/config"
@@ -26,6 +27,8 @@ type watchdog struct {
 	timer       *time.Timer
 	timeouts    config.Timeouts
 	start       time.Time
+	// raised names the time-outs that timeouts.flex stands in for.
+	raised []string
 
 	body    io.Reader
 	read    int64
@@ -102,13 +105,17 @@ func (w *watchdog) Read(p []byte) (int, error) {
 
 // expired names the setting whose time ran out, or is "".
 func (w *watchdog) expired() string {
-	switch {
-	case !errors.Is(context.Cause(w.ctx), errTimedOut):
+	if !errors.Is(context.Cause(w.ctx), errTimedOut) {
 		return ""
-	case time.Since(w.start) >= w.timeouts.Call:
-		return "timeouts.call"
-	case w.read == 0:
-		return "timeouts.first_byte"
 	}
-	return "timeouts.silence"
+	setting := "timeouts.silence"
+	if time.Since(w.start) >= w.timeouts.Call {
+		setting = "timeouts.call"
+	} else if w.read == 0 {
+		setting = "timeouts.first_byte"
+	}
+	if slices.Contains(w.raised, setting) {
+		return "timeouts.flex"
+	}
+	return setting
 }

@@ -62,7 +62,7 @@ func (s *snapshot) servers(cfg *config.Config, members []config.Member, job *sub
 	hasOrdinary := slices.ContainsFunc(members, func(m config.Member) bool { return !m.Overflow() })
 	var servers []server
 	for _, m := range members {
-		endpoint := subjects.Endpoint{Provider: m.Provider, Model: m.ModelFor(job.Listed().Model), Tier: job.Tier}
+		endpoint := subjects.Endpoint{Provider: m.Provider, Model: m.ModelFor(job.Listed().Model), Tier: job.ServiceTier()}
 		next := s.server(cfg, quotaOf(cfg, m, job.Lane()), endpoint, job)
 		if m.Overflow() && hasOrdinary {
 			next.opens = latest(next.opens, job.QueuedAt.Add(*m.OverflowAfter))

@@ -17,7 +17,7 @@ func (c *Call) send(body []byte) provider.Result {
 	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
 		Endpoint: wire.Endpoint(c.job.Endpoint), Model: c.job.Current().Model, Body: body, Stream: c.job.Stream,
 		Tenant: c.job.Tenant, Query: c.job.Query, Header: header, InputEstimate: c.job.InputTokens, Reserve: c.reserveAnswer, OnStored: c.storeOwners,
-		Drop: c.job.Listed().Drop.List(), Set: c.job.Listed().Set, BesideRelease: c.node.Jobs.BesideRelease,
+		Drop: c.job.Listed().Drop.List(), Set: c.job.Listed().Set, Flex: c.job.OnFlex(), BesideRelease: c.node.Jobs.BesideRelease,
 		OnBodyDropped: c.handOverBody(len(body)),
 		OnHeaders: func(limits wire.RateLimits) {
 			stream.limits = limits

@@ -82,7 +82,7 @@ func (g *Group) fitMembers(job *subjects.Job) []member {
 	} else {
 		ordered = rotated(settings.Members)
 	}
-	return g.standing(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.Tier)
+	return g.standing(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.ServiceTier())
 }
 
 func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names) []config.Member {
