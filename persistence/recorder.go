@@ -97,6 +97,7 @@ func (r *Recorder) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.record(running) })
 	group.Go(func() error { return r.publishTotals(running) })
+	group.Go(func() error { return r.reseedBudgets(running) })
 	group.Go(func() error { return r.applyRetention(running) })
 	if err := group.Wait(); errors.Is(err, errNewerSchema) {
 		return err

@@ -2,6 +2,7 @@ package subjects
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -94,6 +95,15 @@ func (b *Bus) SwapTenantUse(ctx context.Context, tenant string, use *TenantUse) 
 		use.Revision = revision
 	}
 	return err
+}
+
+// MeteredTenants names the tenants that have a TenantUse. It reads no key, so a recorder may call it.
+func (b *Bus) MeteredTenants(ctx context.Context) (tenants []string, err error) {
+	state, err := b.tenants.Info(ctx, tenantsPrefix+useKind+"*")
+	for key := range state.Subjects {
+		tenants = append(tenants, unescape(strings.TrimPrefix(key, tenantsPrefix+useKind)))
+	}
+	return tenants, err
 }
 
 // UpdateOwnTerms changes a tenant's own budget and limits. change may run more than once.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -71,6 +72,17 @@ func TestAJobThatOnlyReservationsKeepOutWaits(t *testing.T) {
 	wantFailure(t, client, last, api.OverBudget, "hard daily_usd")
 	provider.Handle(costHalfACent)
 	client.Chat("a smaller call fits", `"max_tokens": 50`).Want(http.StatusOK)
+}
+
+func TestEachLineOfABatchIsHeldToTheBudget(t *testing.T) {
+	t.Parallel()
+	sluice, provider := serve(t, onPlan("limits: {concurrency: 3}, budget: {monthly_usd: 0.05, hard: true}"))
+	provider.Handle(costHalfACent)
+	client := sluice.Client().Tenant("acme").Model("bounded")
+	counts := client.WaitForBatch(client.StartBatch(slices.Repeat([]string{"line"}, 20)...).ID).Counts
+	if counts.Completed != 5 || counts.Failed != 15 {
+		t.Errorf("the batch has %+v", counts)
+	}
 }
 
 func TestACallThatCostsNothingGivesItsReservationBack(t *testing.T) {
@@ -169,13 +181,35 @@ func TestARestoreKeepsAHardBudget(t *testing.T) {
 	command(t, sluice, "tenants", "set", "acme", "--monthly-usd", "0.05", "--hard")
 	wave(t, 6, sluice)
 	awaitBudget(t, sluice.Client(), 3, 0)
-	backup := filepath.Join(t.TempDir(), "backup.zip")
-	command(t, sluice, "backup", "--config", sluice.ConfigPath, backup)
-	sluice.Kill()
-	testbed.Check(t, "empty the folder", os.RemoveAll(sluice.DataDir))
-	command(t, sluice, "restore", "--config", sluice.ConfigPath, backup)
-	sluice.Restart()
+	backUp(t, sluice)()
 	if answered := wave(t, 20, sluice); answered != 3 {
 		t.Errorf("%d calls were answered", answered)
+	}
+}
+
+func TestAfterARestoreAHardBudgetRisesToTheLedger(t *testing.T) {
+	t.Parallel()
+	sluice, provider := serve(t, onPlan("budget: {monthly_usd: 1, hard: true}")+fmt.Sprintf("database: {url: %q}\n", postgres.Start(t).URL()))
+	provider.Handle(costHalfACent)
+	spend := func(calls int, total float64) {
+		wave(t, calls, sluice)
+		testbed.Eventually(t, "the totals", func() bool { return acme(sluice.Client()).Spent.MonthlyUSD == total })
+	}
+	spend(2, 0.01)
+	restore := backUp(t, sluice)
+	spend(4, 0.03)
+	restore()
+	awaitBudget(t, sluice.Client(), 3, 0)
+}
+
+// backUp returns a function that restarts the process from what it holds now.
+func backUp(t *testing.T, sluice *testbed.Sluice) (restore func()) {
+	backup := filepath.Join(t.TempDir(), "backup.zip")
+	command(t, sluice, "backup", "--config", sluice.ConfigPath, backup)
+	return func() {
+		sluice.Stop()
+		testbed.Check(t, "empty the folder", os.RemoveAll(sluice.DataDir))
+		command(t, sluice, "restore", "--config", sluice.ConfigPath, backup)
+		sluice.Restart()
 	}
 }

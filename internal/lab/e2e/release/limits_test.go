@@ -15,7 +15,11 @@ func TestStatusNamesWhatKeepsTenantsLimitsFromHolding(t *testing.T) {
 	t.Parallel()
 	permissions, err := os.ReadFile(released(t, "src/docs/nats-permissions.conf"))
 	testbed.Check(t, "read the permissions", err)
-	users := "\nauthorization {users: [{user: edge, password: p, permissions: $SLUICE_EDGE}, {user: worker, password: p, permissions: $SLUICE_WORKER}]}"
+	var users string
+	for _, role := range []string{"edge", "worker", "recorder", "backup"} {
+		users += fmt.Sprintf("{user: %s, password: p, permissions: $SLUICE_%s}\n", role, strings.ToUpper(role))
+	}
+	users = "\nauthorization {users: [" + users + "]}"
 	servers, provider := natscluster.Start(t, natscluster.Options{Nodes: 1, Config: string(permissions) + users}), testbed.NewProvider(t)
 	provider.Handle((*testbed.Call).Simulate)
 	as := func(user string) string {
