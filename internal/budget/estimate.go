@@ -21,7 +21,7 @@ const (
 	maxCount = 1 << 24
 )
 
-// capFields has, for each route that writes an answer, the fields that cap its length. Other routes write none.
+// capFields has the fields that cap an answer's length on each route. On other routes, only the model's max_output does.
 var capFields = map[string][]string{
 	string(wire.Chat):        {"max_tokens", "max_completion_tokens"},
 	string(wire.Completions): {"max_tokens"},
@@ -75,14 +75,13 @@ func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.
 			"the tenant has a hard budget in dollars, and the model %.100q has no price; its operator can give it one", target.Model).About("model")
 	}
 	input, output := inputMargin*int64(job.InputTokens)+templateTokens, int64(0)
-	if fields := capFields[job.Endpoint]; fields != nil {
+	if job.Endpoint != string(wire.Embeddings) {
 		output = int64(ceiling.MaxTokens)
 		if output == 0 {
 			output = min(model.MaxOutput, maxCount)
 		}
 		if output == 0 {
-			return subjects.Outlay{}, api.InvalidRequest.Refuse(
-				"the tenant has a hard budget, so the request needs %s, or the model %.100q needs a max_output in the configuration", fields[0], target.Model).About(fields[0])
+			return subjects.Outlay{}, uncapped(job.Endpoint, target.Model)
 		}
 		output *= int64(ceiling.Answers)
 	}
@@ -90,6 +89,15 @@ func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.
 		return OutlayOf(model.LargestPremium(input, output), input+output), nil
 	}
 	return OutlayOf(model.Largest(input, output), input+output), nil
+}
+
+func uncapped(endpoint, model string) *api.Refusal {
+	fields := capFields[endpoint]
+	if fields == nil {
+		return api.InvalidRequest.Refuse("the tenant has a hard budget, so on this route the model %.100q needs a max_output in the configuration", model)
+	}
+	return api.InvalidRequest.Refuse("the tenant has a hard budget, so the request needs %s, or the model %.100q needs a max_output in the configuration",
+		fields[0], model).About(fields[0])
 }
 
 // ceilingAtTarget is the job's ceiling once its target has dropped and set fields.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -79,7 +79,7 @@ func TestEachLineOfABatchIsHeldToTheBudget(t *testing.T) {
 	sluice, provider := serve(t, onPlan("limits: {concurrency: 3}, budget: {monthly_usd: 0.05, hard: true}"))
 	provider.Handle(costHalfACent)
 	client := sluice.Client().Tenant("acme").Model("bounded")
-	counts := client.WaitForBatch(client.StartBatch(slices.Repeat([]string{"line"}, 20)...).ID).Counts
+	counts := client.WaitForBatch(client.StartBatch(strings.Split("abcdefghijklmnopqrst", "")...).ID).Counts
 	if counts.Completed != 5 || counts.Failed != 15 {
 		t.Errorf("the batch has %+v", counts)
 	}
@@ -110,6 +110,7 @@ func TestAHardBudgetRefusesWhatItCannotBound(t *testing.T) {
 	wantRefusal(t, client.Model("unpriced").Chat("hi", mayCostACent), api.UnpricedModel, "unpriced")
 	wantRefusal(t, client.Chat("hi", mayCostACent, `"n": 6`), api.OverBudget, "$0.06")
 	wantRefusal(t, client.Model("bounded").Chat("hi", `"n": 2`), api.OverBudget, "$0.06")
+	wantRefusal(t, client.Post("/v1/responses/compact", `{"model": "test-model", "input": "hi", "max_output_tokens": 1}`), api.InvalidRequest, "on this route")
 
 	// A job with an input is judged by its worker.
 	job := client.SubmitJob(api.Submission{URL: testbed.ChatPath, Body: client.ChatBody("{{text}}"), Inputs: []string{"text"}})
