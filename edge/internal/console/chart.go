@@ -35,6 +35,8 @@ type Chart struct {
 	// Labels are the times along the bottom, one for each value of a series.
 	Labels []string `json:"labels"`
 	Series []Series `json:"series"`
+	// Gaps are the places in Labels for which nothing is known. Lines break there.
+	Gaps []int `json:"gaps"`
 }
 
 // Series is one line, or one layer of a stack.
@@ -56,6 +58,8 @@ func (c Chart) check() error {
 		return refuse("a chart has 2 to %d labels of up to %d bytes", maxPoints, maxLabel).About("labels")
 	case len(c.Series) == 0 || len(c.Series) > maxSeries:
 		return refuse("a chart has 1 to %d series", maxSeries).About("series")
+	case slices.ContainsFunc(c.Gaps, func(gap int) bool { return gap < 0 || gap >= len(c.Labels) }):
+		return refuse("a gap is the place of a label, from 0").About("gaps")
 	}
 	for _, series := range c.Series {
 		if len(series.Values) != len(c.Labels) || slices.Min(series.Values) < 0 || slices.Max(series.Values) > maxValue {
@@ -72,7 +76,11 @@ func (c Chart) SVG() ([]byte, error) {
 	}
 	var values [][]float64
 	for _, series := range c.Series {
-		values = append(values, series.Values)
+		drawn := slices.Clone(series.Values)
+		for _, gap := range c.Gaps {
+			drawn[gap] = charts.GetNullValue()
+		}
+		values = append(values, drawn)
 	}
 	theme, font := c.theme(), charts.FontStyle{FontSize: 8.5, FontColor: charts.ParseColor(c.Ink)}
 	padding := charts.NewBox(2, 10, 6, 2)
@@ -85,6 +93,7 @@ func (c Chart) SVG() ([]byte, error) {
 	painter := charts.NewPainter(charts.PainterOptions{OutputFormat: charts.ChartOutputSVG, Width: c.Width, Height: c.Height, Theme: theme})
 	var err error
 	if c.Kind == "bars" {
+		padding.Right = 16 // the last label is wider than a narrow bar
 		bottom.Labels, bottom.LabelCount, bottom.BoundaryGap = c.barLabels(), len(c.Labels), new(true)
 		err = painter.BarChart(charts.BarChartOption{
 			Theme: theme, Padding: padding, CategoryAxis: bottom, ValueAxis: side,

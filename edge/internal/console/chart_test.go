@@ -79,6 +79,7 @@ func TestBadChartsAreRefusedByField(t *testing.T) {
 		{"width", func(c *Chart) { c.Height = maxSide + 1 }},
 		{"labels", func(c *Chart) { c.Labels = nil }},
 		{"labels", func(c *Chart) { c.Labels = make([]string, maxPoints+1) }},
+		{"gaps", func(c *Chart) { c.Gaps = []int{2} }},
 		{"series", func(c *Chart) { c.Series = nil }},
 		{"series", func(c *Chart) { c.Series[1].Values = nil }},
 		{"series", func(c *Chart) { c.Series[1].Values[0] = -1 }},

@@ -6,11 +6,16 @@ import { byId } from "./dom.js";
 
 /** @typedef {(subject: any) => string | void | Promise<string | void>} Action returns what to tell the user */
 
+const [doubleClickMs, doubleClickPixels] = [500, 5];
+
 /** @type {Map<string, Action>} */
 const actions = new Map();
 /** @type {Set<string>} */
 const underWay = new Set();
+/** @type {HTMLDialogElement} */
+const confirmation = byId("confirm");
 let toastTimer = 0;
+let lastClick = { at: -Infinity, x: 0, y: 0 };
 
 /** @param {string} name @param {Action} action */
 export function define(name, action) {
@@ -18,7 +23,7 @@ export function define(name, action) {
 }
 
 /**
- * Runs an action, says how it went, and has the page refreshed. A double click runs it once.
+ * Runs an action, says how it went, and has the page refreshed. It does not start while it is under way.
  * @param {string} name
  * @param {unknown} [subject]
  */
@@ -28,7 +33,7 @@ export async function perform(name, subject) {
   underWay.add(key);
   try {
     const outcome = await actions.get(name)?.(subject);
-    if (outcome) toast(outcome, false);
+    if (outcome) toast(outcome);
   } catch (error) {
     toast(explain(error), true);
   }
@@ -36,8 +41,8 @@ export async function perform(name, subject) {
   dispatchEvent(new Event("refresh"));
 }
 
-/** @param {string} text @param {boolean} failed */
-function toast(text, failed) {
+/** @param {string} text @param {boolean} [failed] */
+export function toast(text, failed = false) {
   const element = byId("toast");
   element.textContent = text;
   element.classList.toggle("bad", failed);
@@ -48,27 +53,40 @@ function toast(text, failed) {
 }
 
 /**
+ * Asks before an action. Going to another place is a no, since the question was about this one.
  * @param {string} question
  * @param {string} detail
- * @param {string} yes the label of the button that agrees
+ * @param {string} yes the label of the button that agrees, which names the action
+ * @param {"primary" | "primary danger"} [style]
  * @returns {Promise<boolean>}
  */
-export function confirm(question, detail, yes) {
-  /** @type {HTMLDialogElement} */
-  const dialog = byId("confirm");
+export function confirm(question, detail, yes, style = "primary") {
   byId("confirm-title").textContent = question;
   byId("confirm-text").textContent = detail;
-  byId("confirm-yes").textContent = yes;
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
+  Object.assign(byId("confirm-yes"), { textContent: yes, className: style });
+  confirmation.returnValue = "";
+  confirmation.showModal();
+  return new Promise((resolve) => confirmation.addEventListener("close", () => resolve(confirmation.returnValue === "yes"), { once: true }));
 }
+
+addEventListener("hashchange", () => confirmation.close());
 
 export function closeDialogs() {
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
 define("close", closeDialogs);
+
+// After the first half of a double click, a refresh or a dialog may have put another button under the pointer.
+addEventListener("click", (event) => {
+  if (event.detail === 0 || !(event.target instanceof Element && event.target.closest("button"))) return; // zero is the keyboard
+  const [click, last] = [{ at: event.timeStamp, x: event.clientX, y: event.clientY }, lastClick];
+  lastClick = click;
+  if (event.detail > 1 || (click.at - last.at < doubleClickMs && Math.hypot(click.x - last.x, click.y - last.y) < doubleClickPixels)) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, { capture: true });
 
 addEventListener("click", ({ target }) => {
   const button = target instanceof Element && target.closest("[data-action]");

@@ -6,7 +6,7 @@ import { byId } from "./dom.js";
 
 /**
  * @typedef {{color: string, values: number[]}} Series its color is the name of one in theme.css
- * @typedef {{kind: "lines" | "areas" | "bars", unit: "count" | "seconds" | "usd", labels: string[], series: Series[]}} Chart
+ * @typedef {{kind: "lines" | "areas" | "bars", unit: "count" | "seconds" | "usd", labels: string[], series: Series[], gaps?: number[]}} Chart
  */
 
 const maxSeries = 16;

@@ -4,12 +4,12 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
 /**
- * @param {string} tag
+ * @param {string} tag one that starts with "svg:" is a part of a drawing
  * @param {Record<string, string | number | false | undefined>} attributes
  * @param {...Child} children
  */
 export function h(tag, attributes, ...children) {
-  const element = document.createElement(tag);
+  const element = tag.startsWith("svg:") ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== false && value !== undefined) element.setAttribute(name, String(value));
   }
@@ -27,11 +27,24 @@ export function byId(id) {
 }
 
 /**
+ * A form's values without the spaces around them, which no name that came in a header can have.
  * @param {HTMLFormElement} form
  * @returns {Record<string, string>}
  */
 export function valuesOf(form) {
-  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
+  return Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value).trim()]));
+}
+
+/**
+ * Gives a list these choices, and keeps its value even if that is not among them.
+ * @param {HTMLSelectElement} select
+ * @param {string[]} names
+ * @param {string} [value]
+ */
+export function offer(select, names, value = select.value) {
+  const all = [...new Set([...names, value])].filter(Boolean);
+  render(select, h("option", { value: "" }, select.dataset.blank), ...all.map((name) => h("option", { value: name }, name)));
+  if (select.value !== value) select.value = value;
 }
 
 /**

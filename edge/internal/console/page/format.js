@@ -3,8 +3,8 @@
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
-const fractions = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+// The cheapest token costs a few hundred-millionths of a dollar.
+const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 8 });
 
 /** @param {number} n */
 export const count = (n) => whole.format(n);
@@ -13,7 +13,31 @@ export const count = (n) => whole.format(n);
 export const compact = (n) => (n >= 10_000 ? short : whole).format(n);
 
 /** @param {number} usd */
-export const dollars = (usd) => (usd > 0 && usd < 0.01 ? fractions : cents).format(usd);
+export const dollars = (usd) => money.format(usd);
+
+/**
+ * Gives a column's amounts the same number of decimals, so that their points line up.
+ * @param {number[]} amounts
+ * @returns {typeof dollars}
+ */
+export function dollarsAmong(amounts) {
+  /** @param {number} usd */
+  const decimals = (usd) => dollars(usd).split(".")[1].length;
+  const most = Math.max(0, ...amounts.map(decimals));
+  return (usd) => dollars(usd) + "0".repeat(Math.max(0, most - decimals(usd)));
+}
+
+/** @param {string} figure @param {unknown} estimated */
+export const about = (figure, estimated) => (estimated ? `≈ ${figure}` : figure);
+
+/** @param {string} word */
+export const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1);
+
+/**
+ * Puts the fields that have a value into words.
+ * @param {Record<string, string | undefined>} fields
+ */
+export const inWords = (fields) => Object.entries(fields).filter(([, value]) => value).map(([field, value]) => `${field} “${value}”`).join(", ");
 
 /** @param {number} n @param {string} noun */
 export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
@@ -36,7 +60,11 @@ export const between = (from, to) => duration((Date.parse(to) - Date.parse(from)
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 
 /** @param {string} time */
-export const moment = (time) => `${new Date(time).toLocaleDateString("en", { month: "short", day: "numeric" })}, ${clock(time)}`;
+export function moment(time) {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return `${date.toLocaleDateString("en", { year, month: "short", day: "numeric" })}, ${clock(time)}`;
+}
 
 /**
  * @template T

@@ -9,7 +9,7 @@ const all = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelect
 
 /** @param {number} step */
 function moveInJobs(step) {
-  const links = all("#jobs-view:not([hidden]) tbody a");
+  const links = all("section:not([hidden]) .rows tbody td:first-child a");
   const at = links.findIndex((link) => link === document.activeElement);
   links[Math.max(0, at + step)]?.focus();
 }

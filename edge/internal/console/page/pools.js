@@ -1,11 +1,11 @@
 // @ts-check
-// Each pool's members, and why its jobs wait.
+// Each pool's members.
 
 import { h } from "./dom.js";
 import { between, count, duration } from "./format.js";
 import { longestWait } from "./history.js";
-import { name, notice, pill, table } from "./parts.js";
-import { depthOf, isFull, meters, pauseButton } from "./quotas.js";
+import { name, pill, table } from "./parts.js";
+import { depthOf, meters, pauseButton, statePill } from "./quotas.js";
 
 /**
  * @typedef {import("./api.js").Status} Status
@@ -20,41 +20,26 @@ import { depthOf, isFull, meters, pauseButton } from "./quotas.js";
 export const marked = (pool) => `@${pool.name}`;
 
 /**
- * The end of a sentence that starts with the name of a pool whose jobs wait.
- * @param {Pool} pool
+ * A member is as well as its quota, unless its own model is down.
+ * @param {Member} member
+ * @param {import("./api.js").Quota | undefined} quota
  * @param {Status} status
  */
-export function whyPoolWaits(pool, status) {
-  const up = pool.members.filter((member) => member.state !== "down" && !member.paused);
-  const open = up.filter((member) => !member.cooldown_until);
-  const ordinary = open.filter((member) => !member.overflow);
-  if (pool.paused) return "is paused";
-  if (status.workers === 0) return "has no worker";
-  if (up.length === 0) return "has only members that are down or paused";
-  if (open.length === 0) return "was asked by its members to wait";
-  if ((ordinary.length > 0 ? ordinary : open).every(isFull)) return "is at its members' limits";
-  if (status.pauses.some(({ provider = marked(pool) }) => provider === marked(pool))) return "is partly paused";
-  return "is spacing its calls out, or keeping conversations on their members";
-}
-
-/** @param {Member} member @param {Status} status */
-function statePill(member, status) {
+function memberPill(member, quota, status) {
   if (member.state === "down") return pill("bad", "Down");
   if (member.paused) return pill("warn", "Paused");
   if (member.cooldown_until) return pill("warn", `Cooling ${between(status.at, member.cooldown_until)}`);
-  if (member.down_models) return pill("warn", "Partly down");
-  if (member.state === "unknown") return pill("plain", "Unknown");
-  return member.use.rpm || member.use.concurrency ? pill("good", "Flowing") : pill("plain", "Idle");
+  return quota ? statePill(quota, status) : pill("plain", "Idle");
 }
 
 /** @param {Pool} pool @param {Member} member @param {Status} status */
 function memberRow(pool, member, status) {
-  const { provider, model, overflow, cache_share } = member;
+  const { provider, model, overflow, use, cache_share } = member;
   const quota = status.quotas.find((quota) => quota.name === member.quota);
   return [
     h("span", {}, h("strong", {}, name(provider)), model && h("span", { class: "dim" }, " ", name(model)), overflow && h("span", { class: "dim" }, " · overflow")),
-    statePill(member, status), meters({ ...member, sources: quota?.sources ?? {} }),
-    cache_share === undefined ? "–" : `${count(100 * cache_share)}%`,
+    memberPill(member, quota, status), meters(quota ?? { ...member, sources: {} }),
+    count(use.rpm ?? 0), count(use.tpm ?? 0), cache_share === undefined ? "–" : `${count(100 * cache_share)}%`,
     pauseButton(provider, `${marked(pool)}:${member.name}:${member.quota}`, status),
   ];
 }
@@ -64,18 +49,11 @@ export function poolCards(status) {
   return (status.pools ?? []).map((pool) => {
     const depth = depthOf(pool);
     return h("div", { class: "card" },
-      h("div", { class: "pool-heading" },
+      h("div", { class: "card-heading" },
         h("h2", {}, "Pool ", name(marked(pool))),
         pool.paused && pill("warn", "Paused"),
         h("p", { class: "dim" }, depth > 0 ? `${count(depth)} waiting, the longest for ${duration(longestWait(pool.queues))}` : "Nothing is waiting"),
         pauseButton(marked(pool), marked(pool), status)),
-      table(["Member", "State", "Use against limit", "Read from cache", ""], 3, pool.members.map((member) => memberRow(pool, member, status))));
+      table(["Member", "State", "Use against limit", "Requests/min", "Tokens/min", "Read from cache", ""], 3, pool.members.map((member) => memberRow(pool, member, status))));
   });
-}
-
-/** @param {Status} status */
-export function upgradeNotice(status) {
-  const outdated = (status.processes ?? []).filter((process) => process.outdated).map(({ id }) => id);
-  return Boolean(status.pools) && outdated.length > 0 &&
-    notice("warn", "Some workers must be upgraded.", `These are of the first release, which cannot serve a pool: ${outdated.join(", ")}.`);
 }

@@ -6,10 +6,12 @@ import { Refusal, call, explain, send } from "./api.js";
 import { byId, h, render, valuesOf } from "./dom.js";
 import { count, duration } from "./format.js";
 import { facts } from "./parts.js";
+import { findCall, timeline, usageFacts } from "./steps.js";
 
 /**
  * @typedef {{choices?: {delta?: {content?: string}}[], error?: {message: string},
  *   usage?: {prompt_tokens: number, completion_tokens: number}}} Chunk
+ * @typedef {{id?: string | null, facts: Record<string, import("./dom.js").Child>, record?: import("./api.js").Call}} Outcome
  */
 
 /** @type {HTMLFormElement} */
@@ -17,8 +19,26 @@ const form = byId("prompt-form");
 /** @type {AbortController | undefined} */
 let sending;
 let modelsAsked = false;
+/** @type {Outcome} what is known of the last prompt */
+let last = { facts: {} };
+
+function showOutcome() {
+  const { id, record } = last;
+  const recorded = record && { Provider: record.provider, Model: record.model, Attempts: count(record.attempts), ...Object.fromEntries(usageFacts(record)) };
+  render(byId("answer-facts"), ...facts(Object.entries({ ...last.facts, ...recorded, "Job id": id && h("code", {}, id) })));
+  render(byId("answer-steps"), record ? timeline(record) : id && h("p", { class: "dim" }, "Its cost and steps will show once the ledger has its record."));
+}
 
 export async function showPrompt() {
+  await listModels();
+  const outcome = last;
+  if (sending || !outcome.id || outcome.record) return;
+  // An edge without the ledger still answers prompts.
+  outcome.record = await findCall(outcome.id).catch(() => undefined);
+  showOutcome();
+}
+
+async function listModels() {
   if (modelsAsked) return;
   modelsAsked = true;
   /** @type {{data: {id: string}[]}} */
@@ -55,17 +75,18 @@ function say(text, failed = false) {
 }
 
 /** @param {Record<string, string>} fields @param {AbortSignal} signal */
-async function ask({ model, priority, tenant, text }, signal) {
+async function ask({ model, priority, tenant }, signal) {
   const started = performance.now();
   const elapsed = () => duration((performance.now() - started) / 1000);
   const reply = await send("v1/chat/completions", {
-    body: { model, messages: [{ role: "user", content: text }], stream: true, stream_options: { include_usage: true } },
+    body: { model, messages: [{ role: "user", content: form.text.value }], stream: true, stream_options: { include_usage: true } },
     headers: { "X-Sluice-Priority": priority, "X-Sluice-Tenant": tenant, "X-Sluice-Feature": "console" },
     signal,
   });
+  last.id = reply.headers.get("X-Sluice-Job-Id");
   let [firstToken, tokens] = ["", ""];
   for await (const { choices, usage, error } of chunksOf(reply)) {
-    if (error) throw new Refusal(reply.status, error.message);
+    if (error) throw new Refusal(reply, error.message);
     if (usage) tokens = `${count(usage.prompt_tokens)} in, ${count(usage.completion_tokens)} out`;
     const piece = choices?.[0]?.delta?.content;
     if (!piece) continue;
@@ -75,15 +96,15 @@ async function ask({ model, priority, tenant, text }, signal) {
   }
   say(firstToken ? "" : "The answer had no text.");
   const queued = reply.headers.get("X-Sluice-Queue-Ms");
-  render(byId("answer-facts"), ...facts([
-    ["Provider", reply.headers.get("X-Sluice-Provider")],
-    ["Model", reply.headers.get("X-Sluice-Model")],
-    ["Attempts", reply.headers.get("X-Sluice-Attempts")],
-    ["Queued for", queued && duration(Number(queued) / 1000)],
-    ["First token after", firstToken],
-    ["Whole answer after", elapsed()],
-    ["Tokens", tokens],
-  ]));
+  last.facts = {
+    "Provider": reply.headers.get("X-Sluice-Provider"),
+    "Model": reply.headers.get("X-Sluice-Model"),
+    "Attempts": reply.headers.get("X-Sluice-Attempts"),
+    "Queued for": queued && duration(Number(queued) / 1000),
+    "First token after": firstToken,
+    "Whole answer after": elapsed(),
+    "Tokens": tokens,
+  };
 }
 
 /** @param {AbortController | undefined} controller */
@@ -99,11 +120,19 @@ form.addEventListener("submit", async (event) => {
   const controller = new AbortController();
   setSending(controller);
   render(byId("answer"));
-  render(byId("answer-facts"));
+  last = { facts: {} };
+  showOutcome();
   say("Waiting for the first token…");
-  await ask(valuesOf(form), controller.signal).catch((error) =>
-    (controller.signal.aborted ? say("Stopped, which cancelled the call.") : say(explain(error), true)));
+  try {
+    await ask(valuesOf(form), controller.signal);
+  } catch (error) {
+    if (error instanceof Refusal) last.id = error.jobId;
+    if (controller.signal.aborted) say("Stopped, which cancelled the call.");
+    else say(explain(error), true);
+  }
   setSending(undefined);
+  showOutcome();
+  dispatchEvent(new Event("refresh"));
 });
 
 form.addEventListener("keydown", (event) => {

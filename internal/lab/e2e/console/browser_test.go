@@ -155,6 +155,35 @@ func (p *page) keys(keys string) {
 	}
 }
 
+// centre finds the middle of a button.
+func (p *page) centre(within, label string) (x, y float64) {
+	p.t.Helper()
+	p.sees(within+" button", label)
+	_, err := fmt.Sscan(p.eval("((box) => `${box.x + box.width / 2} ${box.y + box.height / 2}`)("+visible(within+" button", label)+".getBoundingClientRect())"), &x, &y)
+	testbed.Check(p.t, "find "+label, err)
+	return x, y
+}
+
+// click uses the mouse. count is 2 for the second half of a double click.
+func (p *page) click(x, y float64, count int64) {
+	p.t.Helper()
+	for _, kind := range []input.DispatchMouseEventType{input.DispatchMouseEventTypeMousePressed, input.DispatchMouseEventTypeMouseReleased} {
+		_, err := chromedp.Call(p.ctx, input.DispatchMouseEvent, input.DispatchMouseEventParams{Type: kind, X: x, Y: y, Button: input.MouseButtonLeft, ClickCount: count})
+		testbed.Check(p.t, "click", err)
+	}
+}
+
+// refresh spares a test the wait for the page's next refresh.
+func (p *page) refresh() {
+	p.t.Helper()
+	p.eval("dispatchEvent(new Event('refresh'))")
+}
+
+func (p *page) visit(place string) {
+	p.t.Helper()
+	p.eval(fmt.Sprintf("location.hash = %q", place))
+}
+
 // fill gives a field its value, as if it had been typed or chosen.
 func (p *page) fill(form, field, value string) {
 	p.t.Helper()

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"testing"
@@ -31,7 +30,7 @@ func TestCancelAndRetryOneJob(t *testing.T) {
 
 	p.until(fmt.Sprintf("location.hash === '#jobs' && document.activeElement.id === %q", running.ID))
 	p.keys("j\n")
-	p.sees("#job", "not like that")
+	p.sees("#job .notice", "It said: “not like that”")
 	p.press("#job", "Retry")
 	again := provider.Next()
 	if again.Prompt != "first" {
@@ -39,7 +38,10 @@ func TestCancelAndRetryOneJob(t *testing.T) {
 	}
 	again.Reply("better now")
 	p.sees("#job pre", "better now")
-	p.sees("#job dd", failed.ID)
+	p.press("#job dd", failed.ID)
+	p.sees("#job h1", failed.ID)
+	p.press("#job", "Open its retry")
+	p.sees("#job pre", "better now")
 }
 
 func TestBulkActionsAskFirstAndKeepToTheFilters(t *testing.T) {
@@ -56,64 +58,40 @@ func TestBulkActionsAskFirstAndKeepToTheFilters(t *testing.T) {
 	p.press("#job-list", "Older")
 	p.sees("#"+spared.ID, "")
 	p.fill("#job-filters", "tenant", "acme")
+	p.until("location.hash === '#jobs?tenant=acme'")
+	p.fill("#job-filters", "tenant", "globex")
+	p.until("document.querySelectorAll('#job-list tbody tr').length === 1")
+	p.eval("history.back()") // with the cursor still in the field
+	p.until("document.activeElement.name === 'tenant' && document.activeElement.value === 'acme'")
 	p.press("#jobs-view", "Cancel matching")
 	p.sees("#confirm", "Cancel 50 jobs?")
 	p.press("#confirm", "Back")
 	p.press("#jobs-view", "Cancel matching")
-	p.sees("#confirm[open]", "Cancel 50 jobs?")
-	p.press("#confirm", "Cancel")
+	p.sees("#confirm[open]", "with tenant “acme” that were just counted, and none that arrives later. Held calls are not included")
+	late := client.Tenant("acme").Submit("late")
+	p.press("#confirm", "Cancel 50 jobs")
 	p.sees("#toast", "Cancelled 50 jobs.")
-	if status := client.Job(spared.ID).Status; status != api.Queued {
-		t.Errorf("the other tenant's job is %s", status)
+	for _, job := range []api.Job{spared, late} {
+		if status := client.Job(job.ID).Status; status != api.Queued {
+			t.Errorf("a job of %s that was not counted is %s", job.Tenant, status)
+		}
 	}
 
 	p.fill("#job-filters", "status", "cancelled")
 	p.press("#jobs-view", "Retry matching")
-	p.press("#confirm", "Retry")
+	p.sees("#confirm[open]", "Retry 50 jobs?")
+	p.eval("history.back()")
+	p.until("!document.getElementById('confirm').open && document.querySelector('#job-filters [name=status]').value === ''")
+	p.eval("history.forward()")
+	p.until("location.hash.includes('cancelled')")
+	p.press("#jobs-view", "Retry matching")
+	p.press("#confirm", "Retry 50 jobs")
 	p.sees("#toast", "Retried 50 jobs.")
-	p.until("document.title.startsWith('51 waiting')")
-}
-
-func TestUsersTextStaysText(t *testing.T) {
-	t.Parallel()
-	names := []string{`<script>window.ran=1</script>`, `"><img src=x onerror="window.ran=1">`, `=1+1`, `a.>`, `'; DROP TABLE usage`, `__proto__`, `żółw&x=1#?`}
-	provider, sluice := serve(t, "concurrency: 4", "")
-	provider.Handle(func(call *testbed.Call) { call.Reply(call.Prompt) })
-	client := sluice.Client()
-	var jobs []api.Job
-	for _, name := range names {
-		metadata, _ := json.Marshal(map[string]string{"note": name})
-		jobs = append(jobs, client.Tenant(name).With(api.HeaderFeature, name).SubmitJob(api.Submission{
-			URL: testbed.ChatPath, Body: client.ChatBody(name), Metadata: metadata,
-		}))
-	}
-	client.Usage(len(names))
-	client.Pause(api.Pause{Tenant: names[1]})
-
-	p := open(t, sluice.URL)
-	p.sees("#notices", names[1])
-	p.press("#notices", "Resume")
-	p.until("!document.querySelector('#notices .notice')")
-	for _, by := range []string{"Feature", "Tenant"} {
-		p.press("#tabs", "Usage")
-		p.press("#usage-choices", by)
-		p.sees("#usage-table th", by)
-		for _, name := range names {
-			p.sees("#usage-table td", name)
-		}
-		p.drawn("usage-chart")
-	}
-	p.sees("#usage-figures div", fmt.Sprintf("Requests\n%d", len(names)))
-	p.press("#tabs", "Jobs")
-	for i, name := range names {
-		p.fill("#job-filters", "tenant", name)
-		p.until(fmt.Sprintf("document.querySelectorAll('#job-list tbody tr').length === 1 && document.getElementById(%q)", jobs[i].ID))
-		p.sees("#job-list td", name)
-	}
-	p.fill("#job-filters", "job", jobs[0].ID)
-	p.sees("#job pre", `"note": "`+names[0])
-	p.sees("#job pre", `"content": "`+names[0])
-	if got := p.eval("[window.ran, document.querySelectorAll('body script, img[src=x]').length]"); got != ",0" {
-		t.Errorf("a name became markup: %s", got)
-	}
+	p.until("document.title.startsWith('52 waiting') && document.querySelectorAll('#job-list .retried').length === 50")
+	client.Post("/v1/jobs/"+late.ID+"/cancel", nil).Want(http.StatusOK)
+	p.press("#jobs-view", "Retry matching")
+	p.press("#confirm", "Retry 1 job")
+	p.sees("#toast", "Retried 1 job.")
+	p.press("#jobs-view", "Retry matching")
+	p.sees("#toast", "There is no job to retry.")
 }

@@ -51,6 +51,11 @@ func TestOnlyAnAdminKeySignsIn(t *testing.T) {
 	p.sees("#headline", "All quiet")
 	admin.Do(http.MethodDelete, "/v1/keys/"+key.ID, nil).Want(http.StatusOK)
 	p.sees("#login-error", "revoked")
+
+	sluice.Kill()
+	p.signIn("any text")
+	p.sees("#login-error", "The edge does not answer. The key could not be checked, so you are not signed in.")
+	p.until("document.getElementById('views').hidden && sessionStorage.length === 0")
 }
 
 func TestAnotherOriginCannotActThroughTheLogin(t *testing.T) {

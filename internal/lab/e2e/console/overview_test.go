@@ -1,9 +1,12 @@
 package console
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -27,6 +30,14 @@ func TestEmptyViewsSayWhatToDoNextAndAreReachedByKeyboard(t *testing.T) {
 	p.keys("2")
 	p.sees("#job-list", "curl "+sluice.URL+"/v1/jobs")
 	p.keys("3")
+	p.sees("#call-list", "No call has ended yet")
+	p.keys("5")
+	p.sees("#tenant-list", "No tenants yet")
+	p.keys("6")
+	p.sees("#key-list", "This edge is open")
+	p.keys("7")
+	p.sees("#tier-remote", "tier: batch")
+	p.keys("4")
 	p.sees("#usage-table", "No usage in the last 24 hours")
 	p.keys("?")
 	p.sees("#help", "Shortcuts")
@@ -68,7 +79,9 @@ func TestOverviewSaysWhyJobsWait(t *testing.T) {
 	p.sees("#headline", "4 jobs waiting")
 
 	sluice.Kill()
-	p.sees("#trouble", "The edge does not answer")
+	p.sees("#trouble", "The edge does not answer. What you see is stale: it is from")
+	p.sees("#pulse", "Stale")
+	p.until("document.title.includes('Stale') && getComputedStyle(document.getElementById('overview-view')).opacity < 1")
 	sluice.Restart()
 	p.sees("#pulse", "Live")
 }
@@ -86,6 +99,14 @@ func TestOutageIsShownWithItsCause(t *testing.T) {
 	p.sees("#quotas .pill", "Down")
 	p.press("#notices", "Its queued jobs")
 	p.sees("#"+job.ID, "")
+
+	sluice.Client().Post("/v1/jobs/"+job.ID+"/cancel", nil).Want(http.StatusOK)
+	p.press("#tabs", "Overview")
+	p.sees("#notices", "Nothing has tried it since")
+	provider.Handle((*testbed.Call).Simulate)
+	p.press("#notices", "Try now")
+	p.sees("#toast", "main answers again")
+	p.until("!document.querySelector('#notices .bad')")
 }
 
 func TestAModelThatIsDownIsNamed(t *testing.T) {
@@ -121,4 +142,68 @@ func TestPauseAndResume(t *testing.T) {
 		t.Errorf("the job is %s after the resume", status)
 	}
 	p.until("!document.querySelector('#notices .notice')")
+}
+
+func TestADoubleClickLiftsOnePauseAndTheFormSaysWhatItMatches(t *testing.T) {
+	t.Parallel()
+	_, sluice := serve(t, "concurrency: 1", "")
+	client := sluice.Client()
+	client.Pause(api.Pause{Tenant: "first"})
+	client.Pause(api.Pause{Priority: "low"})
+	client.Tenant("acme").Priority("low").Submit("hello")
+
+	p := open(t, sluice.URL)
+	p.press("#overview-view .heading", "Pause…")
+	p.sees("#pause-scope", "This pauses every job. It matches 1 queued job now")
+	p.fill("#pause-form", "tenant", "acne")
+	p.sees("#pause-scope", "exactly tenant “acne”. It matches 0 queued jobs")
+	p.fill("#pause-form", "tenant", "acme ")
+	p.sees("#pause-scope", "exactly tenant “acme”. It matches 1 queued job")
+	p.press("#pause-form", "Pause")
+	p.sees("#notices", "Paused: tenant “acme”.")
+
+	x, y := p.centre("#notices", "Resume")
+	p.click(x, y, 1)
+	p.until(fmt.Sprintf("document.elementFromPoint(%v, %v).dataset.subject?.includes('low')", x, y))
+	p.click(x, y, 2)
+	p.press("#notices .notice:nth-child(2)", "Resume") // it is sent after anything that the click has sent
+	p.sees("#toast", "Resumed tenant “acme”")
+	if got, want := client.Status().Pauses, []api.Pause{{Priority: "low"}}; !slices.Equal(got, want) {
+		t.Errorf("the pauses are %v, want %v", got, want)
+	}
+
+	client.Pause(api.Pause{})
+	p.refresh()
+	p.press("#notices", "Resume all…")
+	p.press("#confirm", "Lift 2 pauses")
+	p.sees("#toast", "Resumed everything")
+}
+
+func TestChartsKeepTheirLastHourAcrossAReload(t *testing.T) {
+	t.Parallel()
+	_, sluice := serve(t, "concurrency: 1", "")
+	client := sluice.Client()
+	client.Pause(api.Pause{})
+	for range 11 {
+		client.Submit("hello")
+	}
+	const axisTo = "decodeURIComponent(document.getElementById('depth-chart').src).includes('>%d<')"
+	p := open(t, sluice.URL)
+	p.until(fmt.Sprintf(axisTo, 12))
+	client.Post("/v1/jobs/cancel", nil).Want(http.StatusOK)
+	p.do(chromedp.Reload())
+	p.sees("#headline", "All quiet")
+	p.until(fmt.Sprintf(axisTo, 12))
+
+	age := func(minutes int) {
+		p.eval(fmt.Sprintf(`localStorage.setItem("sluice.history", JSON.stringify(
+			JSON.parse(localStorage.getItem("sluice.history")).map((sample) => ({...sample, at: sample.at - %d * 60000}))))`, minutes))
+		p.do(chromedp.Reload())
+	}
+	age(55)
+	p.sees("#chart-gaps", "no console open")
+	p.until(fmt.Sprintf(axisTo, 12))
+	age(6)
+	p.drawn("depth-chart")
+	p.until("!" + fmt.Sprintf(axisTo, 12))
 }

@@ -32,7 +32,7 @@ func TestOverviewShowsAPoolsMembersAndPausesIt(t *testing.T) {
 	running := east.Next()
 
 	p := open(t, sluice.URL)
-	p.sees("#headline", "All for @fleet, which is at its members' limits")
+	p.sees("#headline", "All for @fleet, which is at its members' limits: east is at its limit of 1 at a time")
 	p.until("document.title === '2 waiting · Sluice'")
 	p.sees("#pools", "2 waiting, the longest for")
 	p.sees("#pools tr", "80%")
@@ -40,7 +40,7 @@ func TestOverviewShowsAPoolsMembersAndPausesIt(t *testing.T) {
 	p.sees("#pools tr", "overflow")
 	p.until("[...document.querySelectorAll('#quotas tbody tr')].map((row) => row.cells[0].innerText + row.cells[3].innerText).join() === 'east0,west0'")
 
-	p.press("#pools .pool-heading", "Pause…")
+	p.press("#pools .card-heading", "Pause…")
 	p.press("#pause-form", "Pause")
 	p.sees("#notices", "Paused: provider “@fleet”.")
 	p.sees("#headline", "which is paused")
@@ -48,6 +48,6 @@ func TestOverviewShowsAPoolsMembersAndPausesIt(t *testing.T) {
 	p.sees("#pools td .pill", "Down")
 
 	west.Handle((*testbed.Call).Simulate)
-	p.press("#pools .pool-heading", "Resume")
+	p.press("#pools .card-heading", "Resume")
 	p.sees("#pools", "Nothing is waiting")
 }

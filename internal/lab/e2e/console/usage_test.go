@@ -1,10 +1,13 @@
 package console
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	downloads "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
@@ -44,4 +47,36 @@ models: {dear: [{provider: dear, model: m}], free: [{provider: free}]}
 		report, _ := os.ReadFile(filepath.Join(folder, "sluice-usage-by-provider.csv"))
 		return strings.HasPrefix(string(report), "provider,day,requests") && strings.Contains(string(report), "\ndear,")
 	})
+}
+
+func TestUsageHasAnyRangeExactFiguresAndMarkedEstimates(t *testing.T) {
+	t.Parallel()
+	browser(t)
+	provider := testbed.NewProvider(t)
+	provider.Handle(func(call *testbed.Call) {
+		usage := map[string]string{"counted": `, "usage": {"prompt_tokens": 1234567, "completion_tokens": 1}`}[call.Prompt]
+		call.Status(http.StatusOK, nil, `{"choices": [{"message": {"role": "assistant", "content": "ok"}}]`+usage+"}")
+	})
+	sluice := testbed.Serve(t, "providers: {main: {base_url: '"+provider.URL+"/v1', models: {test-model: {price: {input: 1, output: 0}}}}}\nmodels: {'*': [{provider: main}]}")
+	client := sluice.Client()
+	client.Tenant("acme").Chat("counted")
+	client.Tenant("globex").Chat("not counted")
+	day := *client.Usage(2, "day")[0].Day
+
+	p := open(t, sluice.URL+"/#usage")
+	p.press("#usage-choices", "Today")
+	p.until("location.hash.includes('today')")
+	if day == time.Now().UTC().Format(time.DateOnly) { // or midnight has just passed
+		p.until(fmt.Sprintf("document.querySelector('#usage-range [name=from]').value === %q", day+"T00:00"))
+		p.sees("#usage-table tr", "1,234,567\t1\t$1.234567")
+	}
+	for _, c := range []struct{ until, want string }{{day + "T00:00", "No usage in this range"}, {"2200-01-01T00:00", "1,234,567\t1\t$1.234567"}} {
+		p.fill("#usage-range", "from", "2020-02-03T04:05")
+		p.fill("#usage-range", "to", c.until)
+		p.press("#usage-range", "Show this range")
+		p.sees("#usage-table", c.want)
+	}
+	p.sees("#usage-table tr:nth-child(2)", "≈ $0.0000")
+	p.sees("#usage-figures", "≈ $1.2345")
+	p.sees("#usage-table", "≈ marks an estimate: the provider reported no tokens for 1 request.")
 }
