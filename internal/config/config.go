@@ -204,6 +204,9 @@ type Key struct {
 	MaxPriority string `yaml:"max_priority"`
 	// TenantHeader names a header that carries the tenant. Only for a key that may name any.
 	TenantHeader string `yaml:"tenant_header"`
+	// Models are those that it may use, and ExpiresAt is when it stops working. Nil means no limit.
+	Models    *Scope     `yaml:"models"`
+	ExpiresAt *time.Time `yaml:"expires_at"`
 }
 
 // CORS lists the origins whose pages may call the API.
@@ -213,6 +216,9 @@ type CORS struct {
 
 // Plan is what a tenant is allowed.
 type Plan struct {
+	// Models are those that its tenants may use. Nil means all.
+	Models *Scope `yaml:"models"`
+
 	Priority  string `yaml:"priority"`
 	MaxQueued int    `yaml:"max_queued"`
 	// MaxStored caps the bytes that each tenant has in kept jobs, files and batches. Zero leaves only its share.

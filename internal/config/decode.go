@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml/ast"
 )
@@ -55,7 +56,7 @@ func (d *decoder) decode(node ast.Node, into reflect.Value, at keyPath) {
 
 // isSection says whether a type is written as a mapping with fixed keys.
 func isSection(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Sync]()
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Sync]() && t != reflect.TypeFor[time.Time]()
 }
 
 // countValue counts one more value, and notes a mistake when there are too many.

@@ -53,6 +53,10 @@ func setScalar(into reflect.Value, text string) error {
 			return errors.New("must be a duration in ms, s, m or h, like 500ms, 30s or 168h")
 		}
 		*field = duration
+	case *time.Time:
+		if field.UnmarshalText([]byte(text)) != nil {
+			return errors.New("must be a time in RFC 3339, like 2027-01-31T00:00:00Z")
+		}
 	case *Sync:
 		interval, err := time.ParseDuration(text)
 		if err != nil && text != "always" {

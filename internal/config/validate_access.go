@@ -65,6 +65,7 @@ func (v *validator) checkKeys() {
 // checkGrant checks what a key allows.
 func (v *validator) checkGrant(at keyPath, k Key) {
 	v.tenant(at.to("tenant"), k.Tenant)
+	v.checkScope(at.to("models"), k.Models)
 	if k.TenantHeader != "" {
 		v.headerName(at.to("tenant_header"), k.TenantHeader)
 		if k.Tenant != AnyTenant && !v.unread[at.to("tenant").String()] {
@@ -98,6 +99,7 @@ func (v *validator) checkPlans() {
 		if p.Priority != "" {
 			v.priority(at.to("priority"), p.Priority)
 		}
+		v.checkScope(at.to("models"), p.Models)
 		notNegative(v, at.to("max_queued"), p.MaxQueued)
 		notNegative(v, at.to("budget", "daily_tokens"), p.Budget.DailyTokens)
 		notNegative(v, at.to("budget", "monthly_tokens"), p.Budget.MonthlyTokens)

@@ -13,7 +13,7 @@ type Scopes struct{ key, plan *config.Scope }
 
 // Scopes returns those of a key, which may be nil, for a tenant's work.
 func (s *Service) Scopes(key *config.Scope, tenant string) Scopes {
-	return Scopes{key: key}
+	return Scopes{key, s.Plans.Of(tenant).Models}
 }
 
 // Allow reports whether a model's name is in both scopes.

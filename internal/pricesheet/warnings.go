@@ -34,7 +34,7 @@ func BudgetWarnings(cfg *config.Config, inUse []string) (warnings []string) {
 		if plan.Budget.DailyUSD == 0 && plan.Budget.MonthlyUSD == 0 {
 			continue
 		}
-		if models := unpriced(cfg, nil, inUse); len(models) > 0 {
+		if models := unpriced(cfg, plan.Models, inUse); len(models) > 0 {
 			warnings = append(warnings, fmt.Sprintf("The plan %q has a budget in dollars, which cannot count these models with no price: %s. "+
 				"Give each a price, or an entry in the price_list.", name, joined(models)))
 		}

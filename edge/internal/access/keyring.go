@@ -49,7 +49,10 @@ func WatchKeys(ctx context.Context, settings *config.Live, bus *subjects.Bus) (*
 func (k *Keyring) newPolicy(cfg *config.Config, _ *Policy) (*Policy, error) {
 	p := &Policy{Config: cfg, configured: map[string]api.Key{}, ring: k}
 	for _, key := range cfg.Keys {
-		p.configured[HashKey(key.Key)] = api.Key{Tenant: key.Tenant, Priority: key.Priority, MaxPriority: key.MaxPriority, TenantHeader: key.TenantHeader}
+		p.configured[HashKey(key.Key)] = api.Key{
+			Tenant: key.Tenant, Priority: key.Priority, MaxPriority: key.MaxPriority, TenantHeader: key.TenantHeader,
+			Models: (*[]string)(key.Models), ExpiresAt: key.ExpiresAt,
+		}
 	}
 	if cfg.AdminKey != "" {
 		p.configured[HashKey(cfg.AdminKey)] = api.Key{Tenant: config.AnyTenant, Admin: true}
