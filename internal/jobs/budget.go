@@ -95,38 +95,35 @@ func membersOf(cfg *config.Config, target subjects.Target) (members []*subjects.
 	return members
 }
 
-// ReserveBudget reserves for jobs of one tenant that no worker watches over, such as those in a provider's batch, and
-// returns a verdict for each. holder names the group, such as by the batch's id, and a repeat replaces what it reserved
-// before. What SettleBudget has not closed by until is charged at its estimate. Without a hard budget all jobs fit,
-// and nothing is read or written.
-func (s *Service) ReserveBudget(ctx context.Context, tenant, holder string, until time.Time, jobs ...*subjects.Job) ([]budget.Verdict, error) {
-	cfg, limit := s.settings.Current(), s.Plans.Of(tenant).Budget
-	verdicts := slices.Repeat([]budget.Verdict{{Fits: true}}, len(jobs))
-	if !budget.IsHard(limit) {
-		return verdicts, nil
-	}
+// ReserveBudget adds a job's largest cost to a holder's part of its tenant's hard budget. It is for a job that no worker
+// watches over, such as one in a remote batch. What SettleBudget has not closed by until is charged at its estimate.
+func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder string, until time.Time) (verdict budget.Verdict, err error) {
+	limit := s.Plans.Of(job.Tenant).Budget
 	if why := s.CannotReserve(); why != nil {
-		return slices.Repeat([]budget.Verdict{{Refusal: why}}, len(jobs)), nil
+		return budget.Verdict{Refusal: why}, nil
 	}
-	return verdicts, s.changeBudget(ctx, tenant, func(account *budget.Account) bool {
-		before, known := account.Holders[holder]
+	estimate, unbounded := budget.Estimate(s.settings.Current(), limit, job)
+	if unbounded != nil {
+		return budget.Verdict{Refusal: unbounded}, nil
+	}
+	err = s.changeBudget(ctx, job.Tenant, func(account *budget.Account) bool {
+		holding, known := account.Holders[holder]
 		if !known && len(account.Holders) >= maxHolders {
-			clear(verdicts)
+			verdict = budget.Verdict{}
 			return false
 		}
-		account.Hold(holder, subjects.Holding{Charged: before.Charged, Until: until})
-		for i, job := range jobs {
-			estimate, unbounded := budget.Estimate(cfg, limit, job)
-			verdicts[i] = budget.Verdict{Refusal: unbounded}
-			if unbounded == nil {
-				verdicts[i] = account.Reserve(holder, limit, estimate)
-			}
-		}
-		if slices.Contains(verdicts, budget.Verdict{}) {
+		holding.Until = until
+		account.Hold(holder, holding)
+		verdict = account.Reserve(holder, limit, estimate)
+		if verdict == (budget.Verdict{}) {
 			account.KeptOutAt = time.Now().UTC()
 		}
-		return known || account.Holders[holder].Open != subjects.Outlay{}
+		if !known && !verdict.Fits {
+			delete(account.Holders, holder)
+		}
+		return verdict.Refusal == nil
 	})
+	return verdict, err
 }
 
 // SettleBudget closes all that ReserveBudget reserved for a holder, and charges what its jobs have used in all. It is

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"log/slog"
-	"slices"
 	"testing"
 	"time"
 
@@ -18,24 +17,22 @@ func TestJobsWithNoWorkerAreReservedAndSettledOnce(t *testing.T) {
 	s, err := NewService(ctx, config.NewLive(cfg), natstest.Bus(t), slog.New(slog.DiscardHandler), nil)
 	testbed.Check(t, "start", err)
 	// With its margin, the job may use 100 tokens.
-	job := &subjects.Job{Label: subjects.Label{Endpoint: testbed.ChatPath}, InputTokens: 2, MaxOutputTokens: 80}
+	job := &subjects.Job{Label: subjects.Label{Tenant: "acme", Endpoint: testbed.ChatPath}, InputTokens: 2, MaxOutputTokens: 80}
 	reserve := func(holder string, lasts time.Duration, want ...string) {
 		t.Helper()
-		verdicts, err := s.ReserveBudget(ctx, "acme", holder, time.Now().Add(lasts), slices.Repeat([]*subjects.Job{job}, len(want))...)
-		testbed.Check(t, "reserve", err)
-		for i, verdict := range verdicts {
+		for i := range want {
+			verdict, err := s.ReserveBudget(ctx, job, holder, time.Now().Add(lasts))
+			testbed.Check(t, "reserve", err)
 			if verdict.Fits != (want[i] == "fits") || (verdict.Refusal != nil) != (want[i] == "refused") {
 				t.Fatalf("%s, job %d: got %+v, want %s", holder, i, verdict, want[i])
 			}
 		}
 	}
-	for range 2 {
-		reserve("first", time.Hour, "fits", "fits", "waits")
-	}
+	reserve("first", time.Hour, "fits", "fits", "waits")
 	reserve("second", time.Hour, "waits")
 	for range 2 {
 		testbed.Check(t, "settle", s.SettleBudget(ctx, "acme", "first", subjects.Consumption{OutputTokens: 60}, subjects.Consumption{InputTokens: 40}))
 	}
-	reserve("never settled", -time.Second, "fits", "waits")
+	reserve("never settled", -time.Second, "fits")
 	reserve("last", time.Hour, "refused")
 }

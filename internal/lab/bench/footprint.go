@@ -15,6 +15,7 @@ var footprintScenes = []scene{
 	{"queued", deepQueue},
 	{"idle", idleAfterTenants},
 	{"batch", largeBatch},
+	{"batch-tier", throughBatchTier},
 	{"list", listAmongQueued},
 }
 

@@ -30,6 +30,7 @@ type options struct {
 	out                    string
 	keepAll, calm          bool
 	pool, budget, webhooks bool
+	tier                   bool
 	attacks                []history.Attack
 }
 
@@ -54,6 +55,7 @@ func main() {
 	flag.BoolVar(&o.pool, "pool", true, "send jobs through a pool too; the first release needs -pool=false")
 	flag.BoolVar(&o.webhooks, "webhooks", true, "send events to a receiver; the first release needs -webhooks=false")
 	flag.BoolVar(&o.budget, "budget", true, "add a tenant with a hard budget; the first release needs -budget=false")
+	flag.BoolVar(&o.tier, "tier", true, "send jobs through the batch tier too; the first release needs -tier=false")
 	hostile := flag.String("hostile", "all", fmt.Sprintf("the hostile tenant's `attacks`: all, none, or some of %v with commas between", history.Attacks))
 	flag.Parse()
 	attacks, err := parseAttacks(*hostile)

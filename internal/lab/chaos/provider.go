@@ -35,6 +35,8 @@ const (
 type provider struct {
 	url   string
 	clock clock
+	// batchAPIs are by provider.
+	batchAPIs map[string]http.Handler
 
 	mu     sync.Mutex
 	rng    *rand.Rand
@@ -46,6 +48,7 @@ type provider struct {
 
 func startProvider(t testbed.TB, clock clock, seed uint64) *provider {
 	p := &provider{clock: clock, rng: rand.New(rand.NewPCG(seed, 2)), failed: map[string]int{}}
+	p.batchAPIs = map[string]http.Handler{tagged: p.batchAPI(tagged), untagged: p.batchAPI(untagged)}
 	server := httptest.NewServer(p)
 	t.Cleanup(server.Close)
 	p.url = server.URL
@@ -53,6 +56,11 @@ func startProvider(t testbed.TB, clock clock, seed uint64) *provider {
 }
 
 func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
+	if batchAPI := p.batchAPIs[name]; batchAPI != nil {
+		batchAPI.ServeHTTP(w, r)
+		return
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return // the worker died while it sent the call
@@ -62,7 +70,6 @@ func (p *provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	name, _, _ := strings.Cut(r.URL.Path[1:], "/")
 	call, tokens := p.begin(name, request)
 	if request.MaxTokens == giantTokens {
 		p.end(call)
@@ -131,7 +138,7 @@ func (p *provider) begin(name string, request simulator.Request) (*history.Call,
 		return call, nil
 	}
 	// A second failure in a row makes a job retry on its last target. A third never comes.
-	odds := map[string]int{steady: failOneIn, fallback: 4}[name]
+	odds := map[string]int{steady: failOneIn, fallback: 4, tagged: lineFailsOneIn, untagged: lineFailsOneIn}[name]
 	if call.Failed = odds > 0 && p.failed[call.Job] < 2 && p.rng.IntN(odds) == 0; call.Failed {
 		p.failed[call.Job]++
 		return call, nil

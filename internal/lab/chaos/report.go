@@ -61,6 +61,9 @@ func printSummary(w io.Writer, v *history.Verdict) {
 	if v.BudgetUsed > 0 {
 		fmt.Fprintf(w, "The answers of the tenant with a hard budget cost at most %.1f%% of it.\n", 100*v.BudgetUsed)
 	}
+	if v.BilledLines > 0 {
+		fmt.Fprintf(w, "Remote batches billed %d lines, and %d jobs were paid for twice.\n", v.BilledLines, v.Count(history.PaidTwice))
+	}
 	if v.QuietCalls > 0 {
 		fmt.Fprintf(w, "Beside the hostile tenant, %d of the quiet tenant's calls were judged. The slowest that was answered took %v.\n",
 			v.QuietCalls, v.SlowestQuietCall.Round(10*time.Millisecond))

@@ -54,6 +54,10 @@ func configFor(providerURL, databaseURL string, rules history.Rules) string {
 		poolModels, pools = poolConfig()
 	}
 	plan, tenant, model, provider := budgetConfig(rules.Budget, providerURL)
+	if rules.Tier != nil {
+		models, providers := tierConfig(providerURL)
+		model, provider = model+models, provider+providers
+	}
 	config := fmt.Sprintf(`
 nats: {replicas: 3}
 database: {url: %q}

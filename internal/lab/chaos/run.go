@@ -35,6 +35,9 @@ func runSeed(ctx context.Context, o options, seed uint64) (verdict history.Verdi
 		if o.budget {
 			h.Rules.Budget = budgetRules(o.duration)
 		}
+		if o.tier {
+			h.Rules.Tier = &tierRules
+		}
 		provider := startProvider(t, clock, seed)
 		var hook *receiver
 		if o.webhooks {
@@ -81,6 +84,9 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	if o.budget {
 		clients.Go(func() { l.spendBudget(seed, o.duration) })
 	}
+	if o.tier {
+		clients.Go(func() { l.useTier(seed, o.duration) })
+	}
 	faultsOver := make(chan struct{})
 	if len(o.attacks) > 0 {
 		clients.Go(func() { l.besiege(o.attacks, faultsOver) })
@@ -106,6 +112,9 @@ func record(ctx context.Context, r *rig, provider *provider, h *history.History,
 	for {
 		h.LeftInQueue = retry(r.t, "the queue", audit.queued)
 		h.Webhooks = r.receiver.history() // first, so that each event's outcome is among those that are read
+		if o.tier {
+			h.TierBooks = tierBooks(l.visitor(settling))
+		}
 		h.Outcomes, h.Calls = audit.outcomes(h.Outcomes), provider.history()
 		h.Ledger, h.Reported, h.Feed = retry(r.t, "the ledger", audit.ledger), reported(l.visitor(settling)), l.feedSoFar()
 		verdict := history.Check(h)

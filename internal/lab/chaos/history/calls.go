@@ -75,7 +75,8 @@ func (c *checker) checkCalls(job *Job) {
 		c.find(WrongAnswer, "%s succeeded and no provider answered it", job)
 	}
 	for i, call := range calls {
-		if ended && call.Start > outcome.At+transit && !c.workerFroze(outcome.At, call.Start) {
+		// A line runs when its provider likes, even if its job has ended.
+		if ended && !c.isLine(call) && call.Start > outcome.At+transit && !c.workerFroze(outcome.At, call.Start) {
 			c.find(NeedlessCall, "%s ended at %v and was called at %v", job, outcome.At, call.Start)
 		}
 		if i == 0 || calls[i-1].Failed {

@@ -68,6 +68,8 @@ type Figures struct {
 	SlowestQuietCall time.Duration
 	// PooledAnswers are the jobs of the pool whose whole answer was read.
 	PooledAnswers int
+	// BilledLines are those of remote batches.
+	BilledLines int
 	// BudgetUsed is the part of the hard budget that its tenant's answers cost; over several runs, the largest.
 	BudgetUsed float64
 	// Events are those of job.ended that the webhook accepted, and RepeatedEvents the further times that it did.
@@ -99,6 +101,7 @@ func (v *Verdict) Add(other Verdict) {
 	v.LongestStall = max(v.LongestStall, other.LongestStall)
 	v.QuietCalls += other.QuietCalls
 	v.PooledAnswers += other.PooledAnswers
+	v.BilledLines += other.BilledLines
 	v.BudgetUsed = max(v.BudgetUsed, other.BudgetUsed)
 	v.Events += other.Events
 	v.RepeatedEvents += other.RepeatedEvents
@@ -139,6 +142,7 @@ func Check(h *History) Verdict {
 	c.checkBounds()
 	c.checkContainment()
 	c.checkPool()
+	c.checkTier()
 	c.checkBudget()
 	c.checkWebhooks()
 	c.verdict.Faults, c.verdict.LongestStall = len(h.Faults), c.longestStall()

@@ -31,7 +31,8 @@ type History struct {
 	Outcomes []Outcome
 	Ledger   []Row
 	// Reported is the totals of GET /v1/usage.
-	Reported Amounts
+	Reported  Amounts
+	TierBooks TierBooks
 	// LeftInQueue counts the queue's messages for which no one waits, by subject.
 	LeftInQueue map[string]uint64
 }
@@ -51,6 +52,8 @@ type Rules struct {
 	Attacks []Attack
 	// Pool is nil in a run without one.
 	Pool *Pool `json:",omitempty"`
+	// Tier is nil in a run without the batch tier.
+	Tier *Tier `json:",omitempty"`
 	// Budget is nil in a run without one.
 	Budget *Budget `json:",omitempty"`
 }
@@ -111,6 +114,8 @@ type Job struct {
 	// Pooled is set if it was sent to the pool, and Session if it is a turn of a conversation there.
 	Pooled  bool   `json:",omitempty"`
 	Session string `json:",omitempty"`
+	// Batched is set if its first target is on the batch tier.
+	Batched bool `json:",omitempty"`
 	// Provider is the one that the client was told had answered.
 	Provider string `json:",omitempty"`
 	// Accepted is when a kept job got its 202.

@@ -37,7 +37,7 @@ func (d *draft) reserve(ctx context.Context, job *subjects.Job) (budget.Verdict,
 			return budget.Verdict{}, err
 		}
 	}
-	return d.node.Jobs.Reserve(ctx, job, intent.ID, intent.CreatedAt.Add(reservationLife))
+	return d.node.Jobs.ReserveBudget(ctx, job, intent.ID, intent.CreatedAt.Add(reservationLife))
 }
 
 // addUp is the sum of two usages, as far as a budget needs it.

@@ -79,11 +79,12 @@ func (q *queue) survey(ctx context.Context, lanes map[subjects.Lane]int) (ready 
 		return nil, nil, err
 	}
 	defer leave()
+	controls := q.node.Controls.Current() // one view, so that lanes which are resumed together share a batch
 	for lane := range lanes {
 		head, err := q.headOf(ctx, lane)
 		if err != nil {
 			return nil, nil, err
-		} else if head == nil || q.node.Paused(lane) {
+		} else if head == nil || controls.Paused(lane) {
 			continue
 		}
 		ready, head.Body = append(ready, lane), nil

@@ -119,6 +119,9 @@ func (w *watch) look(ctx context.Context) (wait time.Duration, err error) {
 		return 0, w.abandon(ctx)
 	case client == nil && w.router.ProviderGone(intent.Provider()):
 		w.node.Log.Warn("a remote batch is left behind, since its provider is no longer configured", "provider", intent.Provider(), "batch", intent.Remote)
+		if err := w.settleBudgets(ctx); err != nil {
+			return 0, err
+		}
 		return 0, w.node.Bus.DeleteIntent(ctx, intent)
 	case client == nil:
 		return time.Second, nil
