@@ -106,6 +106,7 @@ var probes = []struct {
 	{"GET /v1/tenants", operator, "/v1/tenants", ""},
 	{"PUT /v1/tenants/:tenant", operator, "/v1/tenants/stranger", `{"plan": ""}`},
 	{"GET /v1/status", operator, "/v1/status", ""},
+	{"GET /v1/prices", operator, "/v1/prices", ""},
 	{"PUT /v1/limits", operator, "/v1/limits", `{"quota": "main", "rpm": 6000}`},
 	{"POST /v1/pause", operator, "/v1/pause", "{}"},
 	{"POST /v1/resume", operator, "/v1/resume", "{}"},

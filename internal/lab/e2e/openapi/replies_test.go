@@ -92,6 +92,7 @@ func (c *checker) jobs() {
 	c.do(200, "GET "+job+"/inputs/a", "")
 	c.do(200, "GET "+job, "")
 	c.do(200, "GET /v1/status", "")
+	c.do(200, "GET /v1/prices", "")
 
 	_, cancelled := c.submit(chat("hi", ""), "")
 	c.do(200, "POST "+cancelled+"/cancel", "")
