@@ -155,7 +155,7 @@ func TestRetention(t *testing.T) {
 			byTier := api.UsageQuery{GroupBy: []string{"tier", "provider"}, To: time.Now().Add(-time.Hour)}
 			before := report(t, l, byTier)
 
-			r := startRecorder(t, bus, l, func(r *Recorder) { r.Retention = func() time.Duration { return keep } })
+			r := startRecorder(t, bus, l, func(r *Recorder) { r.SetRetention(func() time.Duration { return keep }) })
 			bookEach(t, bus, recent[2:])
 			eventually(t, "the old charge is deleted", func() bool {
 				charges, err := l.reader.NewSelect().Table(chargesTable).Count(t.Context())

@@ -26,12 +26,11 @@ const (
 // Recorder moves events from the usage stream into the ledger, and publishes the totals of the
 // tenants that they touch. Any number may share a stream and a ledger.
 type Recorder struct {
-	// Retention returns how long the rows of single jobs are kept, or zero to keep them all. It may be set before Run.
-	Retention func() time.Duration
-
 	bus    *subjects.Bus
 	ledger *Ledger
 	log    *slog.Logger
+	// retention is nil while all rows are kept. As a plain func, it would make Recorder incomparable, which the release is not.
+	retention *func() time.Duration
 
 	// up is set while the database answers and its schema has been checked. An outage clears it.
 	up atomic.Bool
@@ -50,8 +49,7 @@ type Recorder struct {
 // NewRecorder makes a recorder, and registers its metrics if reg is not nil.
 func NewRecorder(bus *subjects.Bus, l *Ledger, log *slog.Logger, reg prometheus.Registerer) *Recorder {
 	r := &Recorder{
-		Retention: func() time.Duration { return 0 },
-		bus:       bus, ledger: l, log: log, totalsStale: make(chan struct{}, 1), cutoffMoved: make(chan struct{}, 1),
+		bus: bus, ledger: l, log: log, totalsStale: make(chan struct{}, 1), cutoffMoved: make(chan struct{}, 1),
 	}
 	for _, w := range []*warning{&r.databaseDown, &r.natsDown, &r.badEvents} {
 		w.log, w.sometimes.Interval = log, time.Minute

@@ -20,11 +20,17 @@ const (
 // errPastRetention refuses an event that may have been booked before, since the row that would tell is gone.
 var errPastRetention = errors.New("the job ended before the time up to which usage.retention has deleted records")
 
+// SetRetention says how long the rows of single jobs are kept, where zero keeps them all. Call it before Run.
+func (r *Recorder) SetRetention(current func() time.Duration) { r.retention = &current }
+
 // caughtUp notes that the events booked before that time are stored. Retention counts from then and not from now, or
 // after a long outage it would refuse the events that are still waiting.
 func (r *Recorder) caughtUp(to time.Time) {
 	var cutoff int64
-	if keep := r.Retention(); keep > 0 {
+	if r.retention == nil {
+		return
+	}
+	if keep := (*r.retention)(); keep > 0 {
 		cutoff = roundDown(ledgerTime(to.Add(-keep)), hour)
 	}
 	previous := r.cutoff.Swap(cutoff)

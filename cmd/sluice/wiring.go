@@ -64,7 +64,7 @@ func (p *process) openLedger() (*persistence.Ledger, error) {
 func (p *process) startRecorder(bus *subjects.Bus, ledger *persistence.Ledger) {
 	ctx, cancel := context.WithCancel(p.running)
 	recorder, stopped := persistence.NewRecorder(bus, ledger, p.log, p.operations.registry), make(chan struct{})
-	recorder.Retention = func() time.Duration { return p.settings.Current().Usage.Retention }
+	recorder.SetRetention(func() time.Duration { return p.settings.Current().Usage.Retention })
 	go func() {
 		defer close(stopped)
 		if err := recorder.Run(ctx); err != nil && p.roles == (config.Roles{Recorder: true}) {

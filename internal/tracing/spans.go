@@ -53,9 +53,16 @@ func (t Tracer) Request(route string, header map[string]string) (map[string]stri
 	}
 }
 
-// Call records a job's wait in the queue and starts the span of its call. It returns the headers for
+// Call is CallTo for a provider with OpenAI's API.
+//
+// Deprecated: use CallTo. The first release's roles expose this method through their Tracer.
+func (t Tracer) Call(job *subjects.Job) (map[string]string, func(wire.Usage, string)) {
+	return t.CallTo(job, config.Provider{})
+}
+
+// CallTo records a job's wait in the queue and starts the span of its call. It returns the headers for
 // the provider, and a function to call with the usage and the error code, if any.
-func (t Tracer) Call(job *subjects.Job, provider config.Provider) (map[string]string, func(wire.Usage, string)) {
+func (t Tracer) CallTo(job *subjects.Job, provider config.Provider) (map[string]string, func(wire.Usage, string)) {
 	if t.tracer == nil {
 		return job.Header, func(wire.Usage, string) {}
 	}

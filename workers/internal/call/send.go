@@ -11,7 +11,7 @@ func (c *Call) send(body []byte) provider.Result {
 	name, metrics := c.provider(), c.node.Metrics
 	c.startedAt = c.node.Clock.Now()
 	metrics.QueueWait.WithLabelValues(c.cfg.RunsAt(c.job.Priority).Name).Observe(time.Since(c.job.QueuedAt).Seconds())
-	header, endSpan := c.node.Tracer.Call(c.job, c.cfg.Providers[name])
+	header, endSpan := c.node.Tracer.CallTo(c.job, c.cfg.Providers[name])
 	c.request.Set(c.runner.requestCopies(c.job) * int64(len(body)))
 	stream := &streamSink{call: c}
 	result := c.cfg.Client(name).Do(c.ctx, provider.Call{
