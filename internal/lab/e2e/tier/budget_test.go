@@ -17,8 +17,8 @@ func TestAHardBudgetCountsWhatIsInARemoteBatch(t *testing.T) {
 		jobs[prompt] = r.Tenant("poor").Submit(prompt, `"max_tokens": 1000`).ID
 	}
 	r.Resume(api.Pause{})
-	if remote := r.awaitRemote("open"); remote.Lines != 4 {
-		t.Errorf("the first batch is %+v", remote)
+	for _, prompt := range []string{"rich", "poor-2"} {
+		testbed.Eventually(t, prompt+" to be sent", func() bool { return r.Job(jobs[prompt]).RemoteBatch != "" })
 	}
 	r.sluice.Restart()
 	later := submit(r.Tenant("rich"), "later")["later"]

@@ -76,7 +76,7 @@ providers:
   main: {api: %s, base_url: %q, api_key: provider-key, models: {m: {price: {input: 2, output: 10}}}, batch: {gather: %s, poll: 50ms, %s}}
 models:
   "*": [{provider: main, model: m, tier: batch, %s}%s]
-jobs: {lease: 1s}
+jobs: {lease: 3s}
 retry: {max_attempts: 2}
 %s`, s.api, url, s.gather, s.batch, s.target, live, s.more)
 	r.sluice = testbed.Serve(t, r.config)
@@ -85,8 +85,12 @@ retry: {max_attempts: 2}
 }
 
 func eachAPI(t *testing.T, test func(t *testing.T, api string)) {
+	someAPIs(t, []string{"openai", "azure", "anthropic"}, test)
+}
+
+func someAPIs(t *testing.T, names []string, test func(t *testing.T, api string)) {
 	t.Parallel()
-	for _, name := range []string{"openai", "azure", "anthropic"} {
+	for _, name := range names {
 		t.Run(name, func(t *testing.T) { test(t, name) })
 	}
 }

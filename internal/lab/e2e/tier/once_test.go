@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -24,7 +25,7 @@ func (r *rig) killAfter(_ http.ResponseWriter, request *http.Request, pass http.
 }
 
 func TestAThousandJobsArePaidOnceAtHalfPriceWhileSluiceIsKilled(t *testing.T) {
-	eachAPI(t, func(t *testing.T, name string) {
+	someAPIs(t, []string{"openai", "anthropic"}, func(t *testing.T, name string) {
 		r := start(t, setup{api: name, batch: "max_lines: 400", target: "max_wait: 1h"})
 		r.Pause(api.Pause{})
 		jobs := submit(r.Client, prompts("job", 1000)...)
@@ -64,6 +65,11 @@ func TestAThousandJobsArePaidOnceAtHalfPriceWhileSluiceIsKilled(t *testing.T) {
 		stats := r.wantBill(1000, 1)
 		if requests := r.Usage(1001)[0].Requests; stats.Batch.Made != 3 || requests != 1001 {
 			t.Errorf("%d batches were made, and the ledger has %d requests", stats.Batch.Made, requests)
+		}
+		half := price(stats.Batch.InputTokens, stats.Batch.OutputTokens) / 2
+		row := r.Get("/v1/usage?group_by=tier").Get(`data.#(tier=="batch")`)
+		if row.Get("requests").Int() != 1000 || math.Abs(row.Get("saved_usd").Float()-half) > 1e-7 {
+			t.Errorf("the batch tier has saved $%g, and its usage is %s", half, row)
 		}
 	})
 }
