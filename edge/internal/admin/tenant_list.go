@@ -22,7 +22,9 @@ func (h *Handlers) ListTenants(c *web.Ctx, _ access.Caller) error {
 	if err != nil {
 		return err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return name <= after || name == config.AnyTenant || !strings.HasPrefix(name, prefix) })
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return name <= after || name == config.AnyTenant || !strings.HasPrefix(name, prefix)
+	})
 	slices.Sort(names)
 	names = slices.Compact(names)
 

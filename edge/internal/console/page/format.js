@@ -3,8 +3,8 @@
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-// The cheapest token costs a few hundred-millionths of a dollar.
-const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 8 });
+// The ledger counts in billionths of a dollar.
+const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 9 });
 
 /** @param {number} n */
 export const count = (n) => whole.format(n);

@@ -41,7 +41,7 @@ function remoteTable({ remote_batches: batches = [], at }) {
   if (batches.length === 0) {
     return empty("No batch is at a provider", h("p", {}, "Kept jobs gather for one when their target has ", h("code", {}, "tier: batch"), "."));
   }
-  return table(["Batch", "State", "Provider", "Model", "Progress", "Age", "Cancelled at"], 5, batches.map((batch) => [
+  return table(["Batch", "State", "Provider", "Model", "Progress", "Age", "Deadline"], 5, batches.map((batch) => [
     h("span", { class: "mono" }, name(batch.id ?? batch.tag)),
     h("span", {}, pill(...states[batch.state] ?? ["plain", batch.state]), batch.provider_status && h("span", { class: "dim" }, " ", name(batch.provider_status))),
     name(batch.provider), name(batch.model), meter("Lines done", `${count(batch.done)} / ${count(batch.lines)}`, batch.done / batch.lines, null, "teal"),

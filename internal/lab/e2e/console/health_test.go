@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -51,6 +52,10 @@ func TestCallsThatFailOrHangAreShownBeforeAnyOutage(t *testing.T) {
 	p.sees("#notices", "Nothing has tried")
 	p.press("#notices", "Try now")
 	p.sees("#toast", "It still fails. Provider gone cannot be reached")
+	command := testbed.Start(t, nil, testbed.Binary(t), "probe", "gone", "--url", sluice.URL)
+	if command.ExitCode() != 1 || !strings.Contains(command.Logs(), "cannot be reached") {
+		t.Errorf("sluice probe said: %s", command.Logs())
+	}
 	listener, err := net.Listen("tcp", address)
 	testbed.Check(t, "bring the provider back", err)
 	back := &http.Server{Handler: simulator.New(simulator.Options{})}

@@ -78,6 +78,9 @@ func TestOverviewSaysWhyJobsWait(t *testing.T) {
 	p.sees("#quotas .pill", "Cooling")
 	p.sees("#headline", "4 jobs waiting")
 
+	sluice.Freeze()
+	p.refresh()
+	p.sees("#trouble", "The edge is slow to answer. What you see is stale")
 	sluice.Kill()
 	p.sees("#trouble", "The edge does not answer. What you see is stale: it is from")
 	p.sees("#pulse", "Stale")

@@ -32,8 +32,8 @@ providers:
     api: anthropic
     base_url: %[2]s/v1
     models: {claude-sonnet: {limits: {rpm: 300, input_tpm: 80000, output_tpm: 30000}, price: {input: 3, output: 15}}}
-  east: {base_url: %[3]s/v1, limits: {concurrency: 4}}
-  west: {base_url: %[3]s/v1, limits: {concurrency: 4}}
+  east: {base_url: %[3]s/v1, limits: {concurrency: 4}, models: {qwen: {price: {input: 0, output: 0}}}}
+  west: {base_url: %[3]s/v1, limits: {concurrency: 4}, models: {qwen: {price: {input: 0, output: 0}}}}
 pools:
   fleet: {members: [{provider: east}, {provider: west}]}
 models:
@@ -42,7 +42,7 @@ models:
   writer: [{provider: anthropic, model: claude-sonnet}, {provider: openai, model: gpt-5}]
   fast: [{pool: fleet, model: qwen}]
 plans:
-  free: {budget: {monthly_usd: 0.15}, limits: {rpm: 600, concurrency: 4}}
+  free: {budget: {monthly_usd: 0.12}, limits: {rpm: 600, concurrency: 4}}
   pro: {budget: {daily_usd: 20, monthly_usd: 500}}
 tenants: {acme: {plan: pro}, globex: {plan: pro}, initech: {plan: free}}
 admin_key: ` + adminKey
@@ -87,7 +87,7 @@ func TestScreenshots(t *testing.T) {
 	}
 	p.visit("#overview")
 	load(60)
-	p.save("console", 1280, 940, "light") // for the manual
+	p.save("console", 1280, 1120, "light") // for the manual
 	p.pictures("load", "overview", "tier", "jobs", "calls", "usage", "tenants", "keys")
 	p.press("#keys-view", "Make a key…")
 	p.picture("key-form")
@@ -98,7 +98,9 @@ func TestScreenshots(t *testing.T) {
 	p.picture("tenant-form")
 	p.press("#tenant", "Close")
 
-	failing.Handle(func(call *testbed.Call) { call.Status(http.StatusBadGateway, map[string]string{"Request-Id": "req_011"}, "{}") })
+	failing.Handle(func(call *testbed.Call) {
+		call.Status(http.StatusBadGateway, map[string]string{"Request-Id": "req_011"}, "{}")
+	})
 	p.visit("#prompt")
 	for field, value := range map[string]string{"model": "writer", "priority": "urgent", "text": "Explain a sluice gate."} {
 		p.fill("#prompt-form", field, value)
@@ -132,8 +134,8 @@ func (p *page) pictures(name string, views ...string) {
 // picture saves what the page shows, light and dark, wide and narrow.
 func (p *page) picture(name string) {
 	for _, scheme := range []string{"light", "dark"} {
-		p.save(name+"-narrow-"+scheme, 390, 1500, scheme)
-		p.save(name+"-wide-"+scheme, 1280, 940, scheme)
+		p.save(name+"-narrow-"+scheme, 390, 1800, scheme)
+		p.save(name+"-wide-"+scheme, 1280, 1120, scheme)
 	}
 }
 

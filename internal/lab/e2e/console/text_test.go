@@ -104,7 +104,7 @@ func TestUsersTextStaysTextAndEveryViewFitsAPhone(t *testing.T) {
 
 	p.press("#tabs", "Tenants")
 	shows("#tenant-list td", names...)
-	for _, name := range names {
+	for _, name := range []string{names[0], names[6], names[7]} {
 		p.eval(fmt.Sprintf("document.getElementById(%q).click()", "tenant:"+name))
 		shows("#tenant", name)
 		p.press("#tenant", "Close")

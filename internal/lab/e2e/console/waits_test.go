@@ -61,7 +61,7 @@ func TestEachWaitHasItsTrueReasonAndTheFiguresOfSluiceStatus(t *testing.T) {
 	p.sees("#headline", "15 jobs waiting")
 	var lines []string
 	for jobs, reason := range map[string]string{
-		"1 job": "tokens, which is at its limit of 30,000 tokens a minute, most of it charged for max_tokens.",
+		"1 job":  "tokens, which is at its limit of 30,000 tokens a minute, most of it charged for max_tokens.",
 		"2 jobs": "paced, which is at its limit of 1 request a minute.",
 		"3 jobs": "halved, which gives priority bulk at most 50% (max_share), which is 1 request a minute.",
 		"4 jobs": "slots, which gives priority bulk at most 50% (max_share), which is 2 at a time.",
@@ -86,5 +86,24 @@ func TestEachWaitHasItsTrueReasonAndTheFiguresOfSluiceStatus(t *testing.T) {
 	}
 	if running > looks/2 {
 		t.Errorf("%d looks found %d running calls at a provider that answers at once", looks, running)
+	}
+}
+
+func TestStatusNamesAWaitForAMemberAWorkerOrAGuessedLimit(t *testing.T) {
+	t.Parallel()
+	const two = "providers: {a: {base_url: URL, limits: {concurrency: 1}}, b: {base_url: URL, limits: {concurrency: 1}}}\n"
+	for want, config := range map[string]string{
+		"keeps conversations on their own member for up to 1h0m0s": two +
+			"pools: {p: {affinity_wait: 1h, members: [{provider: a}, {provider: b}]}}\nmodels: {'*': [{pool: p}]}",
+		"has no worker with room under worker.max_calls": "providers: {a: {base_url: URL, limits: {concurrency: 9}}}\nmodels: {'*': [{provider: a}]}\nworker: {max_calls: 1}",
+		"is held to 600 requests a minute, a guess":      "providers: {a: {base_url: URL}}\nmodels: {'*': [{provider: a}]}",
+	} {
+		sluice := testbed.Serve(t, strings.ReplaceAll(config, "URL", testbed.NewProvider(t).URL+"/v1"))
+		client := sluice.Client().With(api.HeaderSession, "one")
+		testbed.Eventually(t, "status to say: "+want, func() bool {
+			client.Submit("hello")
+			return strings.Contains(string(client.Get("/v1/status").Body), want)
+		})
+		sluice.Kill()
 	}
 }
