@@ -79,6 +79,10 @@ type Ceiling struct {
 	MaxTokens int `json:"max_tokens,omitempty"`
 	// Premium is set if it asks for a tier or a speed that may cost more than the standard one.
 	Premium bool `json:"premium,omitempty"`
+	// OtherBytes is the text in fields that the prompt's estimate leaves out, and that a provider may read as input.
+	OtherBytes int `json:"other_bytes,omitempty"`
+	// Unclear names a field that decides the cost, and that a provider may read differently than Sluice does.
+	Unclear string `json:"unclear,omitempty"`
 }
 
 // TenantUse reads a tenant's use, which is the zero TenantUse if it has none.

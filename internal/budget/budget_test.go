@@ -108,9 +108,13 @@ func TestACeilingCountsOnlyWhatBoundsTheAnswer(t *testing.T) {
 		want           subjects.Ceiling
 	}{
 		{chat, `{"max_tokens": null, "max_completion_tokens": 7, "n": 3}`, subjects.Ceiling{Answers: 3, MaxTokens: 7}},
-		{chat, `{"max_output_tokens": 7, "service_tier": "flex"}`, subjects.Ceiling{Answers: 1}},
+		{chat, `{"max_output_tokens": 7, "service_tier": "flex"}`, subjects.Ceiling{Answers: 1, OtherBytes: 6}},
 		{chat, `{"max_tokens": 7, "max_tokens": -1}`, subjects.Ceiling{Answers: 1}},
-		{chat, `{"max_tokens": 1e300, "service\u005ftier": "priority"}`, subjects.Ceiling{Answers: 1, MaxTokens: maxCount, Premium: true}},
+		{chat, `{"max_tokens": 1e300, "service\u005ftier": "priority"}`, subjects.Ceiling{Answers: 1, MaxTokens: maxCount, Premium: true, OtherBytes: 10}},
+		{chat, `{"max_tokens": -1, "max_completion_tokens": 7}`, subjects.Ceiling{Answers: 1}},
+		{chat, `{"max_tokens": 7, "max_completion_tokens": "900"}`, subjects.Ceiling{Answers: 1, MaxTokens: 7, Unclear: "max_completion_tokens"}},
+		{chat, `{"N": 9, "best_of": null}`, subjects.Ceiling{Answers: 1, Unclear: "n"}},
+		{chat, `{"model": "m", "messages": ["hi"], "tools": [], "seed": 1, "documents": ["text"]}`, subjects.Ceiling{Answers: 1, OtherBytes: 8}},
 		{"/v1/completions", `{"prompt": ["a", "b"], "n": 2, "max_tokens": 7}`, subjects.Ceiling{Answers: 4, MaxTokens: 7}},
 		{"/v1/completions", `{"prompt": [1, 2, 3], "max_tokens": 7}`, subjects.Ceiling{Answers: 1, MaxTokens: 7}},
 		{"/v1/responses", `{"max_output_tokens": 7}`, subjects.Ceiling{Answers: 1, MaxTokens: 7}},

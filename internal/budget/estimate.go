@@ -2,6 +2,7 @@ package budget
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -17,6 +18,7 @@ const (
 	// chat template adds some of its own.
 	inputMargin    = 2
 	templateTokens = 16
+	bytesPerToken  = 4
 	// maxCount keeps the product of answers and tokens from overflowing.
 	maxCount = 1 << 24
 )
@@ -29,29 +31,36 @@ var capFields = map[string][]string{
 	string(wire.Messages):    {"max_tokens"},
 }
 
+// choiceFields ask for several answers to each prompt.
+var choiceFields = []string{"n", "best_of"}
+
 // CeilingOf reads a valid request. Only a cap that its route knows counts, since a provider may ignore any other.
 func CeilingOf(endpoint string, body []byte) *subjects.Ceiling {
-	ceiling, choices, prompts := &subjects.Ceiling{}, 1, 1
-	caps := map[string]int{}
+	ceiling, choices, prompts, lifted := &subjects.Ceiling{}, 1, 1, false
 	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
-		switch name := key.Str; {
-		case slices.Contains(capFields[endpoint], name):
-			if earlier, repeated := caps[name]; count(value) == 0 || repeated && earlier == 0 {
-				caps[name] = 0 // parsers disagree on which of two equal keys counts
-			} else {
-				caps[name] = max(earlier, count(value))
-			}
-		case name == "n" || name == "best_of":
+		name := strings.ToLower(key.Str)
+		isCap, isChoices := slices.Contains(capFields[endpoint], name), slices.Contains(choiceFields, name)
+		switch {
+		case value.Type == gjson.Null || name == "model":
+		case (isCap || isChoices) && (value.Type != gjson.Number || name != key.Str):
+			ceiling.Unclear = strings.Clone(name) // some servers read "5" as 5, and some ignore case
+		case isCap:
+			// To some servers -1 is no cap, and they disagree on which of two caps counts.
+			ceiling.MaxTokens, lifted = max(ceiling.MaxTokens, count(value)), lifted || count(value) == 0
+		case isChoices:
 			choices = max(choices, count(value))
-		case name == "prompt" && value.IsArray() && value.Get("0").Type != gjson.Number: // numbers are one prompt's tokens
+		case key.Str == "prompt" && value.IsArray() && value.Get("0").Type != gjson.Number: // numbers are one prompt's tokens
 			prompts = max(prompts, count(value.Get("#")))
-		default:
+		case !wire.InEstimate(key.Str):
 			ceiling.Premium = ceiling.Premium || asksForPremium(name, value)
+			if value.Type == gjson.String || value.Type == gjson.JSON {
+				ceiling.OtherBytes += len(value.Raw)
+			}
 		}
 		return true
 	})
-	for _, tokens := range caps {
-		ceiling.MaxTokens = max(ceiling.MaxTokens, tokens)
+	if lifted {
+		ceiling.MaxTokens = 0
 	}
 	ceiling.Answers = int(min(int64(choices)*int64(prompts), maxCount))
 	return ceiling
@@ -74,7 +83,10 @@ func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.
 		return subjects.Outlay{}, api.UnpricedModel.Refuse(
 			"the tenant has a hard budget in dollars, and the model %.100q has no price; its operator can give it one", target.Model).About("model")
 	}
-	input, output := inputMargin*int64(job.InputTokens)+templateTokens, int64(0)
+	if field := ceiling.Unclear; field != "" {
+		return subjects.Outlay{}, api.InvalidRequest.Refuse("the tenant has a hard budget, so %s must be a number, with its name in lower case", field).About(field)
+	}
+	input, output := inputMargin*int64(job.InputTokens+ceiling.OtherBytes/bytesPerToken)+templateTokens, int64(0)
 	if job.Endpoint != string(wire.Embeddings) {
 		output = int64(ceiling.MaxTokens)
 		if output == 0 {
@@ -102,7 +114,7 @@ func uncapped(endpoint, model string) *api.Refusal {
 
 // ceilingAtTarget is the job's ceiling once its target has dropped and set fields.
 func ceilingAtTarget(job *subjects.Job) subjects.Ceiling {
-	// A job has none if it was admitted before its tenant's budget became hard, or had inputs.
+	// A job has none if it was admitted before its tenant's budget became hard.
 	ceiling := subjects.Ceiling{Answers: 1, MaxTokens: job.MaxOutputTokens, Premium: true}
 	if job.Ceiling != nil {
 		ceiling = *job.Ceiling
@@ -117,6 +129,8 @@ func ceilingAtTarget(job *subjects.Job) subjects.Ceiling {
 		switch key.Str { // it is set after translation, so it may be any dialect's
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
 			ceiling.MaxTokens = max(ceiling.MaxTokens, count(value))
+		case "n", "best_of":
+			ceiling.Answers = int(min(int64(ceiling.Answers)*int64(max(count(value), 1)), maxCount))
 		default:
 			ceiling.Premium = ceiling.Premium || asksForPremium(key.Str, value)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/budget"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
@@ -49,7 +50,7 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 	if err != nil {
 		return err
 	}
-	if _, err := setBody(s.settings.Current(), &job, body); err != nil {
+	if err := s.setFilledBody(&job, body); err != nil {
 		return err
 	}
 	if state.Revision == 0 {
@@ -67,6 +68,16 @@ func (s *Service) queueFilled(ctx context.Context, record *subjects.Record, stat
 	return s.Requeue(ctx, job, state)
 }
 
+// setFilledBody gives a job its body with the inputs in it. It notes the Ceiling here, since a worker reserves before it
+// loads a large body.
+func (s *Service) setFilledBody(job *subjects.Job, body []byte) error {
+	_, err := setBody(s.settings.Current(), job, body)
+	if err == nil && budget.IsHard(s.Plans.Of(job.Tenant).Budget) {
+		job.Ceiling = budget.CeilingOf(job.Endpoint, body)
+	}
+	return err
+}
+
 // AsQueued returns a job with the body that its queue message had. A job with inputs must have been released.
 func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state subjects.State) (subjects.Job, error) {
 	job := record.Job
@@ -77,7 +88,7 @@ func (s *Service) AsQueued(ctx context.Context, record *subjects.Record, state s
 	defer room.Release() // a large body is not returned, since it has a blob
 	body, err := s.filledBody(ctx, record, room)
 	if err == nil {
-		_, err = setBody(s.settings.Current(), &job, body)
+		err = s.setFilledBody(&job, body)
 	}
 	if state.Blob != "" {
 		job.Payload = subjects.Payload{Blob: state.Blob, BlobBytes: int64(len(body))}

@@ -43,8 +43,9 @@ func (e *estimate) addContent(value gjson.Result, depth int) {
 
 func (e *estimate) addObject(object gjson.Result, depth int) {
 	var (
-		inner estimate
-		kind  string
+		inner  estimate
+		kind   string
+		isTurn bool
 	)
 	object.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {
@@ -52,6 +53,7 @@ func (e *estimate) addObject(object gjson.Result, depth int) {
 			kind = value.Str
 		case "role":
 			inner.tokens += tokensPerMessage
+			isTurn = true
 		case "input":
 			inner.bytes += len(value.Raw)
 		case "id", "tool_call_id", "tool_use_id", "call_id", "cache_control", "signature", "encrypted_content",
@@ -61,6 +63,9 @@ func (e *estimate) addObject(object gjson.Result, depth int) {
 		}
 		return true
 	})
+	if isTurn { // a provider reads its content, whatever type it claims
+		kind = ""
+	}
 	switch kind {
 	case "image", "image_url", "input_image", "computer_screenshot", "image_generation_call":
 		inner = estimate{tokens: tokensPerImage}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -15,6 +16,17 @@ const maxOutputTokens = 1 << 20
 // errBackground is for a response that would end after its call, so that nobody could count its tokens.
 var errBackground = &RequestError{CodeInvalidRequest, "background is not supported, since its tokens would escape the quota and the ledger. " +
 	"Leave it out, and send the request as a Sluice job: POST /v1/jobs.", "background"}
+
+// A prompt's estimate covers the text in contentFields, and all the JSON in schemaFields.
+var (
+	contentFields = []string{"messages", "input", "prompt", "system", "instructions", "suffix"}
+	schemaFields  = []string{"tools", "functions", "response_format", "output_config", "text"}
+)
+
+// InEstimate reports whether Summary.InputTokens covers a field of the body.
+func InEstimate(field string) bool {
+	return slices.Contains(contentFields, field) || slices.Contains(schemaFields, field)
+}
 
 // Summary is what queueing needs to know of a request.
 type Summary struct {
@@ -58,14 +70,14 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 		choices       = 1
 	)
 	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
-		switch name := key.Str; name {
-		case "max_tokens", "max_completion_tokens", "max_output_tokens":
+		switch name := key.Str; {
+		case name == "max_tokens" || name == "max_completion_tokens" || name == "max_output_tokens":
 			s.MaxOutputTokens = max(s.MaxOutputTokens, clampedCount(value))
-		case "n", "best_of":
+		case name == "n" || name == "best_of":
 			choices = max(choices, clampedCount(value))
-		case "messages", "input", "prompt", "system", "instructions", "suffix":
+		case slices.Contains(contentFields, name):
 			input.addContent(value, 0)
-		case "tools", "functions", "response_format", "output_config", "text":
+		case slices.Contains(schemaFields, name):
 			input.bytes += len(value.Raw)
 		default:
 			if strings.EqualFold(name, "model") {

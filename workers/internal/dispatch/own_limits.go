@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/budget"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/call"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
@@ -65,6 +66,23 @@ func (d *dispatcher) takePass(permit *limiter.Permit, lane subjects.Lane) (*tena
 		return nil, true
 	}
 	return d.group.Gates.Take(lane.Tenant)
+}
+
+// affordable leaves out the members of a pool that are too dear for the job's hard budget. If no other is up, it
+// leaves out none, and fitBudget refuses the job.
+func (g *Group) affordable(job *subjects.Job, members []member) []member {
+	if !budget.IsHard(g.node.Jobs.Plans.Of(job.Tenant).Budget) {
+		return members
+	}
+	bound := *job
+	within := slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+		bound.Member = m.chosen()
+		return !g.Gates.Affords(&bound)
+	})
+	if slices.ContainsFunc(within, func(m member) bool { return !m.down }) {
+		return within
+	}
+	return members
 }
 
 // fitBudget reports whether a pulled job may start. If not, it has handed the job back or begun to end it.

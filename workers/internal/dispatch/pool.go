@@ -110,6 +110,7 @@ func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 			takers = append(takers, m)
 		}
 	}
+	takers = d.group.affordable(job, takers)
 	owner, home := message.Lane.Owner()
 	mine := slices.IndexFunc(takers, func(m member) bool { return m.dispatcher == d && m.Key() == owner })
 	if mine < 0 {

@@ -104,6 +104,21 @@ func (g *gate) estimate(job *subjects.Job) (*subjects.Outlay, *api.Refusal) {
 	return &estimate, refusal
 }
 
+// Affords reports whether a job's call to its current target fits beside what its tenant has spent. It reserves nothing.
+func (gs *Gates) Affords(job *subjects.Job) bool {
+	g := gs.find(job.Tenant)
+	if g == nil {
+		return true
+	}
+	estimate, refusal := g.estimate(job)
+	if estimate == nil || refusal != nil {
+		return refusal == nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.newDraft().judge(*estimate).Refusal == nil
+}
+
 // Fit changes the pass to the job that was pulled from a lane, and reserves its largest cost. If the job must wait,
 // the lane is held back until that is worth another try.
 func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
