@@ -10,7 +10,8 @@ import (
 
 const chargesTable = "usage_charges"
 
-// chargeRow is what one endpoint bills for a job, beyond the job's last call. It adds cost, and no request or tokens.
+// chargeRow is what one endpoint bills for a job, beyond the job's last call. It adds cost and no request. Its
+// tokens count in budgets, and not in reports.
 type chargeRow struct {
 	bun.BaseModel `bun:"usage_charges"`
 
@@ -22,6 +23,7 @@ type chargeRow struct {
 	Tier         string
 	CostNanoUSD  int64 `bun:"cost_nano_usd"`
 	SavedNanoUSD int64 `bun:"saved_nano_usd"`
+	Tokens       int64
 }
 
 // chargesOf returns the charges that an event brings, whose row that is.
@@ -29,7 +31,7 @@ func chargesOf(e *subjects.UsageEvent, row *jobRow) []chargeRow {
 	if e.Late != nil {
 		return []chargeRow{{
 			JobID: row.JobID, Late: 1, Step: int64(e.Late.Step), At: row.At, labels: row.labels, Tier: row.Tier,
-			CostNanoUSD: row.CostNanoUSD, SavedNanoUSD: row.SavedNanoUSD,
+			CostNanoUSD: row.CostNanoUSD, SavedNanoUSD: row.SavedNanoUSD, Tokens: row.InputTokens + row.OutputTokens,
 		}}
 	}
 	if e.Steps == nil {
@@ -39,7 +41,7 @@ func chargesOf(e *subjects.UsageEvent, row *jobRow) []chargeRow {
 	for i, c := range e.Steps.Charges {
 		charge := chargeRow{
 			JobID: row.JobID, Step: int64(i), At: row.At, labels: row.labels, Tier: tierName(c.Tier),
-			CostNanoUSD: toNano(c.CostUSD), SavedNanoUSD: toNano(c.SavedUSD),
+			CostNanoUSD: toNano(c.CostUSD), SavedNanoUSD: toNano(c.SavedUSD), Tokens: clampCount(c.Tokens),
 		}
 		charge.Provider, charge.Model = storable(c.Provider), storable(c.Model)
 		charges = append(charges, charge)
@@ -58,5 +60,8 @@ func insertCharges(ctx context.Context, tx bun.Tx, charges []chargeRow) ([]charg
 }
 
 func (c *chargeRow) sum() sumRow {
-	return sumRow{At: c.At, labels: c.labels, Tier: c.Tier, amounts: amounts{CostNanoUSD: c.CostNanoUSD, SavedNanoUSD: c.SavedNanoUSD}}
+	return sumRow{
+		At: c.At, labels: c.labels, Tier: c.Tier, ChargeTokens: c.Tokens,
+		amounts: amounts{CostNanoUSD: c.CostNanoUSD, SavedNanoUSD: c.SavedNanoUSD},
+	}
 }

@@ -76,6 +76,9 @@ func (p reportPlan) partsOf(s span) []part {
 
 func (p reportPlan) partQuery(part part) *bun.SelectQuery {
 	query := p.ledger.rowsOfTenant(p.tenant).Table(part.table).Where("at >= ? AND at < ?", part.from, part.to)
+	if part.table == chargesTable { // as in the rollups
+		query.Where("cost_nano_usd > 0")
+	}
 	for _, group := range p.groups {
 		switch {
 		case group == "month":

@@ -171,7 +171,7 @@ func TestReport(t *testing.T) {
 			l := d.migrated(t)
 			execute(t, l, fmt.Sprintf(`
 				WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-				INSERT INTO usage_tenant_days SELECT 0, CAST(i AS TEXT), 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 FROM n`, maxReportRows))
+				INSERT INTO usage_tenant_days SELECT 0, CAST(i AS TEXT), 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0 FROM n`, maxReportRows))
 			if _, err := l.Report(t.Context(), api.UsageQuery{GroupBy: []string{"tenant"}}); !errors.Is(err, ErrTooManyRows) {
 				t.Errorf("got %v", err)
 			}

@@ -46,13 +46,15 @@ type sumRow struct {
 	Tier     string
 	Requests int64
 	amounts
+	// ChargeTokens is stored only in the rollup that budgets are read from.
+	ChargeTokens int64
 }
 
 // add counts newly inserted jobs and charges.
 func (r rollup) add(ctx context.Context, tx bun.Tx, rows []sumRow) error {
-	key := []string{"at", "tenant"}
-	if !r.tenantOnly {
-		key = append([]string{"at"}, labelColumns...)
+	key, columns := append([]string{"at"}, labelColumns...), sumColumns
+	if r.tenantOnly {
+		key, columns = []string{"at", "tenant"}, append([]string{"charge_tokens"}, sumColumns...)
 	}
 	if r.byTier {
 		key = append(key, "tier")
@@ -62,9 +64,9 @@ func (r rollup) add(ctx context.Context, tx bun.Tx, rows []sumRow) error {
 		return nil
 	}
 	upsert := tx.NewInsert().Model(&sums).ModelTableExpr(r.table).
-		Column(slices.Concat(key, sumColumns)...).
+		Column(slices.Concat(key, columns)...).
 		On("CONFLICT (" + strings.Join(key, ", ") + ") DO UPDATE")
-	for _, column := range sumColumns {
+	for _, column := range columns {
 		upsert.Set("?0 = ?1.?0 + EXCLUDED.?0", bun.Ident(column), bun.Ident(r.table))
 	}
 	if _, err := upsert.Exec(ctx); err != nil {
@@ -86,6 +88,8 @@ func (r rollup) sum(rows []sumRow) []sumRow {
 		switch {
 		case r.tenantOnly:
 			k.labels = labels{Tenant: row.Tenant}
+		case row.Requests == 0 && row.CostNanoUSD == 0: // a charge with no cost would make an empty row in reports
+			continue
 		case r.byTier && row.Tier == standardTier:
 			continue
 		case r.byTier:
@@ -98,6 +102,7 @@ func (r rollup) sum(rows []sumRow) []sumRow {
 			sums = append(sums, sumRow{At: k.at, labels: k.labels, Tier: k.tier})
 		}
 		sums[i].Requests += row.Requests
+		sums[i].ChargeTokens += row.ChargeTokens
 		sums[i].add(row.amounts)
 	}
 	return sums

@@ -63,9 +63,9 @@ func totalsOf(ctx context.Context, db bun.IDB, marks []staleMark, now time.Time)
 	}
 	err := db.NewRaw(`
 		SELECT tenant,
-			CAST(SUM(CASE WHEN at = ?0 THEN input_tokens + output_tokens ELSE 0 END) AS BIGINT) AS daily_tokens,
+			CAST(SUM(CASE WHEN at = ?0 THEN input_tokens + output_tokens + charge_tokens ELSE 0 END) AS BIGINT) AS daily_tokens,
 			CAST(SUM(CASE WHEN at = ?0 THEN cost_nano_usd ELSE 0 END) AS BIGINT) AS daily_cost,
-			CAST(SUM(input_tokens + output_tokens) AS BIGINT) AS monthly_tokens,
+			CAST(SUM(input_tokens + output_tokens + charge_tokens) AS BIGINT) AS monthly_tokens,
 			CAST(SUM(cost_nano_usd) AS BIGINT) AS monthly_cost
 		FROM usage_tenant_days WHERE at IN ?1 AND tenant IN ?2 GROUP BY tenant`,
 		today, bun.Tuple(daysOfMonth), bun.Tuple(tenantsOf(marks))).Scan(ctx, &sums)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/subjects"
 )
 
@@ -44,6 +45,22 @@ func TestTotals(t *testing.T) {
 				{Tenant: "acme", Day: "2026-01-31", DailyTokens: 15, DailyUSD: 0.001, MonthlyTokens: 45, MonthlyUSD: 0.003},
 				{Tenant: "past", Day: "2026-01-31"},
 			})
+		},
+
+		"count the tokens of every billed call once, with or without a price": func(t *testing.T, d database) {
+			l, job := d.migrated(t), events("acme", 1)[0]
+			job.At = newYear
+			job.Steps = job.Steps.With(subjects.Step{Provider: "unpriced", Usage: &subjects.Consumption{InputTokens: 10, OutputTokens: 2000}})
+			for range 2 {
+				insert(t, l, job, lateCharge(job, 0))
+			}
+			totals, err := totalsOf(t.Context(), l.writer, stale(t, l), newYear)
+			check(t, err)
+			equal(t, "the tokens", []int64{totals[0].DailyTokens, totals[0].MonthlyTokens}, []int64{2040, 2040})
+			for _, to := range []time.Duration{time.Minute, time.Hour} { // from single rows, and from a rollup
+				rows := report(t, l, api.UsageQuery{GroupBy: []string{"provider"}, To: newYear.Add(to)})
+				equal(t, "the providers with something to report", len(rows), 2)
+			}
 		},
 
 		"stay stale until what was published holds": func(t *testing.T, d database) {

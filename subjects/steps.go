@@ -50,7 +50,20 @@ type Charge struct {
 	Tier     string  `json:"tier,omitempty"`
 	CostUSD  float64 `json:"cost_usd"`
 	SavedUSD float64 `json:"saved_usd,omitempty"`
+	// Tokens are input and output together. Only budgets count them.
+	Tokens int64 `json:"tokens,omitempty"`
 }
+
+// chargeFor returns what a call's usage adds to its endpoint's charge.
+func chargeFor(provider, model string, used Consumption) Charge {
+	c := Charge{Provider: provider, Model: model, Tier: used.Tier, SavedUSD: used.SavedUSD, Tokens: used.InputTokens + used.OutputTokens}
+	if used.CostUSD != nil {
+		c.CostUSD = *used.CostUSD
+	}
+	return c
+}
+
+func (c Charge) isEmpty() bool { return c.CostUSD <= 0 && c.Tokens <= 0 }
 
 // With returns the steps with one more.
 func (s *Steps) With(step Step) *Steps {
@@ -66,8 +79,8 @@ func (s *Steps) With(step Step) *Steps {
 	if len(next.List) > maxSteps {
 		next.List, next.Omitted = slices.Delete(next.List, maxSteps/2, maxSteps/2+1), next.Omitted+1
 	}
-	if used := step.Usage; used != nil && used.CostUSD != nil && *used.CostUSD > 0 {
-		next.charge(Charge{step.Provider, step.Model, used.Tier, *used.CostUSD, used.SavedUSD})
+	if step.Usage != nil {
+		next.charge(chargeFor(step.Provider, step.Model, *step.Usage))
 	}
 	return &next
 }
@@ -80,11 +93,14 @@ func clip(text string) string {
 }
 
 func (s *Steps) charge(c Charge) {
+	if c.isEmpty() {
+		return
+	}
 	s.Charges = slices.Clone(s.Charges)
 	for i := range s.Charges {
 		sum := &s.Charges[i]
 		if sum.Provider == c.Provider && sum.Model == c.Model && sum.Tier == c.Tier {
-			sum.CostUSD, sum.SavedUSD = sum.CostUSD+c.CostUSD, sum.SavedUSD+c.SavedUSD
+			sum.CostUSD, sum.SavedUSD, sum.Tokens = sum.CostUSD+c.CostUSD, sum.SavedUSD+c.SavedUSD, sum.Tokens+c.Tokens
 			return
 		}
 	}
@@ -92,18 +108,19 @@ func (s *Steps) charge(c Charge) {
 }
 
 // Refunded returns the steps with less charged by one endpoint. It is for a job whose ending books an earlier call.
-func (s *Steps) Refunded(provider, model string, usd *float64) *Steps {
-	if s == nil || usd == nil {
-		return s
+func (s *Steps) Refunded(provider, model string, used Consumption) *Steps {
+	if s == nil {
+		return nil
 	}
-	next, left := *s, *usd
+	next, left := *s, chargeFor(provider, model, used)
 	next.Charges = nil
 	for _, c := range s.Charges {
 		if c.Provider == provider && c.Model == model {
-			refund := min(left, c.CostUSD)
-			c.CostUSD, left = c.CostUSD-refund, left-refund
+			usd, tokens := min(left.CostUSD, c.CostUSD), min(left.Tokens, c.Tokens)
+			c.CostUSD, left.CostUSD = c.CostUSD-usd, left.CostUSD-usd
+			c.Tokens, left.Tokens = c.Tokens-tokens, left.Tokens-tokens
 		}
-		if c.CostUSD > 0 {
+		if !c.isEmpty() {
 			next.Charges = append(next.Charges, c)
 		}
 	}
@@ -112,7 +129,7 @@ func (s *Steps) Refunded(provider, model string, usd *float64) *Steps {
 
 // Total adds the charges to the cost of a job's last call. It is nil if nothing has a price.
 func (s *Steps) Total(last *float64) *float64 {
-	if s == nil || len(s.Charges) == 0 {
+	if s == nil || !slices.ContainsFunc(s.Charges, func(c Charge) bool { return c.CostUSD > 0 }) {
 		return last
 	}
 	var total float64

@@ -25,7 +25,7 @@ func TestStepsPastTheCapAreCountedAndStillCharged(t *testing.T) {
 	if want := []Charge{{Provider: "p0", CostUSD: 25}, {Provider: "p1", CostUSD: 25}}; !reflect.DeepEqual(steps.Charges, want) {
 		t.Errorf("charged %+v", steps.Charges)
 	}
-	if total := *steps.Refunded("p1", "", new(30.0)).Total(new(0.5)); total != 25.5 {
+	if total := *steps.Refunded("p1", "", Consumption{CostUSD: new(30.0)}).Total(new(0.5)); total != 25.5 {
 		t.Errorf("the total after a refund is %v", total)
 	}
 	if len(first.List) != 1 || *first.Total(nil) != 1 || *steps.Total(nil) != 50 {
@@ -69,5 +69,13 @@ func TestALateChargeTravelsApartInAFormatThatTheFirstReleaseLeavesAlone(t *testi
 	}
 	if _, err := DecodeUsage([]byte(`{"v":20,"job_id":"job_1"}`)); !errors.Is(err, format.ErrNewerFormat) {
 		t.Errorf("a later version gave %v", err)
+	}
+}
+
+func TestACallWithNoPriceIsChargedItsTokens(t *testing.T) {
+	lost := Step{Provider: "p", Usage: &Consumption{InputTokens: 10, OutputTokens: 5}}
+	steps := (*Steps)(nil).With(lost).With(lost).Refunded("p", "", Consumption{InputTokens: 10})
+	if want := []Charge{{Provider: "p", Tokens: 20}}; !reflect.DeepEqual(steps.Charges, want) || steps.Total(nil) != nil {
+		t.Errorf("charged %+v", steps.Charges)
 	}
 }

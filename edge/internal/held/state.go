@@ -114,7 +114,7 @@ func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending
 	}
 	ending := lifecycle.Ending(s.cfg, &job, why, true, now)
 	if !s.inCall() { // the estimate stands for a lost call, which the steps have already
-		ending.Steps = s.job.Steps.Refunded(ending.Provider, ending.Model, ending.Usage.CostUSD)
+		ending.Steps = s.job.Steps.Refunded(ending.Provider, ending.Model, ending.Usage)
 	}
 	if s.streamed() {
 		ending.Usage.OutputTokens = 1 + s.attempt.received/streamBytesPerToken

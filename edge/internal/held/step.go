@@ -108,7 +108,7 @@ func (t *transition) end(ending subjects.Ending) {
 		t.job.Member = t.lostOn // another member may have had the job since, without a call
 		lost := t.estimatedEnding(lifecycle.ErrCancelled, t.now)
 		ending.Attempts, ending.Usage = lost.Attempts, lost.Usage
-		ending.Steps = t.job.Steps.Refunded(lost.Provider, lost.Model, lost.Usage.CostUSD)
+		ending.Steps = t.job.Steps.Refunded(lost.Provider, lost.Model, lost.Usage)
 		if t.lostOn != nil {
 			ending.Provider, ending.Model = lost.Provider, lost.Model
 		}
