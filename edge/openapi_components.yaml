@@ -380,6 +380,7 @@ components:
               priority: *string
               depth: *integer
               oldest_seconds: *number
+              oldest_eligible_seconds: {type: number, description: "The same without the jobs that wait for their tenant's own limits."}
               pooled: {type: integer, description: "The part of a quota's depth that waits in pools. Each such job is counted under one member's quota."}
     Wait:
       type: object

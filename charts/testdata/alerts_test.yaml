@@ -18,6 +18,19 @@ tests:
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
 
+  - name: urgent jobs that wait only for their tenant's own limit are healthy
+    interval: 1m
+    input_series:
+      - {series: 'sluice_workers{job="sluice"}', values: 2x30}
+      - {series: 'sluice_recorder_database_up{job="sluice"}', values: 1x30}
+      - {series: 'sluice_queue_depth{job="sluice", pod="a", quota="main", priority="urgent"}', values: 9x30}
+      - {series: 'sluice_queue_depth{job="sluice", pod="b", quota="main", priority="urgent"}', values: 9x30}
+      - {series: 'sluice_own_limit_waiting{job="sluice"}', values: 9x30}
+      - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="urgent"}', values: 0+60x30}
+      - {series: 'sluice_queue_oldest_eligible_seconds{job="sluice", quota="main", priority="urgent"}', values: 0x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 30m, exp_samples: []}
+
   - name: nothing is scraped
     interval: 1m
     promql_expr_test:
@@ -34,6 +47,8 @@ tests:
       - {series: 'sluice_workers{job="sluice", pod="b"}', values: 0x30}
       - {series: 'sluice_queue_depth{job="sluice", pod="a"}', values: 3x30}
       - {series: 'sluice_queue_depth{job="sluice", pod="b"}', values: 3x30}
+      - {series: 'sluice_own_limit_waiting{job="sluice", pod="a"}', values: 2x30}
+      - {series: 'sluice_own_limit_waiting{job="sluice", pod="b"}', values: 2x30}
       - {series: 'sluice_recorder_database_up{job="sluice"}', values: 1x30}
     promql_expr_test:
       - expr: *firing
@@ -70,7 +85,7 @@ tests:
       - {series: 'sluice_refusals_total{job="sluice", code="queue_full"}', values: 0+1x30}
       - {series: 'sluice_http_requests_total{job="sluice", status="200"}', values: 0+90x30}
       - {series: 'sluice_http_requests_total{job="sluice", status="503"}', values: 0+10x30}
-      - {series: 'sluice_queue_oldest_seconds{job="sluice", quota="main", priority="urgent"}', values: 90x30}
+      - {series: 'sluice_queue_oldest_eligible_seconds{job="sluice", quota="main", priority="urgent"}', values: 90x30}
       - {series: 'sluice_quota_cooldown_seconds{job="sluice", quota="main"}', values: 3600-60x30}
       - {series: 'sluice_provider_calls_total{job="sluice", provider="main"}', values: 0+100x30}
       - {series: 'sluice_throttled_total{job="sluice", provider="main"}', values: 0+10x30}

@@ -89,6 +89,8 @@ type QueueDepth struct {
 	Priority      string  `json:"priority"`
 	Depth         int     `json:"depth"`
 	OldestSeconds float64 `json:"oldest_seconds"`
+	// OldestEligibleSeconds leaves out the jobs that wait for their tenant's own limits.
+	OldestEligibleSeconds float64 `json:"oldest_eligible_seconds,omitempty"`
 	// Pooled is the part of a quota's Depth that waits in pools. Each such job is counted under one member's quota,
 	// although another member may take it.
 	Pooled int `json:"pooled,omitempty"`

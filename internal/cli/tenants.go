@@ -151,10 +151,13 @@ func (p printer) printTerms(t api.Tenant) {
 	if limits != nil {
 		p.say("Limits: %s", strings.Join(limits, ", "))
 	}
-	if ownBudget := t.Own.Budget != (api.OwnBudget{}); t.Budget.Hard {
+	switch ownBudget := t.Own.Budget != (api.OwnBudget{}); {
+	case t.Budget.Hard && t.Budget.Spend == api.Spend{}:
+		p.say("Budget: none, since it is hard%s but has no amount; set one, such as with --monthly-usd", origin(ownBudget))
+	case t.Budget.Hard:
 		p.say("Budget: hard%s, with %s and %s tokens charged this month, and %s and %s tokens reserved", origin(ownBudget),
 			dollars(t.Charged.MonthlyUSD), number(t.Charged.MonthlyTokens), dollars(t.Reserved.MonthlyUSD), number(t.Reserved.MonthlyTokens))
-	} else if ownBudget {
+	case ownBudget:
 		p.say("Budget: not hard%s", origin(ownBudget))
 	}
 	if t.WaitsFor != "" {

@@ -105,7 +105,7 @@ groups:
           description: If no provider is failing, look at NATS and the room on its disks.
 
       - alert: SluiceUrgentJobsWait
-        expr: max by (namespace, quota, priority) (sluice_queue_oldest_seconds{job="sluice", priority=~"urgent|high"}) > 60
+        expr: max by (namespace, quota, priority) (sluice_queue_oldest_eligible_seconds{job="sluice", priority=~"urgent|high"}) > 60
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -116,6 +116,8 @@ groups:
         expr: >-
           max by (namespace) (sluice_queue_depth{job="sluice"}) > 0
           unless sum by (namespace) (rate(sluice_provider_calls_total{job="sluice"}[5m])) > 0
+          unless sum by (namespace) (max by (namespace, quota, priority) (sluice_queue_depth{job="sluice"}))
+          <= max by (namespace) (sluice_own_limit_waiting{job="sluice"})
         for: 15m
         labels: {severity: warning}
         annotations:

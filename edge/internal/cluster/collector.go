@@ -15,6 +15,7 @@ import (
 var (
 	depthDesc     = prometheus.NewDesc("sluice_queue_depth", "Jobs that wait.", []string{"quota", "priority"}, nil)
 	oldestDesc    = prometheus.NewDesc("sluice_queue_oldest_seconds", "Age of the oldest job that waits.", []string{"quota", "priority"}, nil)
+	eligibleDesc  = prometheus.NewDesc("sluice_queue_oldest_eligible_seconds", "Age of the oldest job that its tenant's limits let start.", []string{"quota", "priority"}, nil)
 	limitDesc     = prometheus.NewDesc("sluice_quota_limit", "A limit in force.", []string{"quota", "limit"}, nil)
 	useDesc       = prometheus.NewDesc("sluice_quota_use", "Use in the units of a limit.", []string{"quota", "limit"}, nil)
 	cooldownDesc  = prometheus.NewDesc("sluice_quota_cooldown_seconds", "What is left of a cool-down.", []string{"quota"}, nil)
@@ -38,7 +39,7 @@ type Collector struct {
 func (Collector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		depthDesc, oldestDesc, limitDesc, useDesc, cooldownDesc, debtDesc, unwrittenDesc, upDesc, accountDesc, endpointDesc, workersDesc, backlogDesc,
-		poolDepthDesc, poolOldestDesc, memberStateDesc, memberLimitDesc, memberUseDesc, memberCacheDesc,
+		eligibleDesc, poolDepthDesc, poolOldestDesc, memberStateDesc, memberLimitDesc, memberUseDesc, memberCacheDesc,
 		batchWaitingDesc, remoteOpenDesc, remoteLinesDesc, remoteOldestDesc,
 		webhookBacklogDesc, webhookOldestDesc,
 	} {
@@ -85,6 +86,7 @@ func addQuota(values map[series]float64, quota api.QuotaStatus, now time.Time) {
 	for _, queue := range quota.Queues {
 		values[series{depthDesc, quota.Name, queue.Priority}] += float64(queue.Depth)
 		raise(series{oldestDesc, quota.Name, queue.Priority}, queue.OldestSeconds)
+		raise(series{eligibleDesc, quota.Name, queue.Priority}, queue.OldestEligibleSeconds)
 	}
 	raise(series{cooldownDesc, quota.Name, ""}, 0)
 	if quota.CooldownUntil != nil {

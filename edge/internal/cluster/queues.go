@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
+// maxLanesRead bounds the reads from NATS that oldestEligible makes.
+const maxLanesRead = 16
+
 // depths sums what waits, by priority.
 type depths map[string]api.QueueDepth
 
@@ -20,10 +24,13 @@ type backlog struct {
 }
 
 func (v *View) backlog(ctx context.Context, cfg *config.Config, s *snapshot) (backlog, error) {
-	counts := map[subjects.Lane]int{} // by a filter for all tenants
+	// Both are by a filter for all tenants.
+	counts, lanes := map[subjects.Lane]int{}, map[subjects.Lane][]subjects.Lane{}
 	for lane, count := range s.waiting {
-		lane.Tenant = ""
-		counts[lane] += count
+		filter := lane
+		filter.Tenant = ""
+		counts[filter] += count
+		lanes[filter] = append(lanes[filter], lane)
 	}
 	b := backlog{quotas: map[string]depths{}, pools: map[string]depths{}}
 	for filter, count := range counts {
@@ -31,7 +38,11 @@ func (v *View) backlog(ctx context.Context, cfg *config.Config, s *snapshot) (ba
 		if err != nil {
 			return b, err
 		}
-		queue := api.QueueDepth{Priority: filter.Priority, Depth: count, OldestSeconds: age.Seconds()}
+		eligibleAge, err := v.oldestEligible(ctx, s, lanes[filter], age)
+		if err != nil {
+			return b, err
+		}
+		queue := api.QueueDepth{Priority: filter.Priority, Depth: count, OldestSeconds: age.Seconds(), OldestEligibleSeconds: eligibleAge.Seconds()}
 		name := subjects.ProviderOf(filter.Quota)
 		if pool, found := cfg.PoolOf(name); found {
 			addDepth(b.pools, name, queue)
@@ -62,6 +73,7 @@ func addDepth(to map[string]depths, name string, queue api.QueueDepth) {
 	sum := to[name][queue.Priority]
 	to[name][queue.Priority] = api.QueueDepth{
 		Depth: sum.Depth + queue.Depth, Pooled: sum.Pooled + queue.Pooled, OldestSeconds: max(sum.OldestSeconds, queue.OldestSeconds),
+		OldestEligibleSeconds: max(sum.OldestEligibleSeconds, queue.OldestEligibleSeconds),
 	}
 }
 
@@ -88,4 +100,22 @@ func (v *View) oldest(ctx context.Context, s *snapshot, filter subjects.Lane) (t
 		}
 	}
 	return 0, nil
+}
+
+// oldestEligible is the age of the oldest job in those lanes that does not wait for its tenant's own limits. Where some
+// do, it reads only the deepest of the other lanes, so the age can be too low.
+func (v *View) oldestEligible(ctx context.Context, s *snapshot, lanes []subjects.Lane, oldestOfAll time.Duration) (oldest time.Duration, err error) {
+	eligible := slices.DeleteFunc(slices.Clone(lanes), func(lane subjects.Lane) bool { return s.plans.WaitsFor(lane.Tenant, s.now) != "" })
+	if len(eligible) == len(lanes) {
+		return oldestOfAll, nil
+	}
+	slices.SortFunc(eligible, func(a, b subjects.Lane) int { return cmp.Compare(s.waiting[b], s.waiting[a]) })
+	for _, lane := range eligible[:min(len(eligible), maxLanesRead)] {
+		age, err := v.oldest(ctx, s, lane)
+		if err != nil {
+			return 0, err
+		}
+		oldest = max(oldest, age)
+	}
+	return oldest, nil
 }

@@ -182,6 +182,7 @@ func TestATenantsOwnTermsChangeFieldByField(t *testing.T) {
 	want(acme(admin), "free", api.TenantLimits{RPM: 60, TPM: 900}, 9, false)
 	command(t, sluice, "tenants", "set", "acme", "--reset")
 	want(acme(admin), "pro", api.TenantLimits{}, 0, false)
+	wantText(t, command(t, sluice, "tenants", "set", "acme", "--hard"), "Budget: none", "has no amount")
 }
 
 func TestOtherTenantsCostNoWrite(t *testing.T) {
@@ -212,4 +213,28 @@ func TestAForecastCountsTheTenantsOwnRate(t *testing.T) {
 	if job.EstimatedStart == nil || time.Until(*job.EstimatedStart) < 5*time.Minute {
 		t.Errorf("the job is to start at %v", job.EstimatedStart)
 	}
+}
+
+func TestTheAgeThatAlertsUseLeavesOutJobsThatWaitForTheirOwnLimit(t *testing.T) {
+	t.Parallel()
+	sluice, provider := serve(t, onPlan("limits: {concurrency: 1}"))
+	client := sluice.Client().Model("narrow")
+	ages := func() (all, eligible float64) {
+		metrics := client.Metrics()
+		return metrics.Sum("sluice_queue_oldest_seconds"), metrics.Sum("sluice_queue_oldest_eligible_seconds")
+	}
+	client.Tenant("acme").Submit("runs")
+	running := provider.Next()
+	client.Tenant("acme").Submit("waits for its tenant")
+	awaitWaiting(t, client, 1, api.WaitsForConcurrency)
+	if all, eligible := ages(); all <= 0 || eligible != 0 {
+		t.Errorf("the ages are %v and %v", all, eligible)
+	}
+	client.Tenant("other").Submit("waits for the quota")
+	testbed.Eventually(t, "the other tenant's job to count", func() bool {
+		all, eligible := ages()
+		return 0 < eligible && eligible < all
+	})
+	provider.Handle(costHalfACent)
+	costHalfACent(running)
 }
