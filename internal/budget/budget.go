@@ -65,39 +65,39 @@ func Cost(used subjects.Consumption, estimate subjects.Outlay) subjects.Outlay {
 // IsHard reports whether calls must be reserved under the budget.
 func IsHard(b config.Budget) bool { return b.Hard && capsOf(b) != amounts{} }
 
-// Account is a copy of a tenant's state, brought up to one moment.
-type Account struct {
+// Balance is a copy of a tenant's state, brought up to one moment.
+type Balance struct {
 	subjects.BudgetState
 	now time.Time
 }
 
-// At returns the account as it stands now: in the present day and month, with the reservations of dead holders
+// At returns the balance as it stands now: in the present day and month, with the reservations of dead holders
 // charged, and with no less spent than the ledger has.
-func At(state subjects.BudgetState, ledger api.Spend, now time.Time) *Account {
-	a := &Account{BudgetState: state, now: now}
-	a.Holders = make(map[string]subjects.Holding, len(state.Holders)+1)
-	maps.Copy(a.Holders, state.Holders)
-	if today := dayOf(now); today > a.Day {
-		if !sameMonth(today, a.Day) {
-			a.Monthly = subjects.Outlay{}
+func At(state subjects.BudgetState, ledger api.Spend, now time.Time) *Balance {
+	b := &Balance{BudgetState: state, now: now}
+	b.Holders = make(map[string]subjects.Holding, len(state.Holders)+1)
+	maps.Copy(b.Holders, state.Holders)
+	if today := dayOf(now); today > b.Day {
+		if !sameMonth(today, b.Day) {
+			b.Monthly = subjects.Outlay{}
 		}
-		a.Day, a.Daily = today, subjects.Outlay{}
+		b.Day, b.Daily = today, subjects.Outlay{}
 	}
-	for name, h := range a.Holders {
+	for name, h := range b.Holders {
 		if h.Until.After(now) {
 			continue
 		}
-		a.charge(h.Open, h.Until)
-		a.Holders[name] = subjects.Holding{Charged: h.Charged.Plus(h.Open), Until: h.Until}
+		b.charge(h.Open, h.Until)
+		b.Holders[name] = subjects.Holding{Charged: h.Charged.Plus(h.Open), Until: h.Until}
 		if now.Sub(h.Until) > holderMemory {
-			delete(a.Holders, name)
+			delete(b.Holders, name)
 		}
 	}
 	// The ledger can have a call whose reservation is still open, and which must not count twice.
-	open := a.Reserved()
-	a.Daily = a.Daily.AtLeast(OutlayOf(ledger.DailyUSD, ledger.DailyTokens).Minus(open))
-	a.Monthly = a.Monthly.AtLeast(OutlayOf(ledger.MonthlyUSD, ledger.MonthlyTokens).Minus(open))
-	return a
+	open := b.Reserved()
+	b.Daily = b.Daily.AtLeast(OutlayOf(ledger.DailyUSD, ledger.DailyTokens).Minus(open))
+	b.Monthly = b.Monthly.AtLeast(OutlayOf(ledger.MonthlyUSD, ledger.MonthlyTokens).Minus(open))
+	return b
 }
 
 func dayOf(t time.Time) string { return t.UTC().Format(time.DateOnly) }
@@ -108,33 +108,33 @@ func sameMonth(a, b string) bool {
 }
 
 // charge adds to what is spent, in the periods that have not ended since then.
-func (a *Account) charge(amount subjects.Outlay, then time.Time) {
+func (b *Balance) charge(amount subjects.Outlay, then time.Time) {
 	day := dayOf(then)
-	if day == a.Day || !then.Before(a.now) {
-		day = a.Day // another worker's clock may have begun the next day already
-		a.Daily = a.Daily.Plus(amount).AtLeast(subjects.Outlay{})
+	if day == b.Day || !then.Before(b.now) {
+		day = b.Day // another worker's clock may have begun the next day already
+		b.Daily = b.Daily.Plus(amount).AtLeast(subjects.Outlay{})
 	}
-	if sameMonth(day, a.Day) {
-		a.Monthly = a.Monthly.Plus(amount).AtLeast(subjects.Outlay{})
+	if sameMonth(day, b.Day) {
+		b.Monthly = b.Monthly.Plus(amount).AtLeast(subjects.Outlay{})
 	}
 }
 
 // Hold replaces a holder's holding, and counts the change in what it has charged as spent.
-func (a *Account) Hold(holder string, h subjects.Holding) {
-	a.charge(h.Charged.Minus(a.Holders[holder].Charged), a.now)
-	a.Holders[holder] = h
+func (b *Balance) Hold(holder string, h subjects.Holding) {
+	b.charge(h.Charged.Minus(b.Holders[holder].Charged), b.now)
+	b.Holders[holder] = h
 }
 
 // Reserved sums the open reservations.
-func (a *Account) Reserved() (open subjects.Outlay) {
-	for _, h := range a.Holders {
+func (b *Balance) Reserved() (open subjects.Outlay) {
+	for _, h := range b.Holders {
 		open = open.Plus(h.Open)
 	}
 	return open
 }
 
 // Spent is what is spent in the present day and month.
-func (a *Account) Spent() api.Spend { return SpendOf(a.Daily, a.Monthly) }
+func (b *Balance) Spent() api.Spend { return SpendOf(b.Daily, b.Monthly) }
 
 // SpendOf returns amounts in the units of the API.
 func SpendOf(daily, monthly subjects.Outlay) api.Spend {
@@ -152,11 +152,11 @@ type Verdict struct {
 }
 
 // Judge says whether a call of that estimate may start.
-func (a *Account) Judge(b config.Budget, estimate subjects.Outlay) Verdict {
-	open := a.Reserved()
-	spent, reserved, wanted := amountsOf(a.Daily, a.Monthly), amountsOf(open, open), amountsOf(estimate, estimate)
+func (b *Balance) Judge(terms config.Budget, estimate subjects.Outlay) Verdict {
+	open := b.Reserved()
+	spent, reserved, wanted := amountsOf(b.Daily, b.Monthly), amountsOf(open, open), amountsOf(estimate, estimate)
 	verdict := Verdict{Fits: true}
-	for i, limit := range capsOf(b) {
+	for i, limit := range capsOf(terms) {
 		switch left := limit - spent[i]; {
 		case limit == 0:
 		case wanted[i] > left:
@@ -169,12 +169,12 @@ func (a *Account) Judge(b config.Budget, estimate subjects.Outlay) Verdict {
 }
 
 // Reserve is Judge, and adds an estimate that fits to a holding that Hold has made.
-func (a *Account) Reserve(holder string, b config.Budget, estimate subjects.Outlay) Verdict {
-	verdict := a.Judge(b, estimate)
+func (b *Balance) Reserve(holder string, terms config.Budget, estimate subjects.Outlay) Verdict {
+	verdict := b.Judge(terms, estimate)
 	if verdict.Fits {
-		h := a.Holders[holder]
+		h := b.Holders[holder]
 		h.Open = h.Open.Plus(estimate)
-		a.Holders[holder] = h
+		b.Holders[holder] = h
 	}
 	return verdict
 }

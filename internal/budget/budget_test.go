@@ -67,7 +67,7 @@ func TestHoldersThatStallAndRepeatThemselvesStayWithinTheBudget(t *testing.T) {
 		var state subjects.BudgetState
 		var holdings [3]subjects.Holding
 		var spent int64
-		write := func(i int) *Account {
+		write := func(i int) *Balance {
 			a := At(state, api.Spend{}, now)
 			holdings[i].Until = now.Add(time.Second)
 			a.Hold(fmt.Sprint(i), holdings[i])

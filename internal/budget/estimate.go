@@ -84,7 +84,8 @@ func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.
 			"the tenant has a hard budget in dollars, and the model %.100q has no price; its operator can give it one", target.Model).About("model")
 	}
 	if field := ceiling.Unclear; field != "" {
-		return subjects.Outlay{}, api.InvalidRequest.Refuse("the tenant has a hard budget, so %s must be a number, with its name in lower case", field).About(field)
+		return subjects.Outlay{}, api.InvalidRequest.Refuse(
+			"the tenant has a hard budget, so %s must be a number, with its name in lower case", field).About(field)
 	}
 	input, output := inputMargin*int64(job.InputTokens+ceiling.OtherBytes/bytesPerToken)+templateTokens, int64(0)
 	if job.Endpoint != string(wire.Embeddings) {

@@ -16,8 +16,8 @@ import (
 // maxHolders bounds the size of a tenant's state, which every call of that tenant rewrites.
 const maxHolders = 500
 
-// Account brings a tenant's hard budget up to now, and to the ledger's latest totals.
-func (p *Plans) Account(tenant string, state subjects.BudgetState, now time.Time) *budget.Account {
+// Balance brings a tenant's hard budget up to now, and to the ledger's latest totals.
+func (p *Plans) Balance(tenant string, state subjects.BudgetState, now time.Time) *budget.Balance {
 	p.mu.RLock()
 	totals := p.totals[tenant]
 	p.mu.RUnlock()
@@ -39,7 +39,7 @@ func (p *Plans) BudgetsUsed(now time.Time) map[string][len(budget.Kinds)]float64
 		if limit.Hard {
 			state = p.Use(tenant).Budget
 		}
-		used[tenant] = budget.Used(limit, p.Account(tenant, state, now).Spent())
+		used[tenant] = budget.Used(limit, p.Balance(tenant, state, now).Spent())
 	}
 	return used
 }
@@ -56,7 +56,7 @@ func (s *Service) AllowJob(record *subjects.Record) error {
 		record.Ceiling = budget.CeilingOf(record.Endpoint, record.Body)
 	}
 	cfg, job := s.settings.Current(), record.Job
-	account := s.Plans.Account(job.Tenant, s.Plans.Use(job.Tenant).Budget, time.Now())
+	balance := s.Plans.Balance(job.Tenant, s.Plans.Use(job.Tenant).Budget, time.Now())
 	var tooDear *api.Refusal
 	mayFit := false
 	for _, job.Member = range membersOf(cfg, job.Listed()) {
@@ -64,7 +64,7 @@ func (s *Service) AllowJob(record *subjects.Record) error {
 		if unbounded != nil { // even for one member, or the job would fail by chance
 			return unbounded
 		}
-		tooDear = account.Judge(limit, estimate).Refusal
+		tooDear = balance.Judge(limit, estimate).Refusal
 		mayFit = mayFit || tooDear == nil
 	}
 	if mayFit {
@@ -106,20 +106,20 @@ func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder s
 	if unbounded != nil {
 		return budget.Verdict{Refusal: unbounded}, nil
 	}
-	err = s.changeBudget(ctx, job.Tenant, func(account *budget.Account) bool {
-		holding, known := account.Holders[holder]
-		if !known && len(account.Holders) >= maxHolders {
+	err = s.changeBudget(ctx, job.Tenant, func(balance *budget.Balance) bool {
+		holding, known := balance.Holders[holder]
+		if !known && len(balance.Holders) >= maxHolders {
 			verdict = budget.Verdict{}
 			return false
 		}
 		holding.Until = until
-		account.Hold(holder, holding)
-		verdict = account.Reserve(holder, limit, estimate)
+		balance.Hold(holder, holding)
+		verdict = balance.Reserve(holder, limit, estimate)
 		if verdict == (budget.Verdict{}) {
-			account.KeptOutAt = time.Now().UTC()
+			balance.KeptOutAt = time.Now().UTC()
 		}
 		if !known && !verdict.Fits {
-			delete(account.Holders, holder)
+			delete(balance.Holders, holder)
 		}
 		return verdict.Refusal == nil
 	})
@@ -136,10 +136,10 @@ func (s *Service) SettleBudget(ctx context.Context, tenant, holder string, used 
 	for _, one := range used {
 		total = total.Plus(budget.Cost(one, subjects.Outlay{}))
 	}
-	return s.changeBudget(ctx, tenant, func(account *budget.Account) bool {
-		_, known := account.Holders[holder]
+	return s.changeBudget(ctx, tenant, func(balance *budget.Balance) bool {
+		_, known := balance.Holders[holder]
 		if known { // one that is forgotten was charged long ago, and the ledger's totals bring in any rest
-			account.Hold(holder, subjects.Holding{Charged: total, Until: time.Now().UTC()})
+			balance.Hold(holder, subjects.Holding{Charged: total, Until: time.Now().UTC()})
 		}
 		return known
 	})
@@ -153,19 +153,19 @@ func (s *Service) CannotReserve() *api.Refusal {
 	return nil
 }
 
-// changeBudget edits a tenant's account by compare-and-set. edit returns false to write nothing.
-func (s *Service) changeBudget(ctx context.Context, tenant string, edit func(*budget.Account) bool) error {
+// changeBudget edits a tenant's balance by compare-and-set. edit returns false to write nothing.
+func (s *Service) changeBudget(ctx context.Context, tenant string, edit func(*budget.Balance) bool) error {
 	for {
 		use, err := s.bus.TenantUse(ctx, tenant)
 		if err != nil {
 			return err
 		}
-		account := s.Plans.Account(tenant, use.Budget, time.Now())
-		changed := edit(account)
+		balance := s.Plans.Balance(tenant, use.Budget, time.Now())
+		changed := edit(balance)
 		if !changed {
 			return nil
 		}
-		use.Budget = account.BudgetState
+		use.Budget = balance.BudgetState
 		if err := s.bus.SwapTenantUse(ctx, tenant, &use); !errors.Is(err, subjects.ErrConflict) {
 			return err
 		}

@@ -46,8 +46,8 @@ func (h *Handlers) describeTenant(name string) (api.Tenant, error) {
 		StoredBytes: h.Jobs.Storage.Stored(name), MaxStoredBytes: int64(plan.MaxStored),
 	}
 	if budget.IsHard(caps) {
-		account := plans.Account(name, plans.Use(name).Budget, now)
-		tenant.Charged, tenant.Reserved = account.Spent(), budget.SpendOf(account.Reserved(), account.Reserved())
+		balance := plans.Balance(name, plans.Use(name).Budget, now)
+		tenant.Charged, tenant.Reserved = balance.Spent(), budget.SpendOf(balance.Reserved(), balance.Reserved())
 	}
 	return tenant, nil
 }

@@ -29,8 +29,8 @@ import (
 type Group struct {
 	// Capacity is worker.max_calls, which all the quotas draw on.
 	Capacity *limiter.Capacity
-	// Gates keep tenants inside their own limits and hard budgets.
-	Gates *tenants.Gates
+	// TenantLimiters keep tenants inside their own limits and hard budgets.
+	TenantLimiters *tenants.Limiters
 
 	node    *cluster.Node
 	router  *routing.Router
@@ -54,7 +54,7 @@ func NewGroup(node *cluster.Node, router *routing.Router, health *health.Tracker
 		recount: make(chan struct{}, 1), dispatchers: map[string]*dispatcher{},
 	}
 	g.backlog = newBacklog(node.Config(), g.access)
-	g.Gates = tenants.New(node, g.tenantChanged)
+	g.TenantLimiters = tenants.New(node, g.tenantChanged)
 	g.Capacity = limiter.NewCapacity(node.Settings, func() {
 		for _, d := range g.all() {
 			d.wakeIfBlocked()
@@ -85,12 +85,12 @@ func (g *Group) Wait() {
 	for _, d := range g.all() {
 		d.limiter.Flush()
 	}
-	g.Gates.Flush()
+	g.TenantLimiters.Flush()
 }
 
 func (g *Group) reconfigure() {
 	g.backlog.reconfigure(g.node.Config())
-	g.Gates.Reconfigure()
+	g.TenantLimiters.Reconfigure()
 	for _, d := range g.all() {
 		d.limiter.Reconfigure()
 		d.wake()
@@ -163,7 +163,7 @@ func (g *Group) all() []*dispatcher {
 }
 
 func (g *Group) retireIdle() {
-	g.Gates.RetireIdle()
+	g.TenantLimiters.RetireIdle()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for quota, d := range g.dispatchers {

@@ -44,7 +44,7 @@ func (g *Group) Offer(job *subjects.Job) {
 			if permit == nil {
 				continue
 			}
-			pass, hasRoom := g.Gates.TakeFor(job)
+			pass, hasRoom := g.TenantLimiters.TakeFor(job)
 			if hasRoom {
 				c.Dispatcher, c.Pass = t.dispatcher, pass
 				c.Run(permit, probe)
@@ -62,7 +62,7 @@ func (g *Group) Offer(job *subjects.Job) {
 // takers lists the quotas that an offered job may go to without passing its turn, in the order to ask them.
 func (g *Group) takers(job *subjects.Job) (takers []taker) {
 	cfg, target, lane := g.router.Current(), job.Listed(), job.Lane()
-	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) || g.Gates.HoldsBack(lane) {
+	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) || g.TenantLimiters.HoldsBack(lane) {
 		return nil
 	}
 	consider := func(d *dispatcher, member *subjects.Member) {

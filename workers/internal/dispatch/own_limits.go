@@ -65,7 +65,7 @@ func (d *dispatcher) takePass(permit *limiter.Permit, lane subjects.Lane) (*tena
 	if !permit.AllowsCall() {
 		return nil, true
 	}
-	return d.group.Gates.Take(lane.Tenant)
+	return d.group.TenantLimiters.Take(lane.Tenant)
 }
 
 // affordable leaves out the members of a pool that are too dear for the job's hard budget. If no other is up, it
@@ -77,7 +77,7 @@ func (g *Group) affordable(job *subjects.Job, members []member) []member {
 	bound := *job
 	within := slices.DeleteFunc(slices.Clone(members), func(m member) bool {
 		bound.Member = m.chosen()
-		return !g.Gates.Affords(&bound)
+		return !g.TenantLimiters.Affords(&bound)
 	})
 	if slices.ContainsFunc(within, func(m member) bool { return !m.down }) {
 		return within

@@ -30,7 +30,7 @@ func (g *Group) access(cfg *config.Config, lane subjects.Lane) (terms []access) 
 	} else {
 		terms = []access{{quota: routing.QuotasServing(cfg, lane.Quota)[0], open: !g.closed(lane)}}
 	}
-	heldBack := g.Gates.HoldsBack(lane)
+	heldBack := g.TenantLimiters.HoldsBack(lane)
 	for i := range terms {
 		terms[i].heldBack = heldBack
 	}

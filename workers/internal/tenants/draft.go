@@ -12,7 +12,7 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/quota"
 )
 
-// draft is a copy of a tenant's state, with all that its gate has not written yet.
+// draft is a copy of a tenant's state, with all that its limiter has not written yet.
 type draft struct {
 	subjects.TenantUse
 	holder string
@@ -20,24 +20,24 @@ type draft struct {
 	lease  time.Duration
 	limits api.Limits
 	budget config.Budget
-	// account is nil unless the tenant has a hard budget, or this gate has reserved under one.
-	account *budget.Account
-	// slots is how many this gate holds.
+	// balance is nil unless the tenant has a hard budget, or this limiter has reserved under one.
+	balance *budget.Balance
+	// slots is how many this limiter holds.
 	slots int
 }
 
-// newDraft needs g.mu.
-func (g *gate) newDraft() *draft {
-	plans := g.node.Jobs.Plans
-	if latest := plans.Use(g.tenant); latest.Revision != g.heard {
-		g.heard = latest.Revision
-		if latest.Revision > g.state.Revision {
-			g.state = latest
+// newDraft needs l.mu.
+func (l *limiter) newDraft() *draft {
+	plans := l.node.Jobs.Plans
+	if latest := plans.Use(l.tenant); latest.Revision != l.heard {
+		l.heard = latest.Revision
+		if latest.Revision > l.state.Revision {
+			l.state = latest
 		}
 	}
-	plan := plans.Of(g.tenant)
+	plan := plans.Of(l.tenant)
 	d := &draft{
-		TenantUse: g.state, holder: g.holder, now: g.node.Clock.Now(), lease: g.node.Lease(), slots: g.slots,
+		TenantUse: l.state, holder: l.holder, now: l.node.Clock.Now(), lease: l.node.Lease(), slots: l.slots,
 		limits: limitsOf(plan), budget: plan.Budget,
 	}
 	d.Meter.Slots = maps.Clone(d.Meter.Slots)
@@ -46,19 +46,19 @@ func (g *gate) newDraft() *draft {
 	} else if ahead > 0 {
 		d.now = d.Meter.At
 	}
-	if g.owed != (quota.Cost{}) {
-		quota.Correct(&d.Meter, d.limits, g.owed, d.now)
+	if l.owed != (quota.Cost{}) {
+		quota.Correct(&d.Meter, d.limits, l.owed, d.now)
 	}
 	// What was spent under higher limits must not hold the tenant back for long under these.
 	limits.CutDebt(&d.Meter, d.limits)
 	d.Meter.Spent.Requests = min(d.Meter.Spent.Requests, quota.Capacity(d.limits)[quota.Requests]+1)
 
-	if budget.IsHard(d.budget) || g.holding != (subjects.Holding{}) {
-		d.account = plans.Account(g.tenant, d.Budget, d.now)
-		if _, remembered := d.account.Holders[d.holder]; !remembered {
-			d.account.Holders[d.holder] = subjects.Holding{Charged: g.written}
+	if budget.IsHard(d.budget) || l.holding != (subjects.Holding{}) {
+		d.balance = plans.Balance(l.tenant, d.Budget, d.now)
+		if _, remembered := d.balance.Holders[d.holder]; !remembered {
+			d.balance.Holders[d.holder] = subjects.Holding{Charged: l.written}
 		}
-		d.account.Hold(d.holder, subjects.Holding{Open: g.holding.Open, Charged: g.holding.Charged, Until: d.now.Add(d.lease)})
+		d.balance.Hold(d.holder, subjects.Holding{Open: l.holding.Open, Charged: l.holding.Charged, Until: d.now.Add(d.lease)})
 	}
 	return d
 }
@@ -88,7 +88,7 @@ func (d *draft) judge(estimate subjects.Outlay) budget.Verdict {
 	if !budget.IsHard(d.budget) {
 		return budget.Verdict{Fits: true}
 	}
-	return d.account.Judge(d.budget, estimate)
+	return d.balance.Judge(d.budget, estimate)
 }
 
 // grant answers a request, and reports whether that has changed the draft.
@@ -97,12 +97,12 @@ func (d *draft) grant(r *request) (changed bool) {
 	if wait, _ := d.roomIn(); r.rates != nil && wait > 0 {
 		return false
 	}
-	if r.estimate != nil && d.account != nil {
-		verdict := d.account.Reserve(d.holder, d.budget, *r.estimate)
+	if r.estimate != nil && d.balance != nil {
+		verdict := d.balance.Reserve(d.holder, d.budget, *r.estimate)
 		r.refusal, r.keptOut = verdict.Refusal, verdict == budget.Verdict{}
 		// Edges and keepers must learn why the job waits, but need not be told again for each one.
-		if r.keptOut && d.now.Sub(d.account.KeptOutAt) > lookAgainAfter/2 {
-			d.account.KeptOutAt = d.now
+		if r.keptOut && d.now.Sub(d.balance.KeptOutAt) > lookAgainAfter/2 {
+			d.balance.KeptOutAt = d.now
 			return true
 		}
 		if !verdict.Fits {
@@ -131,8 +131,8 @@ func (d *draft) finish() subjects.TenantUse {
 	case d.WaitsUntil.After(d.now):
 		d.WaitsUntil = d.now
 	}
-	if d.account != nil {
-		d.Budget = d.account.BudgetState
+	if d.balance != nil {
+		d.Budget = d.balance.BudgetState
 	}
 	return d.TenantUse
 }

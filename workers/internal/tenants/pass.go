@@ -15,7 +15,7 @@ import (
 // Pass is one call's part of its tenant's limits and hard budget. It belongs to one goroutine at a time, and must be
 // closed by Return or Finish. Closing it again does nothing. A tenant with neither has a nil Pass, whose methods do nothing.
 type Pass struct {
-	gate *gate
+	limiter *limiter
 	// limited is set if it has taken rates, which are what it has taken.
 	limited  bool
 	rates    quota.Cost
@@ -27,43 +27,43 @@ type Pass struct {
 }
 
 // Take grants a pass for the tenant's next job, which is not known yet. It reports false if the tenant has no room.
-func (gs *Gates) Take(tenant string) (*Pass, bool) {
-	g := gs.use(tenant)
-	if g == nil {
+func (ls *Limiters) Take(tenant string) (*Pass, bool) {
+	l := ls.use(tenant)
+	if l == nil {
 		return nil, true
 	}
-	g.mu.Lock()
-	mean := g.estimator.Mean()
-	g.mu.Unlock()
-	return g.take(mean, nil)
+	l.mu.Lock()
+	mean := l.estimator.Mean()
+	l.mu.Unlock()
+	return l.take(mean, nil)
 }
 
 // TakeFor is Take and Fit in one write, for a job that is offered. If it reports false, the job must be queued.
-func (gs *Gates) TakeFor(job *subjects.Job) (*Pass, bool) {
-	g := gs.use(job.Tenant)
-	if g == nil {
+func (ls *Limiters) TakeFor(job *subjects.Job) (*Pass, bool) {
+	l := ls.use(job.Tenant)
+	if l == nil {
 		return nil, true
 	}
-	estimate, refusal := g.estimate(job)
+	estimate, refusal := l.estimate(job)
 	if refusal != nil {
 		return nil, false
 	}
-	p, granted := g.take(g.ratesOf(job), estimate)
+	p, granted := l.take(l.ratesOf(job), estimate)
 	if granted {
 		p.size = sizeOf(job)
 	}
 	return p, granted
 }
 
-func (g *gate) take(rates quota.Cost, estimate *subjects.Outlay) (*Pass, bool) {
-	p, r := &Pass{gate: g}, &request{estimate: estimate}
+func (l *limiter) take(rates quota.Cost, estimate *subjects.Outlay) (*Pass, bool) {
+	p, r := &Pass{limiter: l}, &request{estimate: estimate}
 	// Without the permission, limits are off and status says so. That is better than jobs that wait for ever.
-	p.limited = g.node.Jobs.Plans.Of(g.tenant).Limits != config.TenantLimits{} && g.node.Bus.MissingTenantPermission() == ""
+	p.limited = l.node.Jobs.Plans.Of(l.tenant).Limits != config.TenantLimits{} && l.node.Bus.MissingTenantPermission() == ""
 	if p.limited {
 		p.rates, r.rates = rates, &rates
 	}
 	if r.rates != nil || r.estimate != nil {
-		g.ask(r)
+		l.ask(r)
 		if !r.granted {
 			return nil, false
 		}
@@ -72,9 +72,9 @@ func (g *gate) take(rates quota.Cost, estimate *subjects.Outlay) (*Pass, bool) {
 	if estimate != nil {
 		p.reserved = *estimate
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.passes++
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.passes++
 	return p, true
 }
 
@@ -82,41 +82,41 @@ func sizeOf(job *subjects.Job) quota.Size {
 	return quota.Size{Input: job.InputTokens, MaxOutput: job.MaxOutputTokens, NoOutput: job.Endpoint == string(wire.Embeddings)}
 }
 
-func (g *gate) ratesOf(job *subjects.Job) quota.Cost {
-	inForce := limitsOf(g.node.Jobs.Plans.Of(g.tenant))
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	rates := g.estimator.Cost(sizeOf(job), inForce, 0)
-	g.estimator.Saw(rates)
+func (l *limiter) ratesOf(job *subjects.Job) quota.Cost {
+	inForce := limitsOf(l.node.Jobs.Plans.Of(l.tenant))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	rates := l.estimator.Cost(sizeOf(job), inForce, 0)
+	l.estimator.Saw(rates)
 	return rates
 }
 
 // estimate is what to reserve for a job. It is nil unless the tenant has a hard budget.
-func (g *gate) estimate(job *subjects.Job) (*subjects.Outlay, *api.Refusal) {
-	limit := g.node.Jobs.Plans.Of(g.tenant).Budget
+func (l *limiter) estimate(job *subjects.Job) (*subjects.Outlay, *api.Refusal) {
+	limit := l.node.Jobs.Plans.Of(l.tenant).Budget
 	if !budget.IsHard(limit) {
 		return nil, nil
 	}
-	if why := g.node.Jobs.CannotReserve(); why != nil {
+	if why := l.node.Jobs.CannotReserve(); why != nil {
 		return nil, why
 	}
-	estimate, refusal := budget.Estimate(g.node.Config(), limit, job)
+	estimate, refusal := budget.Estimate(l.node.Config(), limit, job)
 	return &estimate, refusal
 }
 
 // Affords reports whether a job's call to its current target fits beside what its tenant has spent. It reserves nothing.
-func (gs *Gates) Affords(job *subjects.Job) bool {
-	g := gs.find(job.Tenant)
-	if g == nil {
+func (ls *Limiters) Affords(job *subjects.Job) bool {
+	l := ls.find(job.Tenant)
+	if l == nil {
 		return true
 	}
-	estimate, refusal := g.estimate(job)
+	estimate, refusal := l.estimate(job)
 	if estimate == nil || refusal != nil {
 		return refusal == nil
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.newDraft().judge(*estimate).Refusal == nil
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.newDraft().judge(*estimate).Refusal == nil
 }
 
 // Fit changes the pass to the job that was pulled from a lane, and reserves its largest cost. If the job must wait,
@@ -125,17 +125,17 @@ func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
 	if p == nil {
 		return budget.Verdict{Fits: true}
 	}
-	g := p.gate
-	estimate, refusal := g.estimate(job)
+	l := p.limiter
+	estimate, refusal := l.estimate(job)
 	if refusal != nil {
 		return budget.Verdict{Refusal: refusal}
 	}
 	p.size = sizeOf(job)
 	if estimate != nil {
 		r := &request{estimate: estimate}
-		g.ask(r)
+		l.ask(r)
 		if r.keptOut {
-			g.keepOut(lane, *estimate)
+			l.keepOut(lane, *estimate)
 		}
 		if !r.granted {
 			return budget.Verdict{Refusal: r.refusal}
@@ -143,29 +143,29 @@ func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
 		p.reserved = *estimate
 	}
 	if p.limited {
-		rates := g.ratesOf(job)
-		g.mu.Lock()
+		rates := l.ratesOf(job)
+		l.mu.Lock()
 		p.correct(rates)
-		g.mu.Unlock()
-		g.review()
+		l.mu.Unlock()
+		l.review()
 	}
 	return budget.Verdict{Fits: true}
 }
 
-func (g *gate) keepOut(lane subjects.Lane, estimate subjects.Outlay) {
-	g.mu.Lock()
-	g.keptOut[lane] = waiter{estimate, time.Now().Add(lookAgainAfter)}
-	g.reviewLocked()
-	g.mu.Unlock()
-	g.gates.changed(g.tenant)
+func (l *limiter) keepOut(lane subjects.Lane, estimate subjects.Outlay) {
+	l.mu.Lock()
+	l.keptOut[lane] = waiter{estimate, time.Now().Add(lookAgainAfter)}
+	l.reviewLocked()
+	l.mu.Unlock()
+	l.limiters.changed(l.tenant)
 }
 
-// correct changes what the pass has taken of the rates. It needs the gate's lock.
+// correct changes what the pass has taken of the rates. It needs the limiter's lock.
 func (p *Pass) correct(rates quota.Cost) {
-	g := p.gate
-	inForce := limitsOf(g.node.Jobs.Plans.Of(g.tenant))
+	l := p.limiter
+	inForce := limitsOf(l.node.Jobs.Plans.Of(l.tenant))
 	if p.limited && (!rates.Covers(p.rates, inForce) || !p.rates.Covers(rates, inForce)) {
-		g.owed, g.dirty = g.owed.Plus(1, rates.Plus(-1, p.rates)), true
+		l.owed, l.dirty = l.owed.Plus(1, rates.Plus(-1, p.rates)), true
 	}
 	p.rates = rates
 }
@@ -197,28 +197,28 @@ func (p *Pass) Finish(result *provider.Result, used subjects.Consumption) {
 		}
 		p.correct(rates)
 		if result.Kind == provider.Answered {
-			p.gate.estimator.Charged(p.size, wire.Usage{Input: used.InputTokens, Output: used.OutputTokens})
+			p.limiter.estimator.Charged(p.size, wire.Usage{Input: used.InputTokens, Output: used.OutputTokens})
 		}
 		return budget.Cost(used, p.reserved)
 	})
 }
 
-// close runs settle with the gate's lock. The write that follows is not waited for.
+// close runs settle with the limiter's lock. The write that follows is not waited for.
 func (p *Pass) close(settle func() (cost subjects.Outlay)) {
 	if p == nil || p.closed {
 		return
 	}
 	p.closed = true
-	g := p.gate
-	defer g.review()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.passes--
+	l := p.limiter
+	defer l.review()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.passes--
 	cost := settle()
 	if p.reserved != (subjects.Outlay{}) {
-		g.holding.Open, g.holding.Charged, g.dirty = g.holding.Open.Minus(p.reserved), g.holding.Charged.Plus(cost), true
+		l.holding.Open, l.holding.Charged, l.dirty = l.holding.Open.Minus(p.reserved), l.holding.Charged.Plus(cost), true
 	}
 	if p.hasSlot {
-		g.slots, g.dirty = g.slots-1, true
+		l.slots, l.dirty = l.slots-1, true
 	}
 }

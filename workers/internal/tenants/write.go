@@ -26,63 +26,63 @@ type request struct {
 }
 
 // ask returns once the request is answered, and all that happened before it is written.
-func (g *gate) ask(r *request) {
+func (l *limiter) ask(r *request) {
 	r.done = make(chan struct{})
-	g.mu.Lock()
-	g.pending = append(g.pending, r)
-	g.startWriting()
-	g.mu.Unlock()
+	l.mu.Lock()
+	l.pending = append(l.pending, r)
+	l.startWriting()
+	l.mu.Unlock()
 	<-r.done
 }
 
-// startWriting needs g.mu.
-func (g *gate) startWriting() {
-	if !g.writing {
-		g.writing = true
-		go g.writeOnce()
+// startWriting needs l.mu.
+func (l *limiter) startWriting() {
+	if !l.writing {
+		l.writing = true
+		go l.writeOnce()
 	}
 }
 
-func (g *gate) writeOnce() {
-	g.mu.Lock()
-	requests, dirty := g.pending, g.dirty
-	g.pending, g.dirty = nil, false
-	g.mu.Unlock()
+func (l *limiter) writeOnce() {
+	l.mu.Lock()
+	requests, dirty := l.pending, l.dirty
+	l.pending, l.dirty = nil, false
+	l.mu.Unlock()
 
-	ctx, cancel := context.WithTimeout(g.node.Running, writeTimeout)
+	ctx, cancel := context.WithTimeout(l.node.Running, writeTimeout)
 	defer cancel()
-	err := g.tryWrite(ctx, requests, dirty)
+	err := l.tryWrite(ctx, requests, dirty)
 	for errors.Is(err, subjects.ErrConflict) {
-		err = g.reload(ctx)
+		err = l.reload(ctx)
 		if err == nil {
-			err = g.tryWrite(ctx, requests, true) // the winner may be this same write, whose reply was lost
+			err = l.tryWrite(ctx, requests, true) // the winner may be this same write, whose reply was lost
 		}
 	}
-	g.node.Warn("write a tenant's use", err)
+	l.node.Warn("write a tenant's use", err)
 
-	g.mu.Lock()
+	l.mu.Lock()
 	if err != nil {
 		// It may have been stored, with slots and reservations that nobody has. The next write puts that right.
-		g.dirty, g.retryAt = true, time.Now().Add(writeTimeout)
+		l.dirty, l.retryAt = true, time.Now().Add(writeTimeout)
 		for _, r := range requests {
 			r.granted = false
 		}
 	}
-	g.writing = false
-	if len(g.pending) > 0 {
-		g.startWriting()
+	l.writing = false
+	if len(l.pending) > 0 {
+		l.startWriting()
 	}
-	g.mu.Unlock()
-	g.review() // before the answer, so that a dispatcher that is refused does not pick the same lane again
+	l.mu.Unlock()
+	l.review() // before the answer, so that a dispatcher that is refused does not pick the same lane again
 	for _, r := range requests {
 		close(r.done)
 	}
 }
 
-func (g *gate) tryWrite(ctx context.Context, requests []*request, dirty bool) error {
-	g.mu.Lock()
-	d, paid, charged := g.newDraft(), g.owed, g.holding.Charged
-	g.mu.Unlock()
+func (l *limiter) tryWrite(ctx context.Context, requests []*request, dirty bool) error {
+	l.mu.Lock()
+	d, paid, charged := l.newDraft(), l.owed, l.holding.Charged
+	l.mu.Unlock()
 	for _, r := range requests {
 		changed := d.grant(r)
 		dirty = dirty || changed
@@ -91,38 +91,38 @@ func (g *gate) tryWrite(ctx context.Context, requests []*request, dirty bool) er
 		return nil
 	}
 	next, began := d.finish(), time.Now()
-	err := g.node.Bus.SwapTenantUse(ctx, g.tenant, &next)
+	err := l.node.Bus.SwapTenantUse(ctx, l.tenant, &next)
 
-	g.mu.Lock()
-	defer g.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if err != nil {
 		if !errors.Is(err, subjects.ErrConflict) { // a refund made twice would break the limit
-			g.owed = g.owed.Less(quota.Cost{})
+			l.owed = l.owed.Less(quota.Cost{})
 		}
 		return err
 	}
-	if next.Revision > g.state.Revision {
-		g.state = next
+	if next.Revision > l.state.Revision {
+		l.state = next
 	}
-	g.owed, g.written, g.renewAt = g.owed.Plus(-1, paid), charged, began.Add(d.lease/3)
+	l.owed, l.written, l.renewAt = l.owed.Plus(-1, paid), charged, began.Add(d.lease/3)
 	for _, r := range requests {
 		if r.tookSlot {
-			g.slots++
+			l.slots++
 		}
 		if r.granted && r.estimate != nil {
-			g.holding.Open = g.holding.Open.Plus(*r.estimate)
+			l.holding.Open = l.holding.Open.Plus(*r.estimate)
 		}
 	}
 	return nil
 }
 
-// reload takes the stored state even if it is older than the one that the gate has, as it is after a power cut.
-func (g *gate) reload(ctx context.Context) error {
-	state, err := g.node.Bus.TenantUse(ctx, g.tenant)
+// reload takes the stored state even if it is older than the one that the limiter has, as it is after a power cut.
+func (l *limiter) reload(ctx context.Context) error {
+	state, err := l.node.Bus.TenantUse(ctx, l.tenant)
 	if err == nil {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.state = state
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.state = state
 	}
 	return err
 }

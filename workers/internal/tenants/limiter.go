@@ -16,14 +16,14 @@ import (
 // has died, or that the job at the lane's head was cancelled.
 const lookAgainAfter = 400 * time.Millisecond
 
-// gate is one worker's access to one tenant's state.
-type gate struct {
-	gates  *Gates
-	node   *cluster.Node
-	tenant string
-	// holder is this gate's name in the state.
+// limiter is one worker's access to one tenant's state.
+type limiter struct {
+	limiters *Limiters
+	node     *cluster.Node
+	tenant   string
+	// holder is this limiter's name in the state.
 	holder string
-	// usedAt is guarded by the lock of Gates.
+	// usedAt is guarded by the lock of Limiters.
 	usedAt time.Time
 
 	mu    sync.Mutex
@@ -35,7 +35,7 @@ type gate struct {
 	passes, slots int
 	// owed is what calls have used of the rates beyond what was written. It can be negative.
 	owed quota.Cost
-	// holding is this gate's part of the budget, and written the Charged that its last write stored.
+	// holding is this limiter's part of the budget, and written the Charged that its last write stored.
 	holding subjects.Holding
 	written subjects.Outlay
 
@@ -56,42 +56,42 @@ type waiter struct {
 	until    time.Time
 }
 
-func newGate(gs *Gates, tenant, holder string) *gate {
-	g := &gate{gates: gs, node: gs.node, tenant: tenant, holder: holder, keptOut: map[subjects.Lane]waiter{}}
-	g.estimator.Counting.Configured = config.CountActual
-	g.timer = time.AfterFunc(time.Hour, g.review)
-	g.timer.Stop()
-	return g
+func newLimiter(ls *Limiters, tenant, holder string) *limiter {
+	l := &limiter{limiters: ls, node: ls.node, tenant: tenant, holder: holder, keptOut: map[subjects.Lane]waiter{}}
+	l.estimator.Counting.Configured = config.CountActual
+	l.timer = time.AfterFunc(time.Hour, l.review)
+	l.timer.Stop()
+	return l
 }
 
-func (g *gate) idle() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.passes+len(g.keptOut) == 0 && !g.full && !g.dirty && !g.writing
+func (l *limiter) idle() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.passes+len(l.keptOut) == 0 && !l.full && !l.dirty && !l.writing
 }
 
 // review follows any change: it starts a write if one is due, and holds the tenant's lanes back or lets them go.
-func (g *gate) review() {
-	g.mu.Lock()
-	changed := g.reviewLocked()
-	g.mu.Unlock()
+func (l *limiter) review() {
+	l.mu.Lock()
+	changed := l.reviewLocked()
+	l.mu.Unlock()
 	if changed {
-		g.gates.changed(g.tenant)
+		l.limiters.changed(l.tenant)
 	}
 }
 
-func (g *gate) reviewLocked() (changed bool) {
-	d, now := g.newDraft(), time.Now()
+func (l *limiter) reviewLocked() (changed bool) {
+	d, now := l.newDraft(), time.Now()
 	next := time.Hour
 	soon := func(wait time.Duration) { next = min(next, max(wait, time.Millisecond)) }
 
 	wait, _ := d.roomIn()
-	wait = max(wait, g.retryAt.Sub(now))
-	changed, g.full = g.full != (wait > 0), wait > 0
-	if g.full {
+	wait = max(wait, l.retryAt.Sub(now))
+	changed, l.full = l.full != (wait > 0), wait > 0
+	if l.full {
 		soon(wait)
 	}
-	maps.DeleteFunc(g.keptOut, func(_ subjects.Lane, w waiter) bool {
+	maps.DeleteFunc(l.keptOut, func(_ subjects.Lane, w waiter) bool {
 		over := !now.Before(w.until) || d.judge(w.estimate) != budget.Verdict{}
 		if !over {
 			soon(w.until.Sub(now))
@@ -100,20 +100,20 @@ func (g *gate) reviewLocked() (changed bool) {
 		return over
 	})
 
-	if g.slots > 0 || g.holding.Open != (subjects.Outlay{}) {
-		if now.Before(g.renewAt) {
-			soon(g.renewAt.Sub(now))
-		} else if !g.writing {
-			g.dirty = true
+	if l.slots > 0 || l.holding.Open != (subjects.Outlay{}) {
+		if now.Before(l.renewAt) {
+			soon(l.renewAt.Sub(now))
+		} else if !l.writing {
+			l.dirty = true
 		}
 	}
-	if g.dirty && now.Before(g.retryAt) {
-		soon(g.retryAt.Sub(now))
-	} else if g.dirty {
-		g.startWriting()
+	if l.dirty && now.Before(l.retryAt) {
+		soon(l.retryAt.Sub(now))
+	} else if l.dirty {
+		l.startWriting()
 	}
-	if next < time.Hour && g.node.Running.Err() == nil {
-		g.timer.Reset(next)
+	if next < time.Hour && l.node.Running.Err() == nil {
+		l.timer.Reset(next)
 	}
 	return changed
 }
