@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 )
@@ -25,12 +26,35 @@ func (d *dispatcher) isDown(endpoint subjects.Endpoint, tenant string) bool {
 	return d.group.health.IsDown(d.account, tenant) || d.group.health.IsDown(endpoint, tenant)
 }
 
-// Obstacle says what keeps a lane's jobs from running for long. It is nil if any of its quotas can run them.
-func (g *Group) Obstacle(lane subjects.Lane) lifecycle.Event {
-	return obstacleOf(g.laneMembers(g.node.Config(), lane), lane.Tenant)
+// Obstacle says what keeps a queued job from running for long, or is nil. blocked is false if its lane is being served.
+func (g *Group) Obstacle(queued subjects.Queued) (obstacle lifecycle.Event, blocked bool) {
+	cfg, lane := g.node.Config(), queued.Lane()
+	if obstacle := obstacleOf(g.laneMembers(cfg, lane), lane.Tenant); obstacle != nil {
+		return obstacle, true
+	}
+	if g.probesHoldAllSlots(cfg, lane) {
+		return g.health.Obstacle(queued.Destination(), lane.Tenant), true
+	}
+	return nil, false
 }
 
-// Blocked returns filters for the lanes whose members are all down, or closed for long.
+// probesHoldAllSlots reports whether a lane's quota has no slot left beside its open probes. In a lane that several
+// models share, the dispatcher then cannot pull the jobs that should move on, however long a probe hangs.
+func (g *Group) probesHoldAllSlots(cfg *config.Config, lane subjects.Lane) bool {
+	if lane.InPool() {
+		return false
+	}
+	d, probes := g.laneMembers(cfg, lane)[0].dispatcher, 0
+	for endpoint, health := range g.node.Controls.Current().Endpoints {
+		if health.Down() && health.Prober != "" && cfg.QuotaName(endpoint.Provider, endpoint.Model) == d.quota {
+			probes++
+		}
+	}
+	slots := d.limiter.Slots()
+	return slots > 0 && probes >= slots
+}
+
+// Blocked returns filters for the lanes whose members are all down, closed for long, or busy with probes.
 func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error) {
 	cfg := g.node.Config()
 	for _, queue := range g.backlog.queues() {
@@ -45,7 +69,7 @@ func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error
 			serves := func(m member) bool {
 				return !m.paused && !m.down && m.dispatcher.obstacle(m.endpoint, queue.Tenant) == nil
 			}
-			if !slices.ContainsFunc(g.laneMembers(cfg, queue), serves) {
+			if !slices.ContainsFunc(g.laneMembers(cfg, queue), serves) || g.probesHoldAllSlots(cfg, queue) {
 				filters = append(filters, queue)
 				break
 			}

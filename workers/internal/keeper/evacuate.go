@@ -50,11 +50,14 @@ func (k *Keeper) evacuateQueue(ctx context.Context, queue subjects.Lane, after *
 			return false, err
 		}
 		if !k.node.Paused(queued.Lane()) {
-			obstacle := k.queues.Obstacle(queued.Lane())
-			if obstacle == nil { // a probe is due, and this job may make it
+			obstacle, blocked := k.queues.Obstacle(queued)
+			if !blocked { // a probe is due, and this job may make it
 				return false, nil
 			}
-			if err := k.evacuateJob(ctx, queued, obstacle); err != nil {
+			if obstacle != nil {
+				err = k.evacuateJob(ctx, queued, obstacle)
+			}
+			if err != nil {
 				return false, err
 			}
 		}

@@ -24,9 +24,10 @@ import (
 type Queues interface {
 	// InUse reports whether any job is queued.
 	InUse() bool
-	// Blocked returns filters for the lanes that may have an Obstacle, which is the event that their jobs meet, or nil.
+	// Blocked returns filters for the lanes whose jobs may have an Obstacle.
 	Blocked(ctx context.Context) ([]subjects.Lane, error)
-	Obstacle(lane subjects.Lane) lifecycle.Event
+	// Obstacle is the event that a job meets, or nil. blocked is false if its lane is being served.
+	Obstacle(queued subjects.Queued) (obstacle lifecycle.Event, blocked bool)
 }
 
 // Keeper is one worker's keeper.

@@ -43,6 +43,9 @@ func compare(t *testing.T, sluice *testbed.Sluice, direct, through tour) {
 		if wanted.Text == "" || wanted.Status != http.StatusOK && wanted.Status != http.StatusBadRequest {
 			t.Errorf("%s: the server itself gives %+v", name, wanted)
 		}
+		if name == "refused messages "+viaOpenAI { // a translated refusal starts with Anthropic's words for it
+			wanted.Text = "prompt is too long: " + wanted.Text
+		}
 		if through[name] != wanted {
 			t.Errorf("%s: got %+v, and from the server itself %+v", name, through[name], wanted)
 		}

@@ -51,6 +51,21 @@ func TestJobsGoRoundAProviderThatIsDown(t *testing.T) {
 	})
 }
 
+func TestKeptJobsGoRoundAProbeThatHangsInTheOnlySlot(t *testing.T) {
+	t.Parallel()
+	r := start(t)
+	r.main.Handle(unavailable)
+	r.backup.Handle(answerWith("saved"))
+	for range 10 {
+		r.Chat("fault").Want(http.StatusOK)
+	}
+	testbed.Eventually(t, "the outage", func() bool { return isDown(r.Client) })
+	r.main.Handle(nil)
+	r.Model("gpt").Submit("has no other target")
+	r.main.Next()
+	want(t, "outcome", kept(r.Client, "behind the probe")(), outcome{Provider: "backup", Attempts: 1, Text: "saved"})
+}
+
 func TestOneProbeAtATimeAmongWorkersAndKeptJobsSpendNoAttempts(t *testing.T) {
 	t.Parallel()
 	provider := testbed.NewProvider(t)

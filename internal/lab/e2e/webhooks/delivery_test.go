@@ -120,7 +120,7 @@ func TestAFullBacklogGivesUpItsOldestEvents(t *testing.T) {
 	endJobs(client, 3)
 	awaitStatus(t, client, "app", "the first events", func(w api.WebhookStatus) bool { return w.Backlog == 3 })
 	newest := endJobs(client, 5)
-	awaitStatus(t, client, "app", "what was given up", func(w api.WebhookStatus) bool { return w.Backlog == 5 && w.GivenUp == 3 })
+	awaitStatus(t, client, "app", "what was given up", func(w api.WebhookStatus) bool { return w.Backlog == 5 && w.GivenUp == 3 && w.Error != "" })
 	if counted := client.Metrics().Sum("sluice_webhook_given_up_total", `webhook="app"`); counted != 3 {
 		t.Errorf("the metric counts %v", counted)
 	}
