@@ -1,16 +1,19 @@
 package config
 
 import (
+	"regexp"
+
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // Node is a value in a YAML file of any shape, with its aliases followed.
 type Node struct {
-	// Key is the node's own in its mapping.
+	// Key is set for a value in a mapping.
 	Key  string
 	Line int
 	Kind NodeKind
-	// Text is a scalar's. Children are a list's items or a mapping's values.
+	// Text is set for a scalar. Children are a list's items or a mapping's values.
 	Text     string
 	Children []*Node
 }
@@ -18,7 +21,7 @@ type Node struct {
 // NodeKind is what a Node holds.
 type NodeKind int
 
-// The kinds of Node. A Literal is a number, true or false.
+// The kinds of Node. A Literal is a number or a boolean.
 const (
 	Null NodeKind = iota
 	Text
@@ -26,6 +29,9 @@ const (
 	List
 	Mapping
 )
+
+// oldBoolean matches the words that YAML 1.1, and so Python, also reads as booleans unless they are in quotes.
+var oldBoolean = regexp.MustCompile(`^(yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF)$`)
 
 // ReadTree reads another program's YAML file, within the limits of Sluice's own. The error names each mistake with its line.
 func ReadTree(path string) (*Node, error) {
@@ -68,6 +74,9 @@ func (d *decoder) tree(node ast.Node, line int, at keyPath) *Node {
 	default:
 		tree.Kind = Text
 		tree.Text, _ = scalarText(node)
+		if node.GetToken().Type == token.StringType && oldBoolean.MatchString(tree.Text) {
+			tree.Kind = Literal
+		}
 	}
 	return tree
 }

@@ -37,7 +37,7 @@ func (im *importer) addAccount(params setting, prefix, model string, onlyRespons
 		a.credential = a.credential.clone()
 		defer a.credential.leaveOutRest()
 	}
-	base, key := a.take("api_base"), a.take("api_key")
+	base, key := a.baseAndKey(v)
 	if err := a.locate(v, base, key, model); err != nil {
 		return "", err
 	}
@@ -51,15 +51,16 @@ func (im *importer) addAccount(params setting, prefix, model string, onlyRespons
 	if key.Text == "" && a.Auth == "" && v.key != "" {
 		key.Text = fromEnvironment + v.key
 	}
-	a.identity = fmt.Sprintf("%q %q %q %q %q %q %q", a.API, a.BaseURL, a.Auth, a.APIVersion, a.Dialects, key.Text, organization.Text)
+	// Deployments that agree in all of this are on one account.
+	identity := fmt.Appendf(nil, "%q %q %q %q %q %q %q", a.API, a.BaseURL, a.Auth, a.APIVersion, a.Dialects, key.Text, organization.Text)
 	for _, header := range headers {
-		a.identity += fmt.Sprintf(" %q %q", header.Key, header.Text)
+		identity = fmt.Appendf(identity, " %q %q", header.Key, header.Text)
 	}
-	if name, exists := im.accounts[a.identity]; exists {
+	if name, exists := im.accounts[string(identity)]; exists {
 		return name, nil
 	}
 
-	name := unique(a.name(base), "-", im.out.Providers)
+	name := im.providerNames.unique(a.name(base), "-")
 	a.APIKey, a.Headers = key.secret(name+"_KEY"), map[string]string{}
 	if strings.ContainsAny(a.BaseURL, "@?") { // a login or a query may hold a secret
 		a.BaseURL = base.secret(name + "_URL")
@@ -68,10 +69,37 @@ func (im *importer) addAccount(params setting, prefix, model string, onlyRespons
 		a.Headers["OpenAI-Organization"] = organization.secret(name + "_ORGANIZATION")
 	}
 	for _, header := range headers {
-		a.Headers[header.Key] = header.secret(name + "_" + header.Key)
+		if headerName.MatchString(header.Key) {
+			a.Headers[header.Key] = header.secret(name + "_" + header.Key)
+		} else { // such as "X-Key:sk-1", whose key must not be shown
+			header.fail("is no header's name; write a colon and a space after the name")
+		}
 	}
-	im.accounts[a.identity], im.out.Providers[name] = name, &a.provider
+	im.accounts[string(identity)], im.out.Providers[name] = name, &a.provider
 	return name, nil
+}
+
+var headerName = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+
+// baseAndKey returns api_base and api_key. Where the vendor needs neither, LiteLLM still reads a variable that is set.
+func (a *account) baseAndKey(v vendor) (base, key setting) {
+	base, key = a.take("api_base"), a.take("api_key")
+	vendorName := strings.ToUpper(a.prefix)
+	// In the environment, OPENAI_BASE_URL more likely leads clients to the gateway itself.
+	if base.im.variables[vendorName+"_BASE_URL"] != "" {
+		base = base.orVariable(vendorName + "_BASE_URL")
+	}
+	if v.base == "" {
+		base = base.orVariable(vendorName + "_API_BASE")
+	}
+	switch {
+	case a.prefix == "vertex_ai" && key.isSet():
+		key.remark("is left out: %s", cloudCredentials)
+		key = a.take("api_key") // now absent
+	case v.key == "" && a.prefix != "vertex_ai" && a.prefix != "bedrock":
+		key = key.orVariable(vendorName + "_API_KEY")
+	}
+	return base, key
 }
 
 // locate sets the address, and the way to sign in unless that is a key.
@@ -95,8 +123,12 @@ func (a *account) locate(v vendor, base, key setting, model string) error {
 		a.BaseURL = strings.TrimSuffix(a.BaseURL, "/v1/messages")
 	case "ollama":
 		a.BaseURL = strings.TrimSuffix(a.BaseURL, "/v1") + "/v1"
+	case "gemini", "cohere":
+		if base.isSet() {
+			base.remark("LiteLLM calls the vendor's own API there; make base_url lead to its OpenAI-compatible one, as %s does", v.baseURL)
+		}
 	case "azure":
-		a.atAzure(key)
+		a.atAzure(base, key, model)
 	case "azure_ai":
 		if strings.HasPrefix(model, "claude") {
 			a.API, a.BaseURL = "anthropic", strings.TrimSuffix(a.BaseURL, "/v1/messages")
@@ -111,9 +143,13 @@ func (a *account) locate(v vendor, base, key setting, model string) error {
 	return nil
 }
 
-func (a *account) atAzure(key setting) {
-	a.BaseURL, _, _ = strings.Cut(a.BaseURL, "/openai/deployments")
-	if version := a.take("api_version").text(); !slices.Contains([]string{"v1", "preview", "latest"}, version) {
+func (a *account) atAzure(base, key setting, model string) {
+	var rest string
+	a.BaseURL, rest, _ = strings.Cut(a.BaseURL, "/openai/deployments")
+	if rest != "" && !strings.HasPrefix(rest+"/", "/"+model+"/") || strings.Contains(rest, "?") {
+		base.remark("is cut off at /openai/deployments; check that the target's model is the deployment's name, and the api_version")
+	}
+	if version := a.take("api_version").orVariable("AZURE_API_VERSION").text(); !slices.Contains([]string{"v1", "preview", "latest"}, version) {
 		a.APIVersion = literal(version)
 	}
 	if client := a.take("client_id"); client.isSet() && !key.isSet() {
@@ -132,7 +168,7 @@ func (a *account) atBedrock(key setting, model string) error {
 	if !key.isSet() {
 		a.Auth = config.AuthAWS
 	}
-	region := place(a.take("aws_region_name"), "${AWS_REGION_NAME}")
+	region := addressPart(a.take("aws_region_name"), "${AWS_REGION_NAME}")
 	a.BaseURL = cmp.Or(a.BaseURL, "https://bedrock-runtime."+region+".amazonaws.com")
 	return nil
 }
@@ -143,7 +179,14 @@ func (a *account) atVertex(model string) error {
 	} else if !strings.HasPrefix(model, "gemini") {
 		return errors.New("the import knows only Claude and Gemini on Vertex AI")
 	}
-	project, location := place(a.take("vertex_project"), "${VERTEXAI_PROJECT}"), place(a.take("vertex_location"), "us-central1")
+	project := addressPart(a.take("vertex_project"), "${VERTEXAI_PROJECT}")
+	// The host depends on the location, so a variable is read now if it is set.
+	stated := a.take("vertex_location").orVariable("VERTEXAI_LOCATION")
+	location := addressPart(stated, "us-central1")
+	if name, isVariable := stated.written(); isVariable {
+		value, _ := stated.im.variable(name)
+		location = cmp.Or(url.PathEscape(value), location)
+	}
 	host := location + "-aiplatform.googleapis.com"
 	switch location {
 	case "global":
@@ -155,8 +198,8 @@ func (a *account) atVertex(model string) error {
 	return nil
 }
 
-// place returns a part of a cloud's address. A variable stays one.
-func place(s setting, usual string) string {
+// addressPart returns a part of a cloud's address. A variable stays one.
+func addressPart(s setting, usual string) string {
 	text, isVariable := s.written()
 	if isVariable {
 		return "${" + text + "}"

@@ -4,14 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/goccy/go-yaml"
-
-	"github.com/sluice-llm/sluice/internal/config"
 )
 
 // deployment is an entry of model_list that Sluice can call.
@@ -25,6 +19,8 @@ type deployment struct {
 
 // priceList is the one that LiteLLM itself reads.
 const priceList = "https://raw.githubusercontent.com/BerriAI/litellm/main/model_prices_and_context_window.json"
+
+const priceListHint = "# Models without a price cost nothing in reports and budgets. To price them as LiteLLM does:\n# price_list: " + priceList + "\n"
 
 var servedModes = []string{"", "chat", "completion", "responses", "embedding"}
 
@@ -59,14 +55,18 @@ func (im *importer) addDeployment(entry setting) {
 	if order := params.take("order").number(); order != nil {
 		d.order = *order
 	}
-	for _, field := range params.take("additional_drop_params").items() {
-		d.target.Drop = append(d.target.Drop, field.text())
-	}
-	d.target.Set = fieldsToSet(params.take("extra_body").fields())
+	d.target.Drop = fieldsToDrop(params.take("additional_drop_params").items())
+	d.target.Set = fieldsToSet(withoutReserved(params.take("extra_body").fields()))
 	if im.out.Providers[d.target.Provider].API == "anthropic" {
-		d.target.Set = append(d.target.Set, fieldsToSet([]setting{params.take("thinking")})...)
+		if thinking := params.take("thinking"); thinking.isSet() {
+			d.target.Set = append(d.target.Set, fieldsToSet([]setting{thinking})...)
+		}
 	}
-	im.addModel(d, model, readModel(entry, params, info))
+	m := readModel(entry, params, info)
+	if m.Price != (price{}) && (m.Price.Input == "" || m.Price.Output == "" && mode != "embedding") {
+		entry.remark("its price lacks input or output, which Sluice then counts as free; LiteLLM takes the missing one from its list")
+	}
+	im.addModel(d, model, m)
 	im.deployments = append(im.deployments, d)
 	for _, section := range []setting{entry, params, info} {
 		section.leaveOutRest()
@@ -127,39 +127,4 @@ func (im *importer) addModel(d *deployment, name string, m model) {
 		p.Models = map[string]model{}
 	}
 	p.Models[name] = joined
-}
-
-var secretField = regexp.MustCompile(`(?i)(key|secret|password|token|authorization)$`)
-
-// fieldsToSet returns the fields as a target's set takes them, without any that may hold a secret.
-func fieldsToSet(fields []setting) (set yaml.MapSlice) {
-	for _, field := range fields {
-		if secretField.MatchString(field.Key) || strings.HasPrefix(field.Text, fromEnvironment) {
-			field.remark("is left out, since it may be a secret; add it to the target's set by hand")
-		} else if field.isSet() {
-			set = append(set, yaml.MapItem{Key: field.Key, Value: valueToSet(field)})
-		}
-	}
-	return set
-}
-
-func valueToSet(s setting) any {
-	switch s.Kind {
-	case config.Mapping:
-		return fieldsToSet(s.fields())
-	case config.List:
-		values := []any{}
-		for _, item := range s.items() {
-			values = append(values, valueToSet(item))
-		}
-		return values
-	case config.Literal:
-		if _, err := strconv.ParseFloat(s.Text, 64); err != nil {
-			return decimal(strings.ToLower(s.Text))
-		}
-		return decimal(s.Text)
-	case config.Text:
-		return literal(s.Text)
-	}
-	return nil
 }

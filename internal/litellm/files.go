@@ -53,7 +53,7 @@ func (im *importer) read(path string, includers []string) (setting, error) {
 func (im *importer) register(node *config.Node, file string) {
 	im.files[node] = file
 	if name, isVariable := strings.CutPrefix(node.Text, fromEnvironment); isVariable {
-		im.used[name] = true
+		im.variableNames[name] = 1
 	}
 	for _, child := range node.Children {
 		im.register(child, file)

@@ -23,11 +23,12 @@ type Result struct {
 
 type importer struct {
 	lookupEnv func(string) (string, bool)
-	// files has the file of each value. variables are those that the files set, and used all that they name.
+	// files has the file of each value. variables are those of environment_variables.
 	files     map[*config.Node]string
 	variables map[string]string
-	used      map[string]bool
 	includes  int
+
+	variableNames, providerNames, poolNames names
 
 	out         output
 	credentials map[string]setting
@@ -40,7 +41,8 @@ type importer struct {
 // Import reads the file at path, and those that it includes. The error names each mistake with its line.
 func Import(path string, lookupEnv func(string) (string, bool)) (Result, error) {
 	im := &importer{
-		lookupEnv: lookupEnv, files: map[*config.Node]string{}, variables: map[string]string{}, used: map[string]bool{},
+		lookupEnv: lookupEnv, files: map[*config.Node]string{}, variables: map[string]string{},
+		variableNames: names{}, providerNames: names{}, poolNames: names{},
 		credentials: map[string]setting{}, accounts: map[string]string{},
 		out: output{Providers: map[string]*provider{}, Pools: map[string]pool{}, Models: map[string][]target{}},
 	}
@@ -60,7 +62,10 @@ func Import(path string, lookupEnv func(string) (string, bool)) (Result, error) 
 	if len(im.out.Models) == 0 {
 		return result, fmt.Errorf("%s:%d: no deployment can be imported", path, root.Line)
 	}
-	result.YAML, err = yaml.MarshalWithOptions(im.out, yaml.IndentSequence(true))
+	result.YAML, err = yaml.MarshalWithOptions(im.out, yaml.IndentSequence(true), yaml.CustomMarshaler(quoteUnlessPlain))
+	if im.out.PriceList == "" {
+		result.YAML = append(result.YAML, priceListHint...)
+	}
 	if err == nil {
 		_, err = config.Parse("the result", result.YAML, config.Roles{}, lookupEnv)
 	}
@@ -86,10 +91,7 @@ func (im *importer) convert(root setting) {
 	router, library, general := root.take("router_settings"), root.take("litellm_settings"), root.take("general_settings")
 	im.route(router, library)
 	im.setRetries(router, library)
-	im.out.AdminKey = general.take("master_key").secret("SLUICE_ADMIN_KEY")
-	if _, isSet := im.lookupEnv("LITELLM_MASTER_KEY"); isSet && im.out.AdminKey == "" {
-		im.out.AdminKey = "${LITELLM_MASTER_KEY}"
-	}
+	im.out.AdminKey = general.take("master_key").orVariable("LITELLM_MASTER_KEY").secret("SLUICE_ADMIN_KEY")
 	if inDatabase := general.take("store_model_in_db"); inDatabase.isTrue() {
 		inDatabase.remark("models and keys in LiteLLM's database are not imported")
 	}

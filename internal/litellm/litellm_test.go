@@ -12,17 +12,17 @@ import (
 )
 
 func environment(name string) (string, bool) {
-	value, ok := map[string]string{"MODEL": "groq/llama", "RPM": "60"}[name]
+	value, ok := map[string]string{"MODEL": "groq/llama", "RPM": "60", "XAI_API_BASE": "https://x.example", "ANTHROPIC_BASE_URL": "http://gateway"}[name]
 	return value, ok
 }
 
 // importFiles imports the first of the files, which are given as names and texts in turn.
-func importFiles(t *testing.T, files ...string) (Result, error) {
-	t.Helper()
-	t.Chdir(t.TempDir())
+func importFiles(tb testing.TB, files ...string) (Result, error) {
+	tb.Helper()
+	tb.Chdir(tb.TempDir())
 	for i := 0; i < len(files); i += 2 {
 		if err := os.WriteFile(filepath.Clean(files[i]), []byte(files[i+1]), 0o600); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
 	return Import(files[0], environment)
@@ -94,6 +94,78 @@ models:
   a: [{provider: openai, model: gpt-5, fallback_on: [context_length]}, {provider: anthropic, model: claude-x}]
   b: [{provider: anthropic, model: claude-x}]`, []string{"also tries after other failures"}},
 
+		"fallbacks to and from an alias, a name with a prefix, and two lists for one name": {`
+- {model_name: "*", litellm_params: {model: "openai/*"}}
+- {model_name: anthropic/b, litellm_params: {model: claude-x}}
+router_settings:
+  model_group_alias: {c: anthropic/b, d: "e*"}
+  fallbacks: [{a: [c]}, {a: [x]}, {c: [y]}, {b: [z]}]`, vendors + `
+models:
+  "*": [{provider: openai}]
+  a: [{provider: openai}, {provider: anthropic, model: claude-x}, {provider: openai, model: "y"}]
+  b: [{provider: openai}, {provider: openai, model: z}]
+  c: [{provider: anthropic, model: claude-x}, {provider: openai, model: "y"}]
+  anthropic/b: [{provider: anthropic, model: claude-x}, {provider: openai, model: z}]`,
+			[]string{"alias.d: is left out", "fallbacks[1].a: is left out, since router_settings.fallbacks[0].a overrides it"}},
+
+		"too many fallbacks": {`
+- {model_name: "*", litellm_params: {model: "openai/*"}}
+litellm_settings: {fallbacks: [{"*": [a, b, c, d, e, f]}], default_fallbacks: [g]}`, `
+providers: {openai: {api_key: "${OPENAI_API_KEY}"}}
+models: {"*": [{provider: openai}, {provider: openai, model: a}, {provider: openai, model: b}, {provider: openai, model: c}, {provider: openai, model: d}, {provider: openai, model: e}]}`,
+			[]string{"fallbacks[0].*: is cut short", "default_fallbacks: is left out"}},
+
+		"variables that LiteLLM reads unasked": {gpt + claude + `- {model_name: c, litellm_params: {model: azure/c}}
+- {model_name: d, litellm_params: {model: xai/d}}
+- {model_name: e, litellm_params: {model: hosted_vllm/e}}
+- {model_name: f, litellm_params: {model: vertex_ai/claude-f, api_key: x}}
+environment_variables:
+  {OPENAI_BASE_URL: "http://ours", AZURE_API_VERSION: 2024-10-21, HOSTED_VLLM_API_KEY: x, VERTEXAI_LOCATION: global, LITELLM_MASTER_KEY: x}`, `
+providers:
+  openai: {base_url: "${OPENAI_BASE_URL}", api_key: "${OPENAI_API_KEY}"}
+  anthropic: {api: anthropic, api_key: "${ANTHROPIC_API_KEY}"}
+  azure: {api: azure, base_url: "${AZURE_API_BASE}", api_key: "${AZURE_API_KEY}", api_version: "2024-10-21"}
+  xai: {base_url: "${XAI_API_BASE}", api_key: "${XAI_API_KEY}", dialects: [chat]}
+  hosted_vllm: {base_url: "${HOSTED_VLLM_API_BASE}", api_key: "${HOSTED_VLLM_API_KEY}", dialects: [chat]}
+  vertex_ai: {api: anthropic, auth: google, base_url: "https://aiplatform.googleapis.com/v1/projects/${VERTEXAI_PROJECT}/locations/global"}
+models:
+  {a: [{provider: openai, model: gpt-5}], b: [{provider: anthropic, model: claude-x}], c: [{provider: azure}], d: [{provider: xai}],
+   e: [{provider: hosted_vllm}], f: [{provider: vertex_ai, model: claude-f}]}`, []string{
+			"from OPENAI_BASE_URL", "from AZURE_API_VERSION", "from XAI_API_BASE", "from HOSTED_VLLM_API_KEY", "from VERTEXAI_LOCATION",
+			"master_key: is not given", "api_key: is left out: a worker signs in", ".OPENAI_BASE_URL: is left out", ".AZURE_API_VERSION: is left out",
+			".HOSTED_VLLM_API_KEY: is left out", ".VERTEXAI_LOCATION: is left out", ".LITELLM_MASTER_KEY: is left out",
+		}},
+
+		"addresses and prices that mean something else": {`
+- {model_name: a, litellm_params: {model: azure/a, api_base: "https://east.openai.azure.com/openai/deployments/other", input_cost_per_token: 1e-6}}
+- {model_name: b, litellm_params: {model: gemini/b, api_base: "https://proxy.example"}}`, `
+providers:
+  east: {api: azure, base_url: "https://east.openai.azure.com", api_key: "${AZURE_API_KEY}", models: {a: {price: {input: 1}}}}
+  proxy: {base_url: "https://proxy.example", api_key: "${GEMINI_API_KEY}", dialects: [chat]}
+models: {a: [{provider: east}], b: [{provider: proxy}]}`,
+			[]string{"is cut off at /openai/deployments", "its price lacks input or output", "LiteLLM calls the vendor's own API there"}},
+
+		"fields to set and drop": {`
+- model_name: a
+  litellm_params:
+    model: gpt-5
+    additional_drop_params: ["tools[*].strict", "tools[0].x", stream]
+    extra_body: {stream: true, think: no, word: "no", cache: On, stop: null, max_tokens: 5, stop_token_ids: [2], none: {}}`, `
+providers: {openai: {api_key: "${OPENAI_API_KEY}"}}
+models:
+  a: [{provider: openai, model: gpt-5, drop: [tools.strict], set: {think: false, word: "no", cache: true, stop: null, max_tokens: 5, stop_token_ids: [2], none: {}}}]`,
+			[]string{"params[1]: is left out", "params[2]: is left out", "extra_body.stream: is left out"}},
+
+		"texts that YAML could misread, and a key for an IP address": {`
+- model_name: "a: 1"
+  litellm_params:
+    {model: "openai/- b", api_base: "http://10.0.0.1/v1", api_key: x, extra_body: {stop: ["\n\n", "a\n", "\tb", " ", "", "1e3", "null"], logit_bias: {50256: -100}}}
+- {model_name: 3.50, litellm_params: {model: openai/.inf, api_base: "http://10.0.0.1/v1", api_key: x}}`, `
+providers: {10.0.0.1: {base_url: "http://10.0.0.1/v1", api_key: "${SERVER_10_0_0_1_KEY}"}}
+models:
+  "a: 1": [{provider: 10.0.0.1, model: "- b", set: {stop: ["\n\n", "a\n", "\tb", " ", "", "1e3", "null"], logit_bias: {50256: -100}}}]
+  "3.50": [{provider: 10.0.0.1, model: ".inf"}]`, []string{"in the variable SERVER_10_0_0_1_KEY"}},
+
 		"own servers": {`
 - {model_name: a b, litellm_params: {model: "ollama_chat/x:7b", additional_drop_params: [seed]}}
 - {model_name: c, litellm_params: {model: hosted_vllm/org/y, api_base: "http://gpu:8000/v1", extra_body: {options: {think: False, k: [1, "${a}"]}}}}
@@ -149,7 +221,7 @@ model_list:
       api_base: https://me:hush-1@one.example/v1
       api_key: hush-2
       extra_headers: {X-Token: hush-3}
-      extra_body: {auth: {api_key: hush-4}}
+      extra_body: {a: {api_key: hush-4}, api_keys: [hush-12], auth: hush-13, credentials: {id: hush-14}, b: [sk-hush], c: "https://me:hush@db", "d:hush": }
       aws_secret_access_key: hush-5
   - {model_name: a, litellm_params: {model: openai/a, api_key: hush-6, "client_secret:hush-7": }}
   - {model_name: a, litellm_params: {model: openai/a, api_key: hush-8}}
@@ -167,6 +239,13 @@ environment_variables: {OPENAI_KEY: hush-11}
 	}
 	if len(keys) != 4 || !strings.Contains(string(result.YAML), "${SLUICE_ADMIN_KEY}") {
 		t.Errorf("four keys and the admin's did not get a variable each:\n%s", result.YAML)
+	}
+}
+
+func TestAHeaderThatRunsIntoItsSecretIsNotQuoted(t *testing.T) {
+	_, err := importFiles(t, "config.yaml", `model_list: [{model_name: a, litellm_params: {model: gpt-5, extra_headers: {"X-Key hush": , X-Other:hush}}}]`)
+	if err == nil || strings.Contains(err.Error(), "hush") || !strings.Contains(err.Error(), "config.yaml:1: model_list[0].litellm_params.extra_headers.X-Key: ") {
+		t.Error(err)
 	}
 }
 
@@ -200,5 +279,25 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		if result, err := importFiles(t, "config.yaml", text); err == nil || !strings.Contains(err.Error(), want) || result.YAML != nil {
 			t.Errorf("%q: got %v, want %s", text, err, want)
 		}
+	}
+}
+
+// The time should grow with the deployments, and not with their square.
+func BenchmarkImport(b *testing.B) {
+	for _, deployments := range []int{100, 1000} {
+		var list, fallbacks, defaults strings.Builder
+		for i := range deployments {
+			fmt.Fprintf(&list, "- {model_name: m%d, litellm_params: {model: gpt-5, api_key: key%[1]d}}\n", i)
+			fmt.Fprintf(&fallbacks, "{other%d: [m0]},", i)
+			fmt.Fprintf(&defaults, "unknown%d,", i)
+		}
+		text := fmt.Sprintf("model_list:\n%srouter_settings: {fallbacks: [%s], default_fallbacks: [%s m0]}", &list, &fallbacks, &defaults)
+		b.Run(fmt.Sprint(deployments, " deployments"), func(b *testing.B) {
+			for b.Loop() {
+				if _, err := importFiles(b, "config.yaml", text); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
 	}
 }

@@ -1,10 +1,12 @@
 package litellm
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/token"
 )
 
 // output has the keys of Sluice's configuration that an import can set. Unlike config.Config, it prints only those that are.
@@ -33,9 +35,6 @@ type provider struct {
 	Headers    map[string]string `yaml:"headers,omitempty"`
 	Limits     limits            `yaml:"limits,omitempty,flow"`
 	Models     map[string]model  `yaml:"models,omitempty"`
-
-	// identity is the same for deployments on one account. It holds secrets.
-	identity string
 }
 
 type model struct {
@@ -66,6 +65,16 @@ func newDecimal(number float64) decimal {
 }
 
 func (d decimal) MarshalYAML() ([]byte, error) { return []byte(d), nil }
+
+var plainText = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_./-]*$`)
+
+// quoteUnlessPlain prints a text. The library's own way spoils some, such as the stop sequence "\n\n".
+func quoteUnlessPlain(text string) ([]byte, error) {
+	if plainText.MatchString(text) && !token.IsNeedQuoted(text) {
+		return []byte(text), nil
+	}
+	return []byte(strconv.Quote(text)), nil
+}
 
 type pool struct {
 	Members []member `yaml:"members"`

@@ -12,53 +12,73 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
-// maxFallbacks is how many other names LiteLLM tries for one call.
-const maxFallbacks = 5
-
-// routes has each name's own targets, and the lists of names to fall back on, by the name that they are for.
+// routes works out the targets of each name that clients send.
 type routes struct {
 	*importer
-	own                        map[string][]target
-	general, tooLong, filtered map[string]setting
+	// own has each name's targets before any fallback, and byID the target of each deployment that has an id.
+	own  map[string][]target
+	byID map[string]target
+	// patterns are the names with a *, longest first.
+	patterns []string
+	// aliases has the name that each alias stands for.
+	aliases map[string]string
+
+	general, tooLong, filtered fallbackLists
 }
 
 // route gives each name its own targets, and then those of its fallbacks.
 func (im *importer) route(router, library setting) {
-	r := routes{importer: im, own: map[string][]target{}}
+	r := routes{importer: im, own: map[string][]target{}, byID: map[string]target{}, aliases: map[string]string{}}
 	groups := map[string][]*deployment{}
 	for _, d := range im.deployments {
 		groups[d.name] = append(groups[d.name], d)
+		if _, taken := r.byID[d.id]; d.id != "" && !taken {
+			r.byID[d.id] = d.target
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		r.own[name] = im.targetsOf(groups[name])
+		if strings.Contains(name, "*") {
+			r.patterns = append(r.patterns, name)
+		}
 	}
+	slices.SortStableFunc(r.patterns, func(a, b string) int { return len(b) - len(a) })
+
 	either := func(key string) setting { return first(router.take(key), library.take(key)) }
-	r.general, r.tooLong, r.filtered = r.lists(either("fallbacks")), r.lists(either("context_window_fallbacks")), r.lists(either("content_policy_fallbacks"))
-	if defaults := either("default_fallbacks"); defaults.isSet() && r.general["*"].Node == nil {
-		r.general["*"] = defaults
+	r.addAliases(either("model_group_alias"))
+	r.general = r.readLists(either("fallbacks"))
+	if defaults := either("default_fallbacks"); defaults.isSet() {
+		r.addList(r.general, "*", defaults)
 	}
+	r.tooLong, r.filtered = r.readLists(either("context_window_fallbacks")), r.readLists(either("content_policy_fallbacks"))
 	for name := range r.own {
-		im.out.Models[name] = r.chain(name)
-	}
-	for _, alias := range either("model_group_alias").fields() {
-		name := alias
-		if alias.Kind == config.Mapping {
-			name = alias.take("model")
-			alias.leaveOutRest()
-		}
-		if chain := r.chain(name.text()); len(chain) > 0 {
-			im.out.Models[alias.Key] = chain
-		} else {
-			alias.remark("is left out, since no imported deployment has its model")
-		}
-	}
-	for name, targets := range im.out.Models {
+		targets := r.chain(name)
 		for i := range targets {
 			if targets[i].Model == name {
 				targets[i].Model = ""
 			}
 		}
+		im.out.Models[name] = targets
 	}
+}
+
+// addAliases gives each alias the targets of its model. An alias does not lead through another.
+func (r *routes) addAliases(aliases setting) {
+	added := map[string][]target{}
+	for _, alias := range aliases.fields() {
+		model := alias
+		if alias.Kind == config.Mapping {
+			model = alias.take("model")
+			alias.leaveOutRest()
+		}
+		name := model.text()
+		if targets := r.resolve(name); targets != nil && name != "" && !strings.Contains(name, "*") {
+			added[alias.Key], r.aliases[alias.Key] = targets, name
+		} else {
+			alias.remark("is left out, since no imported deployment has its model")
+		}
+	}
+	maps.Copy(r.own, added)
 }
 
 // targetsOf returns a target for each order among the deployments of one name.
@@ -78,6 +98,7 @@ func (im *importer) targetsOf(group []*deployment) (targets []target) {
 func (im *importer) pool(deployments []*deployment) target {
 	pooled := target{Drop: deployments[0].target.Drop, Set: deployments[0].target.Set}
 	var members []member
+	isMember := map[member]bool{}
 	for _, d := range deployments {
 		m := member{d.target.Provider, d.target.Model}
 		if strings.Contains(m.Model, "*") {
@@ -92,97 +113,38 @@ func (im *importer) pool(deployments []*deployment) target {
 			pooled.Set, pooled.Drop = nil, nil
 			d.entry.remark("the extra_body and dropped parameters of %q are left out, since its deployments differ in them", d.name)
 		}
-		if !slices.Contains(members, m) {
-			members = append(members, m)
+		if !isMember[m] {
+			members, isMember[m] = append(members, m), true
 		}
 	}
 	if len(members) == 1 {
 		pooled.Provider, pooled.Model = members[0].Provider, cmp.Or(members[0].Model, pooled.Model)
 		return pooled
 	}
-	pooled.Pool = unique(cmp.Or(plainName(deployments[0].name), "all"), "-", im.out.Pools)
+	pooled.Pool = im.poolNames.unique(cmp.Or(plainName(deployments[0].name), "all"), "-")
 	im.out.Pools[pooled.Pool] = pool{members}
 	return pooled
 }
 
-// lists reads a list of mappings from a name to its fallbacks. A name that only a pattern serves gets an entry of its own.
-func (r *routes) lists(s setting) map[string]setting {
-	lists := map[string]setting{}
-	for _, entry := range s.items() {
-		for _, list := range entry.fields() {
-			lists[list.Key] = list
-			if targets := r.resolve(list.Key); targets != nil {
-				r.own[list.Key] = targets
-			} else if list.Key != "*" {
-				list.remark("is left out, since no imported deployment has the name %q", list.Key)
-			}
-		}
-	}
-	return lists
-}
-
-// resolve returns the targets of a name, of the longest pattern that it matches, or of a deployment's id.
+// resolve returns the targets of a name, of a deployment's id, or of the longest pattern that the name matches.
 func (r *routes) resolve(name string) []target {
 	if targets, exact := r.own[name]; exact {
 		return slices.Clone(targets)
 	}
-	if i := slices.IndexFunc(r.deployments, func(d *deployment) bool { return d.id == name && d.id != "" }); i >= 0 {
-		return []target{r.deployments[i].target}
+	if t, isID := r.byID[name]; isID {
+		return []target{t}
 	}
-	var best string
-	var targets []target
-	for _, pattern := range slices.Sorted(maps.Keys(r.own)) {
-		if _, matches := config.Refill(name, pattern, "*"); matches && len(pattern) > len(best) {
-			best, targets = pattern, slices.Clone(r.own[pattern])
-		}
-	}
-	for i, t := range targets {
-		targets[i].Model, _ = config.Refill(name, best, t.Model)
-	}
-	return targets
-}
-
-// chain returns a name's targets in fallback order. Sluice has one order for every kind of failure, so the targets for a
-// rejection come last, and all before them pass that rejection on.
-func (r *routes) chain(name string) []target {
-	chain, tried := r.resolve(name), []string{name}
-	if chain == nil {
-		return nil
-	}
-	var follow func(lists map[string]setting, from string) (added []target)
-	follow = func(lists map[string]setting, from string) (added []target) {
-		list := cmp.Or(lists[from], lists["*"])
-		if list.Node == nil {
-			return nil
-		}
-		for _, item := range list.items() {
-			next := item.text()
-			targets := r.resolve(next)
-			if targets == nil || strings.Contains(next, "*") {
-				item.remark("is left out, since no imported deployment has the name %q", next)
-			} else if !slices.Contains(tried, next) && len(tried) <= maxFallbacks {
-				tried = append(tried, next)
-				added = slices.Concat(added, targets, follow(lists, next))
-			}
-		}
-		return added
-	}
-	chain = append(chain, follow(r.general, name)...)
-	for _, kind := range []struct {
-		rejection string
-		lists     map[string]setting
-	}{{config.ContextLength, r.tooLong}, {config.ContentFilter, r.filtered}} {
-		list := cmp.Or(kind.lists[name], kind.lists["*"])
-		if list.Node == nil {
+	for _, pattern := range r.patterns {
+		if _, matches := config.Refill(name, pattern, "*"); !matches {
 			continue
 		}
-		list.remark("became later targets, which Sluice also tries after other failures")
-		chain = append(chain, follow(kind.lists, name)...)
-		for i := range len(chain) - 1 {
-			chain[i].FallbackOn = append(slices.Clip(chain[i].FallbackOn), kind.rejection)
+		targets := slices.Clone(r.own[pattern])
+		for i, t := range targets {
+			targets[i].Model, _ = config.Refill(name, pattern, t.Model)
 		}
+		return targets
 	}
-	return chain
+	return nil
 }
 
 func (im *importer) setRetries(router, library setting) {

@@ -116,14 +116,30 @@ func (s setting) text() string {
 	if !isVariable {
 		return text
 	}
-	value, known := s.im.variables[text]
-	if !known {
-		value, known = s.im.lookupEnv(text)
-	}
+	value, known := s.im.variable(text)
 	if !known {
 		s.remark("is left out, since %s is not set; set it and import again", text)
 	}
 	return strings.TrimSpace(value)
+}
+
+// variable reads a variable as LiteLLM would: environment_variables wins over the environment.
+func (im *importer) variable(name string) (value string, known bool) {
+	if value, known = im.variables[name]; known {
+		return value, true
+	}
+	return im.lookupEnv(name)
+}
+
+// orVariable returns a reference to the variable, if that has a value and the setting has none.
+func (s setting) orVariable(name string) setting {
+	if value, _ := s.im.variable(name); value == "" || s.Text != "" || s.Children != nil {
+		return s
+	}
+	s.remark("is not given, so it is taken from %s, which is set", name)
+	s = s.clone()
+	s.Kind, s.Text = config.Text, fromEnvironment+name
+	return s
 }
 
 // number returns a value that is not negative, or nil.
@@ -158,24 +174,30 @@ func (s setting) secret(name string) string {
 		return ""
 	}
 	if !isVariable {
-		text = unique(strings.ToUpper(notInVariable.ReplaceAllString(name, "_")), "_", s.im.used)
-		s.im.used[text] = true
+		name = strings.ToUpper(notInVariable.ReplaceAllString(name, "_"))
+		if !variableName.MatchString(name) { // it starts with a digit, as an IP address does
+			name = "SERVER_" + name
+		}
+		text = s.im.variableNames.unique(name, "_")
 		s.remark("is not printed; put its value in the variable %s", text)
 	}
 	return "${" + text + "}"
 }
 
-var notInVariable = regexp.MustCompile(`^[0-9]|[^A-Za-z0-9]+`)
+var notInVariable = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// unique returns the name, with a number after it if it is taken.
-func unique[V any](name, separator string, taken map[string]V) string {
+// names has the names that are taken, each with the last number that was put after it.
+type names map[string]int
+
+// unique takes the name, with a number after it if it is taken already.
+func (taken names) unique(name, separator string) string {
 	candidate := name
-	for n := 2; ; n++ {
-		if _, isTaken := taken[candidate]; !isTaken {
-			return candidate
-		}
-		candidate = name + separator + strconv.Itoa(n)
+	for taken[candidate] > 0 {
+		taken[name]++
+		candidate = name + separator + strconv.Itoa(taken[name])
 	}
+	taken[candidate] = 1
+	return candidate
 }
 
 // literal keeps Sluice from reading a variable in the text.
@@ -193,6 +215,8 @@ func (s setting) fail(format string, args ...any) {
 	s.im.mistakes = append(s.im.mistakes, s.note(format, args))
 }
 
+const cloudCredentials = "a worker signs in to a cloud with the credentials of its environment, the same for all deployments"
+
 // advice says, by a setting's key, what takes its place.
 var advice = map[string]string{
 	"weight":           "a job goes to the member that can start it first",
@@ -205,6 +229,11 @@ var advice = map[string]string{
 	"max_budget":       "budgets are set for each tenant, under plans",
 	"allowed_fails":    "Sluice finds outages and their end by itself",
 	"cooldown_time":    "Sluice finds outages and their end by itself",
+
+	"aws_access_key_id":  cloudCredentials,
+	"aws_profile_name":   cloudCredentials,
+	"aws_role_name":      cloudCredentials,
+	"vertex_credentials": cloudCredentials,
 }
 
 // leaveOutRest names the keys of a mapping that nothing has taken.
