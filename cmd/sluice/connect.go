@@ -26,11 +26,15 @@ const (
 func connect(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	names := slices.Sorted(maps.Keys(cfg.Providers))
 	findings, failures := make([]string, len(names)), make([]error, len(names))
+	named := map[string][]string{}
+	for name, model := range cfg.NamedModels() {
+		named[name] = append(named[name], model)
+	}
 	var checks errgroup.Group
 	checks.SetLimit(connectAtOnce)
 	for i, name := range names {
 		checks.Go(func() error {
-			findings[i], failures[i] = reach(ctx, cfg, name)
+			findings[i], failures[i] = reach(ctx, cfg, name, named[name])
 			return nil
 		})
 	}
@@ -49,7 +53,8 @@ func connect(ctx context.Context, cfg *config.Config, out io.Writer) error {
 	return nil
 }
 
-func reach(ctx context.Context, cfg *config.Config, name string) (finding string, err error) {
+// reach checks one provider, and looks in its list for the models that the configuration names there.
+func reach(ctx context.Context, cfg *config.Config, name string, models []string) (finding string, err error) {
 	timeouts := cfg.Timeouts
 	timeouts.Call = min(timeouts.Call, connectTimeout)
 	client, err := provider.New(name, cfg.Providers[name], timeouts, int64(cfg.Jobs.MaxBody))
@@ -64,16 +69,24 @@ func reach(ctx context.Context, cfg *config.Config, name string) (finding string
 		return "", err
 	}
 	finding = fmt.Sprintf("ok (models listed: %d)", len(listed))
-	var unlisted []string
-	for account, model := range cfg.NamedModels() {
-		if account == name && !slices.Contains(listed, model) {
-			unlisted = append(unlisted, model)
-		}
-	}
-	slices.Sort(unlisted)
+	unlisted := missingFrom(listed, models)
 	// Azure lists base models, where a target names a deployment.
 	if len(unlisted) > 0 && wire.API(cfg.Providers[name].API) != wire.Azure {
-		finding += ", but its list lacks " + strings.Join(slices.Compact(unlisted), ", ")
+		finding += ", but its list lacks " + strings.Join(unlisted, ", ")
 	}
 	return finding, nil
+}
+
+// missingFrom returns, sorted, the models that a list lacks. Gemini lists x as models/x, and Ollama as x:latest.
+func missingFrom(listed, models []string) []string {
+	missing := map[string]bool{}
+	for _, model := range models {
+		missing[model] = true
+	}
+	for _, model := range listed {
+		delete(missing, model)
+		delete(missing, strings.TrimPrefix(model, "models/"))
+		delete(missing, strings.TrimSuffix(model, ":latest"))
+	}
+	return slices.Sorted(maps.Keys(missing))
 }

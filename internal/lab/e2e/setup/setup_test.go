@@ -80,7 +80,7 @@ func TestConnectSaysWhatWorksAndMakesNoPaidCall(t *testing.T) {
 		case c.Header.Get("Authorization") != "Bearer right-key":
 			c.Status(http.StatusUnauthorized, nil, `{"error":{"message":"wrong-key is wrong"}}`)
 		default:
-			answerAndList(c)
+			c.Status(http.StatusOK, nil, `{"data":[{"id":"small"},{"id":"models/gemini"},{"id":"llama:latest"}]}`)
 		}
 	})
 	printed, complaints, err := run(t, fmt.Sprintf(`
@@ -89,11 +89,11 @@ providers:
   locked: {base_url: %[1]s/v1, api_key: wrong-key}
   bare: {base_url: %[1]s/bare}
   away: {base_url: "http://%[2]s/v1"}
-models: {small: [{provider: good}], large: [{provider: good}]}
+models: {small: [{provider: good}], large: [{provider: good}], gemini: [{provider: good}], llama: [{provider: good}]}
 admin_key: ${ONLY_FOR_EDGES}
 `, provider.URL, testbed.FreeAddress(t)), "check", "--connect", "--config")
 	for _, want := range []string{
-		"good: ok (models listed: 1), but its list lacks large\n", "locked: failed: ", "(status 401)", "bare: reached, but",
+		"good: ok (models listed: 3), but its list lacks large\n", "locked: failed: ", "(status 401)", "bare: reached, but",
 		"away: failed: ", "connection was refused", "2 of 4 providers failed",
 	} {
 		if said := printed + complaints; err == nil || !strings.Contains(said, want) || strings.Contains(said, "-key") {
