@@ -10,6 +10,7 @@ RELEASE_DIR := $(CURDIR)/bin/release/$(RELEASE)
 
 # Tests spend most of their time waiting for processes, so more of them run at once than there are cores.
 TEST := SLUICE_RELEASE=$(RELEASE_DIR) NATS_SERVER_BINARY=$(NATS_SERVER) go test -count=1 -p 3 -parallel 6
+KEEP_LOGS := sh internal/lab/testbed/keep-logs.sh $(CURDIR)/bin env
 
 .PHONY: build run test race lint apicheck bench chaos agents dist nats-server release fixture clean
 
@@ -20,11 +21,11 @@ run: build
 	$(BINARY) serve $(ARGS)
 
 test: build nats-server release
-	SLUICE_BINARY=$(BINARY) $(TEST) $(ARGS) ./...
+	$(KEEP_LOGS) SLUICE_BINARY=$(BINARY) $(TEST) $(ARGS) ./...
 
 race: nats-server release
 	go build -race -o $(BINARY)-race ./cmd/sluice
-	SLUICE_BINARY=$(BINARY)-race $(TEST) -race -p 1 -timeout 30m $(ARGS) ./...
+	$(KEEP_LOGS) SLUICE_BINARY=$(BINARY)-race $(TEST) -race -p 1 -timeout 30m $(ARGS) ./...
 
 lint: apicheck
 	go vet ./...

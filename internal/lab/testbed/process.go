@@ -21,6 +21,7 @@ const logTail = 8 << 10
 type Process struct {
 	t         TB
 	args, env []string
+	dir       string
 	logPath   string
 	// readyURL, if set, is what Restart waits for.
 	readyURL string
@@ -32,9 +33,10 @@ type Process struct {
 // Start runs a program with further NAME=value variables, and does not wait for it to be ready.
 func Start(t TB, env []string, program string, args ...string) *Process {
 	t.Helper()
-	p := &Process{
-		t: t, args: append([]string{program}, args...), env: append(Environ(), env...),
-		logPath: filepath.Join(t.TempDir(), "log"),
+	p := &Process{t: t, args: append([]string{program}, args...), env: append(Environ(), env...), dir: t.TempDir()}
+	p.logPath = filepath.Join(p.dir, "log")
+	if path, kept := keptLog(t, filepath.Base(program)); kept {
+		p.logPath = path
 	}
 	p.start()
 	t.Cleanup(p.finish)
@@ -55,7 +57,7 @@ func (p *Process) start() {
 	Check(p.t, "open a log", err)
 	defer log.Close()
 	cmd := exec.Command(p.args[0], p.args[1:]...)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = p.env, filepath.Dir(p.logPath), log, log
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = p.env, p.dir, log, log
 	cmd.SysProcAttr = dieWithParent()
 
 	started, exited := make(chan error), make(chan struct{})
@@ -80,7 +82,7 @@ func (p *Process) finish() {
 		p.t.Errorf("%s has a data race:\n%s", p, logs[at:min(len(logs), at+logTail)])
 	}
 	if p.t.Failed() {
-		p.t.Logf("end of the log of %s:\n%s", p, logs[max(0, len(logs)-logTail):])
+		p.t.Logf("end of the log of %s (%s):\n%s", p, filepath.Base(p.logPath), logs[max(0, len(logs)-logTail):])
 	}
 }
 

@@ -24,7 +24,7 @@ func Simulate(t TB, options simulator.Options) *Simulator {
 }
 
 func listen(t TB, handler http.Handler) (url string) {
-	server := httptest.NewServer(handler)
+	server := httptest.NewServer(logRequests(t, handler))
 	// The test server's own Close would wait for calls that a test has left unanswered.
 	t.Cleanup(func() { server.Config.Close() })
 	return server.URL
