@@ -98,9 +98,11 @@ func (b *Batches) describe(object gjson.Result) RemoteBatch {
 			batch.Files = append(batch.Files, file)
 		}
 	}
-	if counts.Get("completed").Int() > 0 && object.Get("output_file_id").Str == "" {
+	// The counts can be null although lines have run, and can call every line failed although none has.
+	hasOutput := object.Get("output_file_id").Str != ""
+	if counts.Get("completed").Int() > 0 && !hasOutput {
 		batch.Ended = false // lines are billed, so their file is still to come
-	} else if status == "failed" && batch.Done == 0 {
+	} else if status == "failed" && !hasOutput && (batch.Done == 0 || len(batch.Files) == 0) {
 		batch.Refusal = b.failedValidation(object.Get("errors"))
 	}
 	return batch

@@ -61,6 +61,8 @@ func TestABatchIsReadLoosely(t *testing.T) {
 		`{"status": "expired", "error_file_id": "e"}`:                                                                         "ended [e]",
 		`{"processing_status": "ended", "request_counts": {"succeeded": 1}}`:                                                  "ended []",
 		`{"status": "failed", "errors": [{"code": "token_limit_exceeded", "message": "Limit: 90,000 enqueued tokens. Try"}]}`: "over 90000",
+		`{"status": "failed", "output_file_id": "o", "request_counts": {"completed": null}}`:                                  "ended [o]",
+		`{"status": "failed", "errors": [{"code": "token_limit_exceeded"}], "request_counts": {"failed": 5}}`:                 "over 0",
 		`{"status": "failed", "errors": {"data": [{"code": "model_not_found", "line": 1}]}}`:                                  "barred",
 		`{"status": "failed", "errors": {"data": [{"code": "invalid_request", "line": 3}]}}`:                                  `line 2: {"error":{"code": "invalid_request", "line": 3}}`,
 	} {
