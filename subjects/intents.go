@@ -64,9 +64,10 @@ const (
 // Intent is Sluice's record of one remote batch. It is stored before anything is sent, and changed by compare-and-set.
 // Its ID is the batch's tag.
 type Intent struct {
-	ID    string     `json:"id"`
-	Step  IntentStep `json:"step"`
-	Queue Lane       `json:"queue"`
+	ID   string     `json:"id"`
+	Step IntentStep `json:"step"`
+	// Queue has a Tenant if the batch is for that tenant alone.
+	Queue Lane `json:"queue"`
 	// Endpoint is the route that its jobs called, and Route the one that the provider is sent.
 	Endpoint  string    `json:"endpoint,omitempty"`
 	Route     string    `json:"route,omitempty"`

@@ -2,9 +2,6 @@ package call
 
 import (
 	"errors"
-	"fmt"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/lifecycle"
@@ -17,19 +14,9 @@ var errPanicked = errors.New("a goroutine of the call panicked")
 // Recover must be deferred. If there is a panic, it logs it, counts it and calls then.
 func (r *Runner) Recover(then func()) {
 	if value := recover(); value != nil {
-		r.report(value)
+		r.node.ReportPanic(value)
 		then()
 	}
-}
-
-func (r *Runner) report(value any) {
-	// Only the runtime's own messages are sure to hold no prompt or key.
-	what := fmt.Sprintf("a value of type %T", value)
-	if err, ok := value.(runtime.Error); ok {
-		what = err.Error()
-	}
-	r.node.Metrics.Panics.Inc()
-	r.node.Log.Error("recovered from a panic; please report it", "panic", what, "stack", string(debug.Stack()))
 }
 
 // Fail ends the job of a message whose hand-over panicked.

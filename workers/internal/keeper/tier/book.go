@@ -23,22 +23,22 @@ func (r *Runner) consumption(name, model string, used wire.Usage) subjects.Consu
 }
 
 // withLine returns a job's steps with its line. intent is nil for a job that was never sent.
-func withLine(m member, result provider.Result, intent *subjects.Intent) *subjects.Steps {
+func withLine(j queuedJob, result provider.Result, intent *subjects.Intent) *subjects.Steps {
 	began := time.Now()
 	if intent != nil {
 		began = intent.CreatedAt
 	}
-	return lifecycle.WithStep(m.Job, subjects.Step{
+	return lifecycle.WithStep(j.Job, subjects.Step{
 		StatusCode: result.Status, ErrorCode: result.Code, RequestID: result.Header["x-request-id"], Dropped: result.Header[provider.HeaderDropped],
 		DurationMS: max(0, time.Since(began).Milliseconds()),
 	}, began)
 }
 
 // ending is that of a job which ends with its line's result.
-func (r *Runner) ending(m member, result provider.Result, intent *subjects.Intent) subjects.Ending {
-	target, steps := m.Listed(), withLine(m, result, intent)
+func (r *Runner) ending(j queuedJob, result provider.Result, intent *subjects.Intent) subjects.Ending {
+	target, steps := j.Listed(), withLine(j, result, intent)
 	ending := subjects.Ending{
-		Status: api.Succeeded, EndedAt: time.Now().UTC(), Provider: target.Provider, Model: target.Model, Attempts: m.Attempts + 1,
+		Status: api.Succeeded, EndedAt: time.Now().UTC(), Provider: target.Provider, Model: target.Model, Attempts: j.Attempts + 1,
 		QueueMS: steps.List[len(steps.List)-1].StartMS, Usage: r.consumption(target.Provider, target.Model, result.Usage), Steps: steps,
 	}
 	ending.Usage.ResponseChars = result.ResponseChars
@@ -82,5 +82,7 @@ func (w *watch) charge(ctx context.Context, of subjects.IntentLine, line provide
 }
 
 func (w *watch) usageOf(line provider.BatchLine) subjects.Consumption {
-	return w.consumption(w.intent.Provider(), w.intent.Model(), wire.AnswerUsage(wire.Endpoint(w.intent.Route), line.Body))
+	var used wire.Usage
+	_ = w.contain(func() { used = wire.AnswerUsage(wire.Endpoint(w.intent.Route), line.Body) }) // its usage is then unknown
+	return w.consumption(w.intent.Provider(), w.intent.Model(), used)
 }

@@ -59,8 +59,12 @@ func (d *draft) offer(ctx context.Context, queued subjects.Queued) (share float6
 	} else if err != nil {
 		return 0, false, err
 	}
-	request, refusal := d.client.Request(call)
-	if refusal != nil {
+	var request provider.BatchRequest
+	var refusal *provider.Result
+	err = d.contain(func() { request, refusal = d.client.Request(call) })
+	if err != nil {
+		return 0, false, d.divert(ctx, queued, lifecycle.Panicked{}, nil)
+	} else if refusal != nil {
 		return 0, false, d.divert(ctx, queued, lifecycle.Rejected{}, refusal)
 	}
 	line := size{lines: 1, bytes: request.Size(), tokens: int64(queued.InputTokens), inputs: int64(request.Inputs)}

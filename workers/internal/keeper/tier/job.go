@@ -12,53 +12,53 @@ import (
 	"github.com/sluice-llm/sluice/subjects"
 )
 
-// member is a job on the batch tier, as its state has it.
-type member struct {
+// queuedJob is a job's queue message, brought up to date with its state.
+type queuedJob struct {
 	subjects.Queued
 	state subjects.State
 }
 
-func newMember(queued subjects.Queued, state subjects.State) member {
+func withState(queued subjects.Queued, state subjects.State) queuedJob {
 	if state.Revision == 0 || state.Leg < queued.Leg {
 		state.Progress, state.Blob = queued.Progress, queued.Blob
 	}
 	state.Seq, queued.Job = queued.Seq, new(state.Apply(*queued.Job))
-	return member{queued, state}
+	return queuedJob{queued, state}
 }
 
-// free reads the state of a waiting job, and reports whether the job is free to join an intent or to move. It removes a
+// checkFree reads the state of a waiting job, and reports whether the job is free to join an intent or to move. It removes a
 // message that is stale. own is the intent that asks, if any.
-func (r *Runner) free(ctx context.Context, queued subjects.Queued, own string) (m member, free bool, err error) {
+func (r *Runner) checkFree(ctx context.Context, queued subjects.Queued, own string) (j queuedJob, free bool, err error) {
 	state, err := r.node.Bus.State(ctx, queued.ID)
 	switch {
 	case err != nil:
-		return m, false, err
+		return j, false, err
 	case state.Leg > queued.Leg: // a move was cut short
-		return m, false, r.finishMove(ctx, queued, state)
+		return j, false, r.finishMove(ctx, queued, state)
 	case state.Leg == queued.Leg && state.Seq != 0 && state.Seq != queued.Seq:
-		return m, false, r.node.Bus.DequeueJob(ctx, queued.ID, queued.Seq)
+		return j, false, r.node.Bus.DequeueJob(ctx, queued.ID, queued.Seq)
 	case state.Intent == "" || state.Intent == own:
-		return newMember(queued, state), true, nil
+		return withState(queued, state), true, nil
 	}
 	other, err := r.node.Bus.Intent(ctx, state.Intent)
 	if errors.Is(err, subjects.ErrNotFound) || err == nil && !other.HoldsJobs() {
-		return newMember(queued, state), true, nil
+		return withState(queued, state), true, nil
 	}
 	r.rewind(queued.Lane().Queue()) // another keeper has the job, and may put it back unseen
-	return m, false, err
+	return j, false, err
 }
 
 // join writes the intent into a waiting job's state, and reports whether the job is to be sent.
 func (r *Runner) join(ctx context.Context, queued subjects.Queued, intent *subjects.Intent) (joined bool, err error) {
 	// Most jobs have no state yet, so the first try does not read it. If there is one, the write conflicts.
-	m := newMember(queued, subjects.State{})
+	j := withState(queued, subjects.State{})
 	for !joined {
-		m.state.Intent, m.state.NotBefore = intent.ID, time.Time{}
-		err = r.node.Bus.SwapState(ctx, queued.ID, &m.state)
+		j.state.Intent, j.state.NotBefore = intent.ID, time.Time{}
+		err = r.node.Bus.SwapState(ctx, queued.ID, &j.state)
 		joined = err == nil
 		if errors.Is(err, subjects.ErrConflict) {
 			var free bool
-			m, free, err = r.free(ctx, queued, intent.ID)
+			j, free, err = r.checkFree(ctx, queued, intent.ID)
 			if !free {
 				return false, err
 			}
@@ -78,16 +78,16 @@ func (r *Runner) join(ctx context.Context, queued subjects.Queued, intent *subje
 // divert has a waiting job meet an event that takes it out of its lane. result is set if the job may end with that.
 func (r *Runner) divert(ctx context.Context, queued subjects.Queued, event lifecycle.Event, result *provider.Result) error {
 	for {
-		m, free, err := r.free(ctx, queued, "")
+		j, free, err := r.checkFree(ctx, queued, "")
 		if !free {
 			return err
 		}
-		next := r.next(m, event)
-		next.Progress.Steps = lifecycle.WithSkip(m.Job, event, time.Now())
+		next := r.next(j, event)
+		next.Progress.Steps = lifecycle.WithSkip(j.Job, event, time.Now())
 		if next.Action == lifecycle.End && next.Why == nil {
-			_, err = r.end(ctx, m, subjects.NewID("call"), r.ending(m, *result, nil), result.Body)
+			_, err = r.end(ctx, j, subjects.NewID("call"), r.ending(j, *result, nil), result.Body)
 		} else {
-			err = r.carryOut(ctx, m, next)
+			err = r.carryOut(ctx, j, next)
 		}
 		if !errors.Is(err, subjects.ErrConflict) {
 			return err
@@ -95,18 +95,18 @@ func (r *Runner) divert(ctx context.Context, queued subjects.Queued, event lifec
 	}
 }
 
-func (r *Runner) next(m member, event lifecycle.Event) lifecycle.Decision {
-	return lifecycle.Next(m.Job, event, r.node.Config().Retry, time.Now().UTC())
+func (r *Runner) next(j queuedJob, event lifecycle.Event) lifecycle.Decision {
+	return lifecycle.Next(j.Job, event, r.node.Config().Retry, time.Now().UTC())
 }
 
 // carryOut does what the lifecycle has decided, unless that is to end with a result. A job that waits or is retried
 // keeps its place in its lane.
-func (r *Runner) carryOut(ctx context.Context, m member, next lifecycle.Decision) error {
+func (r *Runner) carryOut(ctx context.Context, j queuedJob, next lifecycle.Decision) error {
 	if next.Action == lifecycle.End {
-		_, err := r.node.Jobs.End(ctx, *m.Job, next.Why)
-		return errors.Join(err, r.node.Bus.DequeueJob(ctx, m.ID, m.Seq))
+		_, err := r.node.Jobs.End(ctx, *j.Job, next.Why)
+		return errors.Join(err, r.node.Bus.DequeueJob(ctx, j.ID, j.Seq))
 	}
-	state := m.state
+	state := j.state
 	state.Progress, state.Intent = next.Progress, ""
 	if next.Action == lifecycle.Move {
 		state.Seq = 0
@@ -114,13 +114,13 @@ func (r *Runner) carryOut(ctx context.Context, m member, next lifecycle.Decision
 	if next.Route != nil {
 		state.Route = &subjects.Route{Targets: next.Route}
 	}
-	if err := r.node.Bus.SwapState(ctx, m.ID, &state); err != nil {
+	if err := r.node.Bus.SwapState(ctx, j.ID, &state); err != nil {
 		return err
 	}
-	switch name := m.Listed().Provider; next.Action {
+	switch name := j.Listed().Provider; next.Action {
 	case lifecycle.Move:
 		r.router.CountFallback(name)
-		return r.finishMove(ctx, m.Queued, state)
+		return r.finishMove(ctx, j.Queued, state)
 	case lifecycle.Retry:
 		r.node.Metrics.Retries.WithLabelValues(name).Inc()
 	default:
@@ -136,11 +136,11 @@ func (r *Runner) finishMove(ctx context.Context, queued subjects.Queued, state s
 }
 
 // find returns the job of an intent's line, if it still waits for that line. A job whose state has been lost does too.
-func (r *Runner) find(ctx context.Context, intent string, line subjects.IntentLine) (m member, waits bool, err error) {
+func (r *Runner) find(ctx context.Context, intent string, line subjects.IntentLine) (j queuedJob, waits bool, err error) {
 	bus := r.node.Bus
 	state, err := bus.State(ctx, line.Job)
 	if err != nil || state.Intent != intent && (state.Intent != "" || state.Target != line.Target) {
-		return m, false, err
+		return j, false, err
 	}
 	queued, err := subjects.Queued{}, subjects.ErrNotFound
 	if state.Seq != 0 {
@@ -150,12 +150,12 @@ func (r *Runner) find(ctx context.Context, intent string, line subjects.IntentLi
 		queued, err = r.fromRecord(ctx, line, state)
 	}
 	if errors.Is(err, subjects.ErrNotFound) {
-		return m, false, nil
+		return j, false, nil
 	} else if err != nil {
-		return m, false, err
+		return j, false, err
 	}
-	m = newMember(queued, state)
-	return m, m.Batched() && m.Target == line.Target, nil
+	j = withState(queued, state)
+	return j, j.Batched() && j.Target == line.Target, nil
 }
 
 // fromRecord stands in for a queue message that a power cut has lost. It is ErrNotFound for a job that has ended.

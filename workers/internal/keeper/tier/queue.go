@@ -33,9 +33,9 @@ type queue struct {
 	// passed has, for each lane, the sequence up to which its jobs are in intents.
 	passed map[subjects.Lane]uint64
 	turns  turns
-	// sentAt is the time of the last batch. cut is set if that left jobs behind.
-	sentAt time.Time
-	cut    bool
+	// sentAt is the time of the last batch. leftJobs is set if that had no room for all.
+	sentAt   time.Time
+	leftJobs bool
 }
 
 func newQueue(r *Runner, name subjects.Lane) *queue {
@@ -102,7 +102,11 @@ func (q *queue) headOf(ctx context.Context, lane subjects.Lane) (*subjects.Job, 
 		if err != nil {
 			return nil, err
 		}
-		event, err := q.obstacle(ctx, queued.Job)
+		job, err := q.withFailures(ctx, queued)
+		if err != nil {
+			return nil, err
+		}
+		event, err := q.obstacle(ctx, job)
 		if err != nil || event == nil {
 			return queued.Job, err
 		}
@@ -111,6 +115,19 @@ func (q *queue) headOf(ctx context.Context, lane subjects.Lane) (*subjects.Job, 
 		}
 	}
 	return nil, nil
+}
+
+// withFailures returns the job as its state has it, if its message says that it is overdue. A job whose line has failed
+// has had its turn, so max_wait no longer applies, but only its state knows of that.
+func (q *queue) withFailures(ctx context.Context, queued subjects.Queued) (*subjects.Job, error) {
+	if queued.HasNext() || lifecycle.Overdue(queued.Job, true, time.Now()) == nil { // with a next target, a failure moves it
+		return queued.Job, nil
+	}
+	state, err := q.node.Bus.State(ctx, queued.ID)
+	if err != nil || state.Leg != queued.Leg {
+		return queued.Job, err
+	}
+	return withState(queued, state).Job, nil
 }
 
 // obstacle is the event that takes a waiting job out of the queue, or nil.
@@ -123,10 +140,10 @@ func (q *queue) obstacle(ctx context.Context, job *subjects.Job) (lifecycle.Even
 		return q.router.TargetGone(ctx, job)
 	}
 	// A job with a max_wait has said how long it sits out an outage.
-	room := q.roomOf(q.name)
-	down := room.barred || room.failures >= q.node.Config().Retry.MaxAttempts && job.MaxWaitEnds().IsZero()
-	if down && job.HasNext() && q.now().Before(room.Until) {
-		return lifecycle.EndpointDown{Why: api.ProviderDown.Refuse("%s", room.Reason)}, nil
+	allowed := q.allowanceOf(q.name)
+	down := allowed.barred || allowed.failures >= q.node.Config().Retry.MaxAttempts && job.MaxWaitEnds().IsZero()
+	if down && job.HasNext() && q.now().Before(allowed.Until) {
+		return lifecycle.EndpointDown{Why: api.ProviderDown.Refuse("%s", allowed.Reason)}, nil
 	}
 	return nil, nil
 }
@@ -134,7 +151,7 @@ func (q *queue) obstacle(ctx context.Context, job *subjects.Job) (lifecycle.Even
 // due reports whether the jobs have gathered for long enough, or fill a batch.
 func (q *queue) due(oldest *subjects.Job, lanes map[subjects.Lane]int) bool {
 	settings := q.settings(q.name)
-	if q.now().Before(q.roomOf(q.name).Until) {
+	if q.now().Before(q.allowanceOf(q.name).Until) {
 		return false
 	}
 	waiting := -q.sum(func(intent *subjects.Intent) int64 {
@@ -156,5 +173,5 @@ func (q *queue) due(oldest *subjects.Job, lanes map[subjects.Lane]int) bool {
 		gather = min(gather, maxWait/2)
 	}
 	gathered := time.Since(oldest.QueuedAt) >= gather && time.Since(q.sentAt) >= min(gather, settings.Gather)
-	return gathered || q.cut || waiting >= int64(settings.MaxLines)
+	return gathered || q.leftJobs || waiting >= int64(settings.MaxLines)
 }

@@ -102,7 +102,7 @@ func (w *watch) readResults(ctx context.Context, client *provider.Batches, remot
 	return w.finish(ctx, client, r.seen)
 }
 
-// finish moves on the jobs whose lines were not seen, and leaves the intent only its clearing up.
+// finish moves on the jobs whose lines were not seen. All that is then left is to delete the provider's copies.
 func (w *watch) finish(ctx context.Context, client *provider.Batches, seen []bool) error {
 	if err := w.moveRest(ctx, client, seen); err != nil {
 		return err
@@ -137,10 +137,10 @@ func eachLine(lines []subjects.IntentLine, skip []bool, do func(subjects.IntentL
 // job no longer waits for it, what the provider has billed is booked all the same.
 func (w *watch) settle(ctx context.Context, client *provider.Batches, of subjects.IntentLine, line provider.BatchLine) error {
 	for {
-		m, waits, err := w.find(ctx, w.intent.ID, of)
+		j, waits, err := w.find(ctx, w.intent.ID, of)
 		// A job that names no intent may have had this failure counted already.
-		if err == nil && waits && (m.state.Intent != "" || line.Billed()) {
-			err = w.apply(ctx, client, m, of, line)
+		if err == nil && waits && (j.state.Intent != "" || line.Billed()) {
+			err = w.apply(ctx, client, j, of, line)
 		} else if err == nil && line.Billed() {
 			err = w.chargeUnlessCounted(ctx, of, line)
 		} else {
@@ -152,27 +152,29 @@ func (w *watch) settle(ctx context.Context, client *provider.Batches, of subject
 	}
 }
 
-func (w *watch) apply(ctx context.Context, client *provider.Batches, m member, of subjects.IntentLine, line provider.BatchLine) error {
-	result, err := w.resultOf(ctx, client, m, line)
+func (w *watch) apply(ctx context.Context, client *provider.Batches, j queuedJob, of subjects.IntentLine, line provider.BatchLine) error {
+	result, err := w.resultOf(ctx, client, j, line)
 	if errors.Is(err, subjects.ErrNotFound) { // it has been erased since it was found
 		return w.chargeUnlessCounted(ctx, of, line)
+	} else if errors.Is(err, errPanicked) {
+		return errors.Join(w.charge(ctx, of, line), w.carryOut(ctx, j, w.next(j, lifecycle.Panicked{})))
 	} else if err != nil {
 		return err
 	}
 	var event lifecycle.Event = lifecycle.Failed{}
-	word := "failed"
+	label := "failed"
 	switch {
 	case result.Kind == provider.Answered:
-		event, word = lifecycle.Answered{}, "answered"
+		event, label = lifecycle.Answered{}, "answered"
 	case result.Kind == provider.Rejected:
 		event = lifecycle.Rejected{Cause: result.Cause}
-	case line.Status == 0 && !w.intent.CancelledAt.IsZero() && m.HasNext():
-		event, word = lifecycle.WaitedTooLong{}, "unfinished"
+	case line.Status == 0 && !w.intent.CancelledAt.IsZero() && j.HasNext():
+		event, label = lifecycle.WaitedTooLong{}, "unfinished"
 	case line.Status == 0:
-		word = "unfinished"
+		label = "unfinished"
 	}
-	w.metrics.lines.WithLabelValues(w.intent.Provider(), word).Inc()
-	next := w.next(m, event)
+	w.metrics.lines.WithLabelValues(w.intent.Provider(), label).Inc()
+	next := w.next(j, event)
 	if next.Action != lifecycle.End {
 		if next.Action != lifecycle.Move {
 			w.mayReturn.Store(true)
@@ -180,30 +182,31 @@ func (w *watch) apply(ctx context.Context, client *provider.Batches, m member, o
 		if err := w.charge(ctx, of, line); err != nil { // an answer that was of no use
 			return err
 		}
-		next.Progress.Steps = withLine(m, result, w.intent)
-		return w.carryOut(ctx, m, next)
+		next.Progress.Steps = withLine(j, result, w.intent)
+		return w.carryOut(ctx, j, next)
 	}
-	counted, err := w.end(ctx, m, w.intent.ID, w.ending(m, result, w.intent), result.Body)
+	counted, err := w.end(ctx, j, w.intent.ID, w.ending(j, result, w.intent), result.Body)
 	if err != nil || counted {
 		return err
 	}
 	return w.charge(ctx, of, line)
 }
 
-func (w *watch) resultOf(ctx context.Context, client *provider.Batches, m member, line provider.BatchLine) (provider.Result, error) {
+func (w *watch) resultOf(ctx context.Context, client *provider.Batches, j queuedJob, line provider.BatchLine) (provider.Result, error) {
 	if line.Status == 0 {
 		return client.Unfinished(), nil
 	}
-	room := w.node.Memory.Claim(memory.Sending, m.Tenant)
+	room := w.node.Memory.Claim(memory.Sending, j.Tenant)
 	defer room.Release()
-	call, err := w.callOf(ctx, m.Job, room)
+	call, err := w.callOf(ctx, j.Job, room)
 	if err != nil {
 		return provider.Result{}, err
 	}
 	call.OnStored = func(ids []responses.ID) error {
-		err = w.storeOwners(ctx, m, ids)
+		err = w.storeOwners(ctx, j, ids)
 		return err
 	}
-	result := client.Result(call, wire.Endpoint(w.intent.Route), line)
-	return result, err
+	var result provider.Result
+	panicked := w.contain(func() { result = client.Result(call, wire.Endpoint(w.intent.Route), line) })
+	return result, errors.Join(err, panicked)
 }

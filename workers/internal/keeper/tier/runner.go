@@ -7,6 +7,8 @@
 // No provider takes an idempotency key for a batch. So an intent is sent at most once, by the keeper that made it, and
 // only after a compare-and-set has stored that it may be (send.go). Whoever finds it later looks for its batch, and
 // frees its jobs only if there is none (seek.go). Reading the results is safe to repeat (results.go).
+//
+// A batch that the provider turns away (refusal.go) makes the next one smaller or later (allowance.go).
 package tier
 
 import (
@@ -51,11 +53,11 @@ type Runner struct {
 	// intents has the latest copy of each intent that is being watched.
 	intents map[string]subjects.Intent
 	// taken gives the intent of each job that is in one, by jobKey.
-	taken map[uint64]string
-	// rooms are by "provider/model". A provider's place in senders is held while a batch is made for it.
-	rooms   map[string]*room
+	taken      map[uint64]string
+	allowances map[allowanceKey]*allowance
+	// senders has a lock for each provider, which is held while a batch is made for it.
 	senders map[string]chan struct{}
-	// shown is what status was last told of the rooms.
+	// shown are the setbacks that status has.
 	shown map[string]subjects.Setback
 }
 
@@ -65,7 +67,7 @@ func NewRunner(node *cluster.Node, router *routing.Router, metrics *Metrics, fee
 		node: node, router: router, metrics: metrics, feeding: feeding, seed: maphash.MakeSeed(),
 		surveys: make(chan struct{}, readersAtOnce), downloads: make(chan struct{}, readersAtOnce),
 		queues: map[subjects.Lane]*queue{}, intents: map[string]subjects.Intent{}, taken: map[uint64]string{},
-		rooms: map[string]*room{}, senders: map[string]chan struct{}{},
+		allowances: map[allowanceKey]*allowance{}, senders: map[string]chan struct{}{},
 	}
 }
 
@@ -131,15 +133,16 @@ func (r *Runner) serveQueues(ctx context.Context) (gap time.Duration, err error)
 	if err != nil {
 		return gap, err
 	}
-	byQueue := map[subjects.Lane]map[subjects.Lane]int{}
-	for lane, count := range census.Batched {
-		if byQueue[lane.Queue()] == nil {
-			byQueue[lane.Queue()] = map[subjects.Lane]int{}
-		}
-		byQueue[lane.Queue()][lane] = count
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	byQueue, now := map[subjects.Lane]map[subjects.Lane]int{}, r.now()
+	for lane, count := range census.Batched {
+		name := r.queueOf(lane, now)
+		if byQueue[name] == nil {
+			byQueue[name] = map[subjects.Lane]int{}
+		}
+		byQueue[name][lane] = count
+	}
 	maps.DeleteFunc(r.queues, func(name subjects.Lane, q *queue) bool { return byQueue[name] == nil && !q.busy })
 	for name, lanes := range byQueue {
 		q := r.queues[name]
@@ -203,8 +206,8 @@ func (r *Runner) isTaken(job *subjects.Job) bool {
 	return r.taken[r.jobKey(job.ID, job.Target)] != ""
 }
 
-// untake lets the queue see an intent's jobs again. mayReturn is set if any may still be in its lane.
-func (r *Runner) untake(intent *subjects.Intent, mayReturn bool) {
+// letGo lets the queue see an intent's jobs again. mayReturn is set if any may still be in its lane.
+func (r *Runner) letGo(intent *subjects.Intent, mayReturn bool) {
 	r.mu.Lock()
 	maps.DeleteFunc(r.taken, func(_ uint64, id string) bool { return id == intent.ID })
 	r.mu.Unlock()
@@ -213,12 +216,14 @@ func (r *Runner) untake(intent *subjects.Intent, mayReturn bool) {
 	}
 }
 
-// rewind has a queue's next round read its lanes from the start.
+// rewind has a queue's next round read its lanes from the start, and those of the tenants that are kept apart from it.
 func (r *Runner) rewind(name subjects.Lane) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if q := r.queues[name]; q != nil {
-		q.mustRewind.Store(true)
+	for _, q := range r.queues {
+		if q.name.Queue() == name.Queue() {
+			q.mustRewind.Store(true)
+		}
 	}
 }
 
@@ -232,7 +237,7 @@ func (r *Runner) sum(figure func(*subjects.Intent) int64) (total int64) {
 	return total
 }
 
-// enter takes one of a channel's places, and returns the function that frees it.
+// enter acquires a semaphore, and returns the function that releases it.
 func enter(ctx context.Context, places chan struct{}) (leave func(), err error) {
 	select {
 	case places <- struct{}{}:

@@ -24,25 +24,27 @@ func (q *queue) send(ctx context.Context, lanes []subjects.Lane, oldest *subject
 	}
 	defer leave()
 	intent := &subjects.Intent{ID: subjects.NewID("intent"), Step: subjects.Gathering, Queue: q.name, CreatedAt: q.now()}
-	settings, room, open := q.settings(q.name), q.roomOf(q.name), q.openTokens(q.name, "")
+	settings, allowed, open := q.settings(q.name), q.allowanceOf(q.name), q.openTokens(q.name, "")
 	w := &watch{Runner: q.Runner, intent: intent}
-	d := &draft{watch: w, client: client, limit: room.next(settings, open, q.now()), mostTokens: room.tokenLimit(settings), alone: open == 0}
-	if !d.alone && d.limit.tokens < min(int64(oldest.InputTokens), d.mostTokens/2) || !client.Tagged() && q.seeking(intent.Provider()) {
-		return nil
+	d := &draft{watch: w, client: client, limit: allowed.next(settings, open, q.now()), mostTokens: allowed.tokenLimit(settings), alone: open == 0}
+	if !d.alone && d.limit.tokens < min(int64(oldest.InputTokens), d.mostTokens/2) {
+		return nil // until an open batch has ended
+	} else if !client.Tagged() && q.seeking(intent.Provider()) {
+		return nil // a new batch could be mistaken for the one that is being looked for
 	}
-	if room.failures > 0 { // gathering is much work for a provider that may still be down
+	if allowed.failures > 0 { // gathering is much work for a provider that may still be down
 		if why, failed := errors.AsType[*provider.BatchError](client.Ping(ctx)); failed {
-			q.setBack(intent, why)
+			q.setBack(q.name, intent, why)
 			return nil
 		}
 	}
 	w.note()
 	size, err := q.gather(ctx, lanes, d)
-	q.sentAt, q.cut = time.Now(), q.cut && err == nil && intent.Lines > 0
+	q.sentAt, q.leftJobs = time.Now(), q.leftJobs && err == nil && intent.Lines > 0
 	if err == nil && intent.Lines > 0 {
 		err = w.create(ctx, client, size)
 	}
-	// From here on it is like any intent that is found: whatever was cut short above, its watch puts right.
+	// If a step above has failed, the watch goes on from the stored intent, as it would after a crash.
 	var firstLook time.Duration
 	if w.intent.Step == subjects.Open {
 		firstLook = w.nextLook()
@@ -83,7 +85,7 @@ func (q *queue) gather(ctx context.Context, lanes []subjects.Lane, d *draft) (si
 	go func() {
 		defer close(written)
 		var err error
-		q.cut, err = q.pick(ctx, lanes, d)
+		q.leftJobs, err = q.pick(ctx, lanes, d)
 		sink.CloseWithError(errors.Join(err, d.flush(ctx), buffer.Flush()))
 	}()
 	blob, size, err := q.node.Bus.PutBlob(ctx, subjects.Owner{ID: d.intent.ID}, content)
@@ -92,7 +94,7 @@ func (q *queue) gather(ctx context.Context, lanes []subjects.Lane, d *draft) (si
 	q.take(d.intent, d.lines)
 	d.intent.Blob = blob
 	if errors.Is(err, subjects.ErrFull) { // a smaller batch may fit, and its jobs then make room
-		q.setBack(d.intent, &provider.BatchError{Fault: provider.BatchInvalid, Message: "Storage has no room for the batch's lines."})
+		q.setBack(q.name, d.intent, &provider.BatchError{Fault: provider.BatchInvalid, Message: "Storage has no room for the batch's lines."})
 	}
 	if failed := d.storeLines(ctx); failed != nil {
 		return 0, errors.Join(err, failed)

@@ -3,13 +3,11 @@ package tier
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
-	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -32,26 +30,26 @@ type watch struct {
 	intent *subjects.Intent
 	// mayReturn is set if any of the intent's jobs may be back in its lane.
 	mayReturn atomic.Bool
-	untaken   bool
-	// failing is a run of looks that the provider has failed, and missing one in which it had no such batch.
-	failing, missing run
+	hasLetGo  bool
+	// failing times how long the provider has failed every request, and missing how long it has had no such batch.
+	failing, missing streak
 	deleteFailures   int
 	// ended counts the intent's jobs, from the first on, that are known to have ended.
 	ended int
 }
 
-// run is a time for which something has held without a break.
-type run struct{ since time.Time }
+// streak times how long a condition has been true without a break.
+type streak struct{ since time.Time }
 
-// observe notes whether it holds now, and returns for how long it has.
-func (r *run) observe(holds bool) time.Duration {
-	if !holds {
-		r.since = time.Time{}
+// observe notes whether the condition is true now, and returns for how long it has been.
+func (s *streak) observe(isTrue bool) time.Duration {
+	if !isTrue {
+		s.since = time.Time{}
 		return 0
-	} else if r.since.IsZero() {
-		r.since = time.Now()
+	} else if s.since.IsZero() {
+		s.since = time.Now()
 	}
-	return time.Since(r.since)
+	return time.Since(s.since)
 }
 
 // follow returns once the intent is gone, or ctx has ended.
@@ -59,8 +57,10 @@ func (w *watch) follow(ctx context.Context, firstLook time.Duration) {
 	for wait := firstLook; async.Sleep(ctx, wait); {
 		stored, err := w.node.Bus.Intent(ctx, w.intent.ID)
 		if errors.Is(err, subjects.ErrNotFound) {
-			w.forget()
-			return
+			err = w.forget(ctx)
+			if err == nil {
+				return
+			}
 		} else if err == nil {
 			if stored.Revision != w.intent.Revision { // another keeper has worked on it
 				w.mayReturn.Store(true)
@@ -69,7 +69,7 @@ func (w *watch) follow(ctx context.Context, firstLook time.Duration) {
 			w.note()
 			wait, err = w.look(ctx)
 		}
-		if _, providers := errors.AsType[*provider.BatchError](err); err != nil && !providers {
+		if _, fromProvider := errors.AsType[*provider.BatchError](err); err != nil && !fromProvider {
 			wait = 4 * cluster.RetryPause
 			w.mayReturn.Store(true)
 		}
@@ -79,24 +79,32 @@ func (w *watch) follow(ctx context.Context, firstLook time.Duration) {
 	}
 }
 
-// note tells the Runner how the intent stands.
+// note gives the Runner a copy of the intent, and lets the queue see its jobs again once it no longer holds them.
 func (w *watch) note() {
 	w.mu.Lock()
 	w.intents[w.intent.ID] = *w.intent
 	w.mu.Unlock()
-	if !w.intent.HoldsJobs() && !w.untaken {
-		w.untaken = true
-		w.untake(w.intent, w.mayReturn.Load())
+	if !w.intent.HoldsJobs() && !w.hasLetGo {
+		w.hasLetGo = true
+		w.letGo(w.intent, w.mayReturn.Load())
 	}
 }
 
-func (w *watch) forget() {
-	if !w.untaken {
-		w.untake(w.intent, true)
+// forget stops watching an intent that is no longer stored.
+func (w *watch) forget(ctx context.Context) error {
+	// Another keeper has removed it, and this one may have gone on reserving after that.
+	if w.intent.Step == subjects.Gathering {
+		if err := w.settleBudgets(ctx); err != nil {
+			return err
+		}
+	}
+	if !w.hasLetGo {
+		w.letGo(w.intent, true)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.intents, w.intent.ID)
+	return nil
 }
 
 func (w *watch) store(ctx context.Context) error {
@@ -138,7 +146,7 @@ func (w *watch) look(ctx context.Context) (wait time.Duration, err error) {
 	} else {
 		err = w.poll(ctx, client)
 	}
-	if _, providers := errors.AsType[*provider.BatchError](err); err != nil && !providers || ctx.Err() != nil {
+	if _, fromProvider := errors.AsType[*provider.BatchError](err); err != nil && !fromProvider || ctx.Err() != nil {
 		return 0, err
 	} else if intent.Step != was {
 		return 0, err
@@ -247,57 +255,6 @@ func (w *watch) poll(ctx context.Context, client *provider.Batches) error {
 		w.count("cancelled")
 	}
 	return err
-}
-
-// refused deals with a batch of which no line has run. The lines that are to blame fail, and the others wait again.
-func (w *watch) refused(ctx context.Context, why *provider.BatchError) error {
-	intent, client := w.intent, w.client(w.intent.Queue)
-	lines, err := w.node.Bus.IntentLines(ctx, intent.ID)
-	if err != nil || client == nil {
-		return err
-	}
-	blamed := 0
-	for index, body := range why.Lines {
-		if index < len(lines) && why.Fault == provider.BatchInvalid {
-			blamed++
-			err = errors.Join(err, w.settle(ctx, client, lines[index], provider.BatchLine{Status: http.StatusBadRequest, Body: body}))
-		}
-	}
-	if blamed == 0 && why.Fault == provider.BatchInvalid && len(lines) == 1 {
-		err = w.settle(ctx, client, lines[0], provider.BatchLine{})
-	}
-	if err != nil {
-		return err
-	}
-	w.count("refused")
-	if blamed == 0 {
-		w.setBack(intent, why)
-	}
-	if why.Fault != provider.BatchUnsure && len(intent.Files) == 0 { // no upload is left to look for
-		err, intent.Blob = w.node.Bus.DeleteBlob(ctx, intent.Blob), ""
-	}
-	return errors.Join(err, w.abandon(ctx))
-}
-
-// abandon ends an intent that has no batch. Once that is stored its jobs are free, whatever their states say.
-func (w *watch) abandon(ctx context.Context) error {
-	lines, err := w.node.Bus.IntentLines(ctx, w.intent.ID)
-	if err != nil {
-		return err
-	}
-	w.intent.Step = subjects.Clearing
-	w.mayReturn.Store(true)
-	if err := w.node.Bus.SwapIntent(ctx, w.intent); err != nil {
-		return err
-	}
-	defer w.note()
-	return eachLine(lines, nil, func(line subjects.IntentLine) error {
-		m, waits, err := w.find(ctx, w.intent.ID, line)
-		if !waits || m.state.Intent == "" {
-			return err
-		}
-		return w.carryOut(ctx, m, w.next(m, lifecycle.Throttled{}))
-	})
 }
 
 // clear deletes the provider's copies of the prompts and answers, and then the intent.

@@ -27,9 +27,9 @@ func TestARefusalShrinksTheNextBatchWhichThenGrowsBack(t *testing.T) {
 		"a fault in some line":     {provider.BatchError{Fault: provider.BatchInvalid}, 0, 0, 50, unlimited},
 		"an outage":                {provider.BatchError{Fault: provider.BatchBusy}, 0, 0, 50_000, unlimited},
 	} {
-		var m room
-		m.refused(settings, &test.why, refusedBatch, test.open, start)
-		if next := m.next(settings, test.open, start.Add(test.later)); next.lines != test.lines || next.tokens != test.tokens {
+		var a allowance
+		a.refused(settings, &test.why, refusedBatch, test.open, start)
+		if next := a.next(settings, test.open, start.Add(test.later)); next.lines != test.lines || next.tokens != test.tokens {
 			t.Errorf("%s: the next batch may be %+v", name, next)
 		}
 	}
