@@ -123,7 +123,7 @@ func stateNotFound(reference responses.Reference) error {
 }
 
 // holderAmong returns a plain target for the first of the holders that the targets lead to. With none, it is the
-// first target's first member. If that is on a tier, the same model's later tiers follow, so that the job can move on.
+// first target's first member. If that is on a tier, the account's later targets follow, so that the job can move on.
 func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, holders []subjects.IDOwner) []subjects.Target {
 	var accounts []subjects.Target
 	for _, target := range targets {
@@ -155,9 +155,14 @@ func (s *Service) holderAmong(cfg *config.Config, targets []subjects.Target, hol
 			break
 		}
 	}
+	first := accounts[chosen]
+	// The job keeps its model if it can. At Azure it cannot, since a batch deployment takes no live calls.
+	keepsModel := slices.ContainsFunc(accounts[chosen:], func(t subjects.Target) bool {
+		return t.Provider == first.Provider && t.Model == first.Model && t.Tier == ""
+	})
 	var route []subjects.Target
 	for _, target := range accounts[chosen:] {
-		if target.Provider != accounts[chosen].Provider || target.Model != accounts[chosen].Model {
+		if target.Provider != first.Provider || keepsModel && target.Model != first.Model {
 			continue
 		}
 		if target.Quota == "" {

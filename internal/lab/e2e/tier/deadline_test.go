@@ -141,3 +141,34 @@ func TestAHeldCallToOnlyTheBatchTierIsToldTheCure(t *testing.T) {
 		t.Errorf("got %s", reply.Body)
 	}
 }
+
+func TestALineThatFailsAfterMaxWaitIsStillTriedAgain(t *testing.T) {
+	var tried atomic.Bool
+	r := start(t, setup{alone: true, target: "max_wait: 2s", options: simulator.BatchOptions{Line: func(w http.ResponseWriter, request simulator.Request) {
+		if !tried.Swap(true) {
+			request.Prompt = "failed"
+		}
+		byPrompt(w, request)
+	}}})
+	job := r.Submit("patient")
+	r.awaitRemote("open")
+	testbed.Eventually(t, "max_wait to be past", func() bool { return r.Status().At.After(job.CreatedAt.Add(2100 * time.Millisecond)) })
+	r.finish()
+	r.wantAnswers(map[string]string{"patient": job.ID})
+}
+
+// At Azure, a batch deployment and a live one have different names.
+func TestAJobThatContinuesAResponseMovesOnAtMaxWait(t *testing.T) {
+	r := start(t, setup{api: "azure", target: "max_wait: 2s", liveModel: "live"})
+	respond := func(fields string) api.Job {
+		body := `{"url": "/v1/responses", "body": {"model": "x", "input": "hi"` + fields + `}}`
+		return r.ended(r.Post("/v1/jobs", strings.NewReader(body)).Want(http.StatusAccepted).Get("id").Str)
+	}
+	r.finish()
+	first := respond("")
+	r.percentDone.Store(0)
+	second := respond(`, "previous_response_id": "` + r.Result(first.ID).Get("id").Str + `"`)
+	if first.Tier != "batch" || second.Status != api.Succeeded || second.Model != "live" {
+		t.Errorf("the jobs are %+v and %+v", first, second)
+	}
+}

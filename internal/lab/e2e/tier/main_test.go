@@ -1,6 +1,7 @@
 package tier
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -26,8 +27,10 @@ type setup struct {
 	batch, target, more string
 	gather              string
 	// alone leaves out the live target.
-	alone   bool
-	options simulator.BatchOptions
+	alone bool
+	// liveModel is that target's model, if not m.
+	liveModel string
+	options   simulator.BatchOptions
 }
 
 // rig is Sluice in front of one simulated provider, whose model m costs $2 and $10 a million tokens.
@@ -59,7 +62,7 @@ func start(t *testing.T, s setup) *rig {
 	}})
 	server := httptest.NewServer(r)
 	t.Cleanup(func() { server.Config.Close() })
-	url, live := server.URL+"/v1", ", {provider: main, model: m}"
+	url, live := server.URL+"/v1", ", {provider: main, model: "+cmp.Or(s.liveModel, "m")+"}"
 	if s.api == "" {
 		s.api = "openai"
 	} else if s.api == "azure" {
