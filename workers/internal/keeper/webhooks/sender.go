@@ -20,8 +20,8 @@ const (
 	failingGap = 10 * time.Millisecond
 	// retryCheck is how often a sender with a backlog looks for what is due.
 	retryCheck = 250 * time.Millisecond
-	// lastWords is how long open requests may go on after a sender has been stopped. One that is cut off is repeated.
-	lastWords = time.Second
+	// stopGrace is how long open requests may go on after a sender has been stopped. One that is cut off is repeated.
+	stopGrace = time.Second
 
 	acceptedLabel, failedLabel = "accepted", "failed"
 )
@@ -94,7 +94,7 @@ func (s *sender) run(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
-	defer time.AfterFunc(lastWords, abort).Stop()
+	defer time.AfterFunc(stopGrace, abort).Stop()
 	for range s.busy {
 		<-s.results
 	}
