@@ -16,7 +16,7 @@ import (
 
 const probeTimeout = 30 * time.Second
 
-// Probe has a worker test an account or an endpoint whose last call failed. It makes no call to one that is well.
+// Probe has a worker test an account or an endpoint whose last call failed. If the last call was answered, it makes none.
 func (h *Handlers) Probe(c *web.Ctx, _ access.Caller) error {
 	var probe api.Probe
 	if err := c.ReadJSON(&probe); err != nil {

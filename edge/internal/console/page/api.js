@@ -26,7 +26,8 @@
  * @typedef {{provider: string, model: string, waiting: number, setback?: string, next_try?: string}} BatchQueue
  * @typedef {{id?: string, tag: string, provider: string, model: string, state: string, provider_status?: string, lines: number,
  *   done: number, created_at: string, deadline?: string}} RemoteBatch
- * @typedef {{name: string, backlog: number, failing_since?: string, error?: string}} Webhook
+ * @typedef {{name: string, backlog: number, oldest_seconds: number, given_up: number, failing_since?: string, error?: string,
+ *   removed?: boolean}} Webhook
  * @typedef {{provider: string, model: string, skipped?: string, status_code?: number, request_id?: string, error_code?: string,
  *   wait_ms: number, duration_ms: number, dropped?: string[], cost_usd?: number, estimated?: boolean, late?: boolean}} Step
  * @typedef {{id: string, status: string, error_code?: string, url: string, tenant: string, feature?: string, priority: string,

@@ -9,8 +9,8 @@ const freshAt = new Map();
 
 /** @param {"good" | "bad"} tone @param {string} label @param {string} trouble */
 function show(tone, label, trouble) {
-  render(byId("pulse"), label);
-  byId("pulse").className = `pulse ${tone}`;
+  render(byId("connection"), label);
+  byId("connection").className = `connection ${tone}`;
   document.body.classList.toggle("stale", Boolean(trouble));
   render(byId("trouble"), trouble);
   byId("trouble").hidden = !trouble;

@@ -2,12 +2,16 @@
 // Numbers and times as people read them.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const fractional = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 // The ledger counts in billionths of a dollar.
 const money = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 9 });
 
 /** @param {number} n */
 export const count = (n) => whole.format(n);
+
+/** @param {number} n a limit, which may be a fraction such as half a request a minute */
+export const rate = (n) => fractional.format(n);
 
 /** @param {number} n */
 export const compact = (n) => (n >= 10_000 ? short : whole).format(n);

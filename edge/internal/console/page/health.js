@@ -39,15 +39,17 @@ const causes = {
   provider_bad_reply: "Its replies are not its API's: check its base_url.",
 };
 
-/** @param {Subject} subject @param {Status} status @returns {Kind | undefined} */
-function kindOf({ provider, state, hanging, failures, cooldown_until }, { at, quotas }) {
+/** @param {Subject} subject @param {string} now @param {boolean} retrying whether jobs wait to try its provider again @returns {Kind | undefined} */
+function kindOf({ state, hanging, failures, cooldown_until }, now, retrying) {
   if (state === "down") return "down";
   if (hanging) return "hanging";
   if (state === "unknown") return "untried";
-  const retrying = quotas.some((quota) => quota.provider === provider && quota.waits?.some(({ reason }) => reason === "retry"));
-  if (failures) return retrying || Date.parse(at) - Date.parse(failures.last_at) < untriedMs ? "failing" : "untried";
+  if (failures) return retrying || Date.parse(now) - Date.parse(failures.last_at) < untriedMs ? "failing" : "untried";
   return cooldown_until ? "cooling" : undefined;
 }
+
+/** @type {WeakMap<Status, Trouble[]>} each row of the overview asks for them */
+const knownTroubles = new WeakMap();
 
 /**
  * The accounts and endpoints that are not simply up, the worst first.
@@ -55,12 +57,20 @@ function kindOf({ provider, state, hanging, failures, cooldown_until }, { at, qu
  * @returns {Trouble[]}
  */
 export function troubles(status) {
+  const found = knownTroubles.get(status) ?? findTroubles(status);
+  knownTroubles.set(status, found);
+  return found;
+}
+
+/** @param {Status} status @returns {Trouble[]} */
+function findTroubles(status) {
   const order = Object.keys(kinds);
+  const retrying = new Set(status.quotas.filter(({ waits }) => waits?.some(({ reason }) => reason === "retry")).map(({ provider }) => provider));
   return (status.providers ?? []).flatMap(({ name: provider, endpoints, ...account }) => /** @type {Subject[]} */ ([
     { ...account, provider, title: provider },
     ...endpoints.map((endpoint) => ({ ...endpoint, provider, title: `${endpoint.model}${endpoint.tier ? ` (${endpoint.tier})` : ""} at ${provider}` })),
   ])).flatMap((subject) => {
-    const kind = kindOf(subject, status);
+    const kind = kindOf(subject, status.at, retrying.has(subject.provider));
     return kind ? [{ ...subject, kind }] : [];
   }).sort((a, b) => order.indexOf(a.kind) - order.indexOf(b.kind));
 }
@@ -108,7 +118,9 @@ function troubleNotice(trouble, status) {
   const quotas = status.quotas.filter((quota) => quota.provider === provider);
   const queued = quotas.some(({ queues }) => queues.some(({ depth }) => depth > 0));
   const running = quotas.some(({ use }) => use.concurrency);
-  const listed = kind === "hanging" ? "running" : queued && "queued";
+  // A job that waits in a pool is listed under the pool, not under a member.
+  const queuedHere = quotas.some(({ queues }) => queues.some(({ depth, pooled = 0 }) => depth > pooled));
+  const listed = kind === "hanging" ? "running" : queuedHere && "queued";
   return notice(kinds[kind].tone, ...describe(trouble, status.at, queued || running),
     listed && h("a", { class: "button small", href: linkTo("jobs", { provider, status: listed }) }, `Its ${listed} jobs`),
     !tier && (failures || state !== "up") && button("Try now", "probe", { provider, model }));

@@ -73,5 +73,5 @@ define("cancel-matching", () => actOnMatching("cancel", {
 define("retry-matching", () => actOnMatching("retry", {
   past: "Retried",
   explain: (scope) => `This runs again, at the usual cost, the ${filters().status ? "" : "failed "}jobs ${scope} that were just counted. ` +
-    "Those that have been retried already are left out, and so are held calls.",
+    "Those that have been retried already are left out, and so are held calls without an idempotency key.",
 }));

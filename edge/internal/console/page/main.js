@@ -15,7 +15,7 @@ import { showKeys } from "./keys.js";
 import { askForKey, isKeyRefused, setAdmitted, signingIn } from "./login.js";
 import { showOverview } from "./overview.js";
 import { place } from "./place.js";
-import { marked } from "./pools.js";
+import { poolName } from "./pools.js";
 import { showPrompt } from "./prompt.js";
 import { depthOf } from "./quotas.js";
 import { showTenants } from "./tenants.js";
@@ -52,7 +52,7 @@ function showEverywhere(status) {
   const alarm = status.workers === 0 || anyAlarm(status);
   document.title = `${alarm ? "⚠ " : ""}${waiting > 0 ? `${compact(waiting)} waiting · ` : ""}Sluice`;
   /** @type {Record<string, string[]>} */
-  const options = { priorities: status.priorities, providers: [...(status.pools ?? []).map(marked), ...(status.providers ?? []).map(({ name }) => name)] };
+  const options = { priorities: status.priorities, providers: [...(status.pools ?? []).map(poolName), ...(status.providers ?? []).map(({ name }) => name)] };
   for (const select of document.querySelectorAll("select")) {
     const names = options[select.dataset.options ?? ""];
     if (names) offer(select, names);

@@ -3,15 +3,16 @@
 
 import { draw } from "./chart.js";
 import { byId, h, render } from "./dom.js";
-import { between, count, counted, duration, sum } from "./format.js";
+import { count, counted, duration, sum } from "./format.js";
 import { anyAlarm, healthNotices } from "./health.js";
 import { byPriority, longestWait, priorityColor, trend } from "./history.js";
 import { figures, name, notice, swatch, table } from "./parts.js";
 import { pauseNotice } from "./pauses.js";
-import { marked, poolCards } from "./pools.js";
+import { poolName, poolCards } from "./pools.js";
 import { depthOf, quotaTable } from "./quotas.js";
 import { budgetNotice } from "./tenants.js";
 import { setbackNotices, tierLine } from "./tier.js";
+import { webhookNotices } from "./webhooks.js";
 
 /** @typedef {import("./api.js").Status} Status */
 
@@ -25,7 +26,7 @@ const maxReasons = 5;
  * @param {number} waiting
  */
 function reasons(status, waiting) {
-  const waits = [...(status.pools ?? []).map((pool) => ({ ...pool, name: marked(pool) })), ...status.quotas]
+  const waits = [...(status.pools ?? []).map((pool) => ({ ...pool, name: poolName(pool) })), ...status.quotas]
     .flatMap((queue) => (queue.waits ?? []).map((wait) => ({ ...wait, queue: queue.name })))
     .sort((a, b) => b.jobs - a.jobs);
   const rest = sum(waits.slice(maxReasons), (wait) => wait.jobs);
@@ -62,8 +63,7 @@ function notices(status) {
       `${counted(status.usage_backlog, "usage message")} wait for the recorder or its database. Calls go on; reports and budgets lag.`),
     budgetNotice(status),
     ...setbackNotices(status),
-    ...(status.webhooks ?? []).map(({ name, failing_since, error, backlog }) => failing_since &&
-      notice("warn", `The webhook ${name} has been failing for ${between(failing_since, status.at)}.`, `Last error: ${error}. Its backlog is ${counted(backlog, "event")}.`)),
+    ...webhookNotices(status),
     ...status.quotas.map((quota) => quota.note && notice("plain", `${quota.name}:`, quota.note)),
     ...(status.notes ?? []).map((note) => notice("plain", "Note:", note)),
   ];

@@ -17,10 +17,10 @@ import { depthOf, meters, pauseButton, statePill } from "./quotas.js";
  * The name that pauses, jobs and filters give a pool.
  * @param {Pool} pool
  */
-export const marked = (pool) => `@${pool.name}`;
+export const poolName = (pool) => `@${pool.name}`;
 
 /**
- * A member is as well as its quota, unless its own model is down.
+ * A member shows its quota's state, unless it is down, paused or cooling itself.
  * @param {Member} member
  * @param {import("./api.js").Quota | undefined} quota
  * @param {Status} status
@@ -40,7 +40,7 @@ function memberRow(pool, member, status) {
     h("span", {}, h("strong", {}, name(provider)), model && h("span", { class: "dim" }, " ", name(model)), overflow && h("span", { class: "dim" }, " · overflow")),
     memberPill(member, quota, status), meters(quota ?? { ...member, sources: {} }),
     count(use.rpm ?? 0), count(use.tpm ?? 0), cache_share === undefined ? "–" : `${count(100 * cache_share)}%`,
-    pauseButton(provider, `${marked(pool)}:${member.name}:${member.quota}`, status),
+    pauseButton(provider, `${poolName(pool)}:${member.name}:${member.quota}`, status),
   ];
 }
 
@@ -50,10 +50,10 @@ export function poolCards(status) {
     const depth = depthOf(pool);
     return h("div", { class: "card" },
       h("div", { class: "card-heading" },
-        h("h2", {}, "Pool ", name(marked(pool))),
+        h("h2", {}, "Pool ", name(poolName(pool))),
         pool.paused && pill("warn", "Paused"),
         h("p", { class: "dim" }, depth > 0 ? `${count(depth)} waiting, the longest for ${duration(longestWait(pool.queues))}` : "Nothing is waiting"),
-        pauseButton(marked(pool), marked(pool), status)),
+        pauseButton(poolName(pool), poolName(pool), status)),
       table(["Member", "State", "Use against limit", "Requests/min", "Tokens/min", "Read from cache", ""], 3, pool.members.map((member) => memberRow(pool, member, status))));
   });
 }

@@ -2,7 +2,7 @@
 // Each quota's state, and its use against its limits.
 
 import { h } from "./dom.js";
-import { between, count, duration, sum } from "./format.js";
+import { between, count, duration, rate, sum } from "./format.js";
 import { kinds, troubles } from "./health.js";
 import { longestWait } from "./history.js";
 import { button, empty, meter, name, pill, table } from "./parts.js";
@@ -71,7 +71,7 @@ export function meters({ use, charged, sources, limits: allowed }) {
   return h("div", { class: "meters" }, ...limited.map(([key, label]) => {
     const [used, limit, source] = [use[key] ?? 0, allowed[key] ?? 0, sources[key] ?? "config"];
     const taken = key.endsWith("tpm") ? charged?.[key] ?? 0 : used;
-    return meter(source === "config" ? label : `${label} (${source})`, `${count(taken)} / ${count(limit)}`, taken / limit,
+    return meter(source === "config" ? label : `${label} (${source})`, `${count(taken)} / ${rate(limit)}`, taken / limit,
       taken !== used && `${count(taken)} charged, ${count(used)} used`);
   }));
 }

@@ -5,7 +5,7 @@ import { closeDialogs, define, perform } from "./actions.js";
 import { call, query } from "./api.js";
 import { byId, h, offer, render, valuesOf } from "./dom.js";
 import { bindForm, pageLinks } from "./filters.js";
-import { count, counted, dollars } from "./format.js";
+import { count, counted, dollars, rate } from "./format.js";
 import { button, empty, meter, name, notice, pill, table } from "./parts.js";
 import { linkTo, place, stillHere } from "./place.js";
 
@@ -70,7 +70,7 @@ function statePill(tenant, status) {
 
 /** @param {Tenant} tenant @param {Status} status */
 function row(tenant, status) {
-  const set = limits.flatMap(([key, unit]) => (tenant.limits?.[key] ? [h("div", {}, `${count(tenant.limits[key])} ${unit}`)] : []));
+  const set = limits.flatMap(([key, unit]) => (tenant.limits?.[key] ? [h("div", {}, `${rate(tenant.limits[key])} ${unit}`)] : []));
   const edit = button("Change…", "edit-tenant", tenant.tenant);
   edit.id = `tenant:${tenant.tenant}`;
   return [

@@ -83,13 +83,15 @@ export async function showTier(status) {
     ["Jobs gathering", count(sum(queues, (queue) => queue.waiting))],
     ["Lines at providers", count(sum(batches, (batch) => batch.lines))],
   ]));
-  render(byId("tier-table"), rows.length > 0 ? tierTable(rows) : empty(`No usage ${period.inWords}`));
+  const unpriced = sum(rows, (row) => row.unpriced_requests);
+  render(byId("tier-table"), rows.length > 0 ? tierTable(rows) : empty(`No usage ${period.inWords}`),
+    unpriced > 0 && h("p", { class: "dim" }, `Costs and savings leave out ${counted(unpriced, "request")} to models without a price.`));
 
   const { starts, labels } = stepsOf(period);
   const series = Object.entries(colors).map(([tier, color]) => ({
     color, values: starts.map((start) => sum(rows, (row) => (row.tier === tier && Date.parse(row[period.step]) === start ? Math.max(0, row.saved_usd) : 0))),
   }));
   byId("tier-title").textContent = `Saved per ${period.step}`;
-  byId("tier-picture").hidden = starts.length < 2 || !series.some(({ values }) => values.some(Boolean));
+  byId("tier-chart-card").hidden = starts.length < 2 || !series.some(({ values }) => values.some(Boolean));
   await draw("tier-chart", { kind: "bars", unit: "usd", labels, series });
 }

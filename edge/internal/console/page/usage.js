@@ -76,7 +76,7 @@ export async function showUsage(status) {
   const [measure, by, { starts, labels }] = [measures[chosen("show")], chosen("by"), stepsOf(period)];
   render(byId("usage-figures"), ...figures(totals(rows)));
   byId("usage-title").textContent = `${capital(chosen("show"))} per ${period.step}, by ${by}`;
-  byId("usage-picture").hidden = rows.length === 0 || starts.length < 2;
+  byId("usage-chart-card").hidden = rows.length === 0 || starts.length < 2;
   if (rows.length === 0) {
     return render(byId("usage-table"), empty(`No usage ${period.inWords}`,
       h("p", {}, "Calls are booked as they end. Label them with the headers ", h("code", {}, "X-Sluice-Tenant"), " and ", h("code", {}, "X-Sluice-Feature"), "."),

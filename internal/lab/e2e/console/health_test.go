@@ -72,6 +72,7 @@ func TestCallsThatFailOrHangAreShownBeforeAnyOutage(t *testing.T) {
 	}
 
 	p.sees("#notices", "The webhook billing has been failing for")
+	p.sees("#notices", "Its backlog is 3 events, the oldest from")
 	p.sees("#notices", "2 calls to slow at stuck are hanging. The oldest has had no reply for")
 	p.sees("#quotas tr", "stuck\tHanging")
 	saysToo(t, sluice, "stuck slow 2 calls hanging, the oldest for")

@@ -83,10 +83,10 @@ func TestOverviewSaysWhyJobsWait(t *testing.T) {
 	p.sees("#trouble", "The edge is slow to answer. What you see is stale")
 	sluice.Kill()
 	p.sees("#trouble", "The edge does not answer. What you see is stale: it is from")
-	p.sees("#pulse", "Stale")
+	p.sees("#connection", "Stale")
 	p.until("document.title.includes('Stale') && getComputedStyle(document.getElementById('overview-view')).opacity < 1")
 	sluice.Restart()
-	p.sees("#pulse", "Live")
+	p.sees("#connection", "Live")
 }
 
 func TestOutageIsShownWithItsCause(t *testing.T) {

@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -33,7 +34,7 @@ func TestOverviewShowsAPoolsMembersAndPausesIt(t *testing.T) {
 
 	p := open(t, sluice.URL)
 	p.sees("#headline", "All for @fleet, which is at its members' limits: east is at its limit of 1 at a time")
-	p.until("document.title === '2 waiting · Sluice'")
+	p.until("/^(⚠ )?2 waiting · Sluice$/.test(document.title)") // on a slow machine, the open call counts as hanging by now
 	p.sees("#pools", "2 waiting, the longest for")
 	p.sees("#pools tr", "80%")
 	p.sees("#pools .meter", "1 / 1")
@@ -46,6 +47,9 @@ func TestOverviewShowsAPoolsMembersAndPausesIt(t *testing.T) {
 	p.sees("#headline", "which is paused")
 	running.Status(http.StatusUnauthorized, nil, `{"error": {"code": "invalid_api_key"}}`)
 	p.sees("#pools td .pill", "Down")
+	if strings.Contains(p.eval("document.getElementById('notices').innerText"), "Its queued jobs") {
+		t.Error("a member's notice links to its queued jobs, but they are listed under the pool")
+	}
 
 	west.Handle((*testbed.Call).Simulate)
 	p.press("#pools .card-heading", "Resume")

@@ -14,7 +14,7 @@ providers:
 models: {"*": [{provider: main, model: m}]}
 plans:
   free: {budget: {monthly_usd: 1}, limits: {concurrency: 1}}
-  pro: {budget: {monthly_usd: 100}, limits: {rpm: 600}}
+  pro: {budget: {monthly_usd: 100}, limits: {rpm: 600.5}}
 default_plan: free
 `
 
@@ -45,7 +45,7 @@ func TestTenantsShowAndChangeTheirBudgetsAndLimits(t *testing.T) {
 	p.fill("#tenant-form", "tpm", "5000")
 	p.eval("document.querySelector('#tenant-form [name=hard]').click()")
 	p.press("#tenant-form", "Save")
-	for _, text := range []string{"acme\tpro", "$0.90 / $2.50", "$0.90 / $100.00", "Hard", "600 requests/min", "5,000 tokens/min"} {
+	for _, text := range []string{"acme\tpro", "$0.90 / $2.50", "$0.90 / $100.00", "Hard", "600.5 requests/min", "5,000 tokens/min"} {
 		p.sees("#tenant-list tbody tr:first-child", text)
 	}
 	if own := client.Get("/v1/tenants/acme").Get("own").Raw; own != `{"budget":{"daily_usd":2.5,"hard":true},"limits":{"tpm":5000}}` {

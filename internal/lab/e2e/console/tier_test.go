@@ -17,6 +17,7 @@ models:
   thrifty: [{provider: main, model: m, tier: batch}]
   later: [{provider: patient, model: m, tier: batch}]
   live: [{provider: main, model: m}]
+  unpriced: [{provider: main}]
 `
 
 func TestTheBatchTierShowsItsBatchesAndSavings(t *testing.T) {
@@ -50,6 +51,10 @@ func TestTheBatchTierShowsItsBatchesAndSavings(t *testing.T) {
 	p.sees("#tier-table tr", "batch\t1\t$0.50\t$1.00\t$0.50")
 	p.sees("#tier-table tr", "standard\t1\t$1.00\t$1.00\t$0.00")
 	p.drawn("tier-chart")
+	client.Model("unpriced").Chat("hello")
+	client.Usage(3)
+	p.refresh()
+	p.sees("#tier-table", "leave out 1 request to models without a price")
 	p.visit("#tier?job=" + job.ID)
 	p.sees("#job .facts", "batch, which saved $0.50")
 }
