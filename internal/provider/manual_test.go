@@ -18,7 +18,7 @@ func TestTheManualListsEachClassWithItsScope(t *testing.T) {
 	for _, c := range classes {
 		inCode[fmt.Sprintf("`%s` | %s", c.code, c.scope)] = true
 	}
-	page, err := os.ReadFile("../../docs/providers.md")
+	page, err := os.ReadFile("../../docs/failures.md")
 	if err != nil {
 		t.Fatal(err)
 	}
