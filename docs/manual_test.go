@@ -27,7 +27,8 @@ func read(t *testing.T, path string) string {
 
 func pages() []string {
 	paths, _ := filepath.Glob("*.md")
-	return append(paths, readme)
+	guides, _ := filepath.Glob("guides/*.md")
+	return slices.Concat(paths, guides, []string{readme})
 }
 
 // blocks returns a page's code in one language, with continued lines joined.
@@ -112,6 +113,31 @@ func TestEveryLinkAndPathLeadsSomewhere(t *testing.T) {
 				if _, err := os.Stat(filepath.Join(from, match[1])); err != nil {
 					t.Errorf("%s: %v", page, err)
 				}
+			}
+		}
+	}
+}
+
+// anchors returns the names by which links reach a page's headings.
+func anchors(t *testing.T, page string) (names []string) {
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(read(t, page), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestEveryLinkToASectionFindsItsHeading(t *testing.T) {
+	t.Parallel()
+	link := regexp.MustCompile(`\]\(([^):#]*)#([^)]+)\)`)
+	for _, page := range pages() {
+		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+			target := page
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			if !slices.Contains(anchors(t, target), match[2]) {
+				t.Errorf("%s: %s has no heading for #%s", page, target, match[2])
 			}
 		}
 	}
