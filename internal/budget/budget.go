@@ -2,8 +2,8 @@
 //
 // A tenant's state has what is spent, and a holding for each worker or provider's batch that has reserved something.
 // A call starts only if its largest cost fits beside both. So spent plus reserved stays within the budget, unless a
-// call costs more than its estimate. A holder states totals, never changes. That makes a repeated write harmless, keeps
-// the state small however many calls are open, and lets a holder that was taken for dead put its charge right.
+// call costs more than its estimate. A holder writes its running totals, not increments. That makes a repeated write
+// harmless, keeps the state small however many calls are open, and lets a holder that only stalled correct its charge.
 //
 // The functions take the time as an argument and do no I/O.
 package budget
@@ -20,8 +20,8 @@ import (
 
 const (
 	nanoPerUSD = 1e9
-	// most is far above any budget or cost, and keeps sums from overflowing.
-	most = 1 << 58
+	// maxAmount is far above any budget or cost, and keeps sums from overflowing.
+	maxAmount = 1 << 58
 	// holderMemory is how long a holding is remembered after its time is up.
 	holderMemory = 10 * time.Minute
 	// WarnAt is the part of a budget from which status and the metrics report it.
@@ -39,23 +39,23 @@ func amountsOf(daily, monthly subjects.Outlay) amounts {
 }
 
 func capsOf(b config.Budget) amounts {
-	return amountsOf(OutlayOf(b.DailyUSD, b.DailyTokens), OutlayOf(b.MonthlyUSD, b.MonthlyTokens))
+	return amountsOf(outlayOf(b.DailyUSD, b.DailyTokens), outlayOf(b.MonthlyUSD, b.MonthlyTokens))
 }
 
-// OutlayOf returns so many US dollars and tokens. No amount above zero is rounded to nothing.
-func OutlayOf(usd float64, tokens int64) subjects.Outlay {
-	charge := subjects.Outlay{Tokens: min(max(tokens, 0), most)}
+// outlayOf converts US dollars and tokens to the stored form. No amount above zero is rounded to nothing.
+func outlayOf(usd float64, tokens int64) subjects.Outlay {
+	charge := subjects.Outlay{Tokens: min(max(tokens, 0), maxAmount)}
 	if usd > 0 {
-		charge.NanoUSD = int64(min(max(math.Round(usd*nanoPerUSD), 1), most))
+		charge.NanoUSD = int64(min(max(math.Round(usd*nanoPerUSD), 1), maxAmount))
 	}
 	return charge
 }
 
-// Cost is what a call's usage is charged. If its price is gone by now, the estimate stands for that.
+// Cost is what a call's usage is charged. If the model no longer has a price, the estimate's dollars are charged.
 func Cost(used subjects.Consumption, estimate subjects.Outlay) subjects.Outlay {
-	cost := OutlayOf(0, used.InputTokens).Plus(OutlayOf(0, used.OutputTokens))
+	cost := outlayOf(0, used.InputTokens).Plus(outlayOf(0, used.OutputTokens))
 	if used.CostUSD != nil {
-		cost.NanoUSD = OutlayOf(*used.CostUSD, 0).NanoUSD
+		cost.NanoUSD = outlayOf(*used.CostUSD, 0).NanoUSD
 	} else if cost.Tokens > 0 {
 		cost.NanoUSD = estimate.NanoUSD
 	}
@@ -95,8 +95,8 @@ func At(state subjects.BudgetState, ledger api.Spend, now time.Time) *Balance {
 	}
 	// The ledger can have a call whose reservation is still open, and which must not count twice.
 	open := b.Reserved()
-	b.Daily = b.Daily.AtLeast(OutlayOf(ledger.DailyUSD, ledger.DailyTokens).Minus(open))
-	b.Monthly = b.Monthly.AtLeast(OutlayOf(ledger.MonthlyUSD, ledger.MonthlyTokens).Minus(open))
+	b.Daily = b.Daily.AtLeast(outlayOf(ledger.DailyUSD, ledger.DailyTokens).Minus(open))
+	b.Monthly = b.Monthly.AtLeast(outlayOf(ledger.MonthlyUSD, ledger.MonthlyTokens).Minus(open))
 	return b
 }
 
@@ -144,12 +144,15 @@ func SpendOf(daily, monthly subjects.Outlay) api.Spend {
 	}
 }
 
-// Verdict says whether a call may start. With neither field set it must wait, since only open reservations keep it out.
+// Verdict says whether a call may start, must wait, or is refused.
 type Verdict struct {
 	Fits bool
 	// Refusal is set if the call does not fit beside what is spent.
 	Refusal *api.Refusal
 }
+
+// MustWait reports whether the call would fit but for open reservations, which may yet be given back.
+func (v Verdict) MustWait() bool { return !v.Fits && v.Refusal == nil }
 
 // Judge says whether a call of that estimate may start.
 func (b *Balance) Judge(terms config.Budget, estimate subjects.Outlay) Verdict {
@@ -168,7 +171,7 @@ func (b *Balance) Judge(terms config.Budget, estimate subjects.Outlay) Verdict {
 	return verdict
 }
 
-// Reserve is Judge, and adds an estimate that fits to a holding that Hold has made.
+// Reserve judges an estimate and, if it fits, adds it to the holder's reservations. Call Hold first.
 func (b *Balance) Reserve(holder string, terms config.Budget, estimate subjects.Outlay) Verdict {
 	verdict := b.Judge(terms, estimate)
 	if verdict.Fits {
@@ -190,7 +193,7 @@ func exceeded(kind int, wanted, left int64) *api.Refusal {
 
 // Used returns the part of each of Kinds that is spent, or zero where there is no cap.
 func Used(b config.Budget, spent api.Spend) (parts [len(Kinds)]float64) {
-	used := amountsOf(OutlayOf(spent.DailyUSD, spent.DailyTokens), OutlayOf(spent.MonthlyUSD, spent.MonthlyTokens))
+	used := amountsOf(outlayOf(spent.DailyUSD, spent.DailyTokens), outlayOf(spent.MonthlyUSD, spent.MonthlyTokens))
 	for i, limit := range capsOf(b) {
 		if limit > 0 {
 			parts[i] = float64(used[i]) / float64(limit)

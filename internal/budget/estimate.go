@@ -36,7 +36,7 @@ var choiceFields = []string{"n", "best_of"}
 
 // CeilingOf reads a valid request. Only a cap that its route knows counts, since a provider may ignore any other.
 func CeilingOf(endpoint string, body []byte) *subjects.Ceiling {
-	ceiling, choices, prompts, lifted := &subjects.Ceiling{}, 1, 1, false
+	ceiling, choices, prompts, unlimited := &subjects.Ceiling{}, 1, 1, false
 	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
 		name := strings.ToLower(key.Str)
 		isCap, isChoices := slices.Contains(capFields[endpoint], name), slices.Contains(choiceFields, name)
@@ -46,7 +46,7 @@ func CeilingOf(endpoint string, body []byte) *subjects.Ceiling {
 			ceiling.Unclear = strings.Clone(name) // some servers read "5" as 5, and some ignore case
 		case isCap:
 			// To some servers -1 is no cap, and they disagree on which of two caps counts.
-			ceiling.MaxTokens, lifted = max(ceiling.MaxTokens, count(value)), lifted || count(value) == 0
+			ceiling.MaxTokens, unlimited = max(ceiling.MaxTokens, count(value)), unlimited || count(value) == 0
 		case isChoices:
 			choices = max(choices, count(value))
 		case key.Str == "prompt" && value.IsArray() && value.Get("0").Type != gjson.Number: // numbers are one prompt's tokens
@@ -59,7 +59,7 @@ func CeilingOf(endpoint string, body []byte) *subjects.Ceiling {
 		}
 		return true
 	})
-	if lifted {
+	if unlimited {
 		ceiling.MaxTokens = 0
 	}
 	ceiling.Answers = int(min(int64(choices)*int64(prompts), maxCount))
@@ -99,9 +99,9 @@ func Estimate(cfg *config.Config, b config.Budget, job *subjects.Job) (subjects.
 		output *= int64(ceiling.Answers)
 	}
 	if ceiling.Premium {
-		return OutlayOf(model.LargestPremium(input, output), input+output), nil
+		return outlayOf(model.LargestPremium(input, output), input+output), nil
 	}
-	return OutlayOf(model.Largest(input, output), input+output), nil
+	return outlayOf(model.Largest(input, output), input+output), nil
 }
 
 func uncapped(endpoint, model string) *api.Refusal {

@@ -53,3 +53,11 @@ func (a *arrivals) before(then time.Time) (count int, next time.Time) {
 	}
 	return count, time.Time{}
 }
+
+// postpone makes all arrivals later by that much, but no later than now.
+func (a *arrivals) postpone(by time.Duration, now time.Time) {
+	for i := range a.bursts {
+		burst := &a.bursts[i]
+		burst.at = burst.at.Add(min(by, now.Sub(burst.at)))
+	}
+}

@@ -27,46 +27,8 @@ type backlog struct {
 	schedules map[string]*schedule
 }
 
-type lane struct {
-	subjects.Lane
-	consumer string
-	seats    []*seat
-	// retries is set for a lane of jobs that a member of their pool has failed.
-	retries bool
-	// waiting has the messages that may be ready. reserved counts those for which a quota is taking a permit.
-	waiting  arrivals
-	reserved int
-	// unreachable is set from a failed pull until there is news of the lane.
-	unreachable bool
-	// grewAt is when waiting last rose, and servedAt when a message was last pulled or finished.
-	grewAt, servedAt time.Time
-	// heldSince is set while the lane waits for its tenant's own limits.
-	heldSince time.Time
-	// taken are the messages that this worker has, and delayed counts those it has handed back with a delay.
-	taken   map[uint64]struct{}
-	delayed int
-}
-
 func newBacklog(cfg *config.Config, access func(*config.Config, subjects.Lane) []access) *backlog {
 	return &backlog{cfg: cfg, access: access, lanes: map[subjects.Lane]*lane{}, byTenant: map[string][]*lane{}, schedules: map[string]*schedule{}}
-}
-
-func (l *lane) free() int { return max(0, l.waiting.count-l.reserved) }
-
-func (l *lane) follow() {
-	for _, seat := range l.seats {
-		seat.follow()
-	}
-}
-
-// seatAt is nil if a reload has given the lane to other quotas.
-func (l *lane) seatAt(quota string) *seat {
-	for _, seat := range l.seats {
-		if seat.quota == quota {
-			return seat
-		}
-	}
-	return nil
 }
 
 func (b *backlog) get(name subjects.Lane) *lane {
@@ -90,7 +52,7 @@ func (b *backlog) enroll(l *lane) {
 	}
 }
 
-// review looks up the terms on which each quota serves a lane again.
+// review updates the terms on which each quota serves a lane.
 func (b *backlog) review(l *lane) {
 	for i, terms := range b.access(b.cfg, l.Lane) {
 		if l.unreachable { // marking its seats as idle would forfeit the turns that its tenant is owed
@@ -151,7 +113,7 @@ func (b *backlog) setWaiting(l *lane, count int) {
 	}
 	l.waiting.resize(count, now)
 	l.unreachable = false
-	l.follow()
+	l.recount()
 }
 
 // add notes that one more message is ready in a lane.
@@ -173,8 +135,8 @@ func (b *backlog) applyClosures() {
 	}
 }
 
-// correct takes in a count of the queue that was asked for at that time, less the messages that other workers
-// have. It returns the quotas for which jobs are waiting.
+// correct updates the lanes from a count of the queue, which began at asked and leaves out the messages that other
+// workers have. It returns the quotas for which jobs are waiting.
 func (b *backlog) correct(counts map[subjects.Lane]int, asked time.Time) (quotas []string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -2,20 +2,16 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
-	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/call"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
-	"github.com/sluice-llm/sluice/workers/internal/health"
 	"github.com/sluice-llm/sluice/workers/internal/limiter"
 	"github.com/sluice-llm/sluice/workers/internal/quota"
-	"github.com/sluice-llm/sluice/workers/internal/tenants"
 )
 
 const (
@@ -175,14 +171,6 @@ func (d *dispatcher) acquire(want limiter.Request) (*limiter.Permit, time.Durati
 	return permit, wait
 }
 
-// admit reports whether the provider's health lets a call start, and returns the probe if the call is to be that.
-func (d *dispatcher) admit(job *subjects.Job, permit *limiter.Permit) (*health.Probe, bool) {
-	if !permit.AllowsCall() {
-		return nil, true
-	}
-	return d.group.health.Admit(job)
-}
-
 // serve spends a permit on the job whose turn it is, or returns it.
 func (d *dispatcher) serve(permit *limiter.Permit) {
 	for d.ctx.Err() == nil && !d.hasClosed(permit) {
@@ -266,119 +254,4 @@ func (d *dispatcher) morePermits(first *limiter.Permit, next turn) []*limiter.Pe
 		permits = append(permits, more)
 	}
 	return permits
-}
-
-// launch starts the call of a message that was pulled, and reports whether that took the permit and the pass.
-func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit, pass *tenants.Pass) bool {
-	var room *memory.Claim
-	defer d.group.calls.Recover(func() {
-		room.Release()
-		d.group.calls.Fail(message, d)
-	})
-	if d.node.Paused(message.Lane) { // the pause began during the pull
-		d.HandBack(message, 0)
-		return false
-	}
-	job, err := message.Job()
-	if errors.Is(err, subjects.ErrMalformed) {
-		d.node.Log.Error("removing a queue message that is not a job", "sequence", message.Seq)
-		d.Remove(message)
-		return false
-	}
-	if err == nil && job.Listed().IsPool() && permit.AllowsCall() {
-		bound := d.bind(message, job)
-		if !bound {
-			return false
-		}
-	}
-	if err == nil {
-		cost, weight := d.limiter.Estimate(job)
-		obstacle := d.group.health.Obstacle(job.Destination(), job.Tenant)
-		if obstacle != nil && permit.AllowsCall() {
-			d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
-			d.divert(message, job, obstacle)
-			return false
-		}
-		if rest := d.limiter.RestLeft(job, cost); rest > 0 && permit.AllowsCall() {
-			d.postponeFor(message, min(rest, longestRestDelay))
-			return false
-		}
-		fits := d.fitBudget(message, job, pass, weight)
-		if !fits {
-			return false
-		}
-		var found bool
-		room, found = d.group.calls.Reserve(job)
-		if !found {
-			d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
-			d.waitForRoom(message, job)
-			return false
-		}
-		message.Weight = weight
-		err = permit.Resize(d.ctx, cost)
-		if errors.Is(err, limiter.ErrInDebt) {
-			room.Release()
-			d.HandBack(message, 0)
-			return false
-		}
-		lane := message.Lane // the permit must not keep the message's body in memory
-		d.backlog.charge(d.quota, lane, weight)
-		permit.OnRefund(func(weight float64) { d.backlog.pardon(d.quota, lane, weight) })
-	}
-	if err != nil {
-		room.Release()
-		d.node.Warn("start a job", err)
-		delay := time.Duration(0)
-		if errors.Is(err, subjects.ErrNewerFormat) {
-			delay = d.node.Lease()
-		}
-		d.HandBack(message, delay)
-		return false
-	}
-	probe, admitted := d.admit(job, permit)
-	if !admitted {
-		room.Release()
-		d.HandBack(message, 0)
-		return false
-	}
-	c := d.group.calls.Open(job, message, room, d)
-	c.Pass = pass
-	go c.Run(permit, probe)
-	return true
-}
-
-// Remove takes a job's message out of the queue.
-func (d *dispatcher) Remove(message *call.Message) {
-	d.node.Warn("remove a queue message", message.Done(d.node.Running))
-	d.backlog.finished(message.Lane, message.Seq, false)
-}
-
-// HandBack returns a job's message to the head of its lane, after a delay.
-func (d *dispatcher) HandBack(message *call.Message, delay time.Duration) {
-	message.Return(delay)
-	lane := message.Lane // the timer must not keep the message's body in memory
-	d.backlog.finished(lane, message.Seq, true)
-	ready := func() {
-		d.backlog.returned(lane)
-		d.group.Wake(lane)
-	}
-	if delay == 0 {
-		ready()
-		return
-	}
-	const serverLag = 5 * time.Millisecond
-	time.AfterFunc(delay+serverLag, ready)
-}
-
-// PassOn gives a permit that was not used to the next job, or returns it to the quota.
-func (d *dispatcher) PassOn(permit *limiter.Permit) {
-	permit.Unassign()
-	if permit.Reusable() {
-		select {
-		case d.unused <- permit:
-			return
-		default:
-		}
-	}
-	permit.Return()
 }

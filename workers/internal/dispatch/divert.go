@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// A postponed job stays away for at least shortestDelay, and for delayPerJob more for each other job of its lane
-	// that is away. So one lane's jobs come back at most 500 times a second, however many they are.
+	// A job is postponed for at least shortestDelay, and for delayPerJob more for each other postponed job of its
+	// lane. So one lane's jobs come back at most 500 times a second, however many they are.
 	shortestDelay = 50 * time.Millisecond
 	delayPerJob   = 2 * time.Millisecond
 	// longestRestDelay bounds the delay of a job whose tenant rests, since a refund or a reset can end the rest early.
 	longestRestDelay = 2 * time.Second
-	// divertedPart is how much of its turn a job uses up that is pulled and makes no call.
+	// divertedPart is the part of a turn that a job costs if it is pulled but makes no call.
 	divertedPart = 1.0 / 8
 )
 
@@ -42,6 +42,11 @@ func (d *dispatcher) divert(message *call.Message, job *subjects.Job, obstacle l
 	} else {
 		d.postpone(message)
 	}
+}
+
+// chargeDiverted charges a part of a turn for a job that was pulled and makes no call.
+func (d *dispatcher) chargeDiverted(message *call.Message, weight float64) {
+	d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
 }
 
 // postpone hands back a job that cannot start yet, and lets the jobs behind it pass.

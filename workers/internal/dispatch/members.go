@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-llm/sluice/workers/internal/routing"
 )
 
-// member is one of a pool's members, as it stands for one tenant's jobs at one priority.
+// member is a pool's member, and its present state for one tenant's jobs at one priority.
 type member struct {
 	config.Member
 	dispatcher *dispatcher
@@ -28,17 +28,17 @@ type member struct {
 // takes reports whether a call may go to the member now, if its quota has room.
 func (m member) takes() bool { return !m.paused && m.closedFor == 0 }
 
-// away reports whether it is not worth waiting that long for the member.
-func (m member) away(patience time.Duration) bool {
-	return m.paused || m.down || m.closedFor > patience
+// unavailable reports whether the member is paused or down, or will take no call within that time.
+func (m member) unavailable(wait time.Duration) bool {
+	return m.paused || m.down || m.closedFor > wait
 }
 
 func (m member) chosen() *subjects.Member {
 	return &subjects.Member{Key: m.Key(), Target: subjects.Target{Provider: m.Provider, Model: m.endpoint.Model, Quota: m.dispatcher.quota}}
 }
 
-// standing looks members up for the jobs of a lane that are for that model and tier.
-func (g *Group) standing(cfg *config.Config, configured []config.Member, lane subjects.Lane, model, tier string) []member {
+// lookUpMembers returns the configured members with their present state, for a lane's jobs with that model and tier.
+func (g *Group) lookUpMembers(cfg *config.Config, configured []config.Member, lane subjects.Lane, model, tier string) []member {
 	_, queued, _ := strings.Cut(lane.Quota, "/") // it is "*" where too many model names share a queue
 	members := make([]member, len(configured))
 	for i, c := range configured {
@@ -62,7 +62,7 @@ func (g *Group) laneMembers(cfg *config.Config, lane subjects.Lane) []member {
 		if len(fit) == 0 { // a reload has removed them, and the others must take the jobs to end them
 			fit = settings.Members
 		}
-		return g.standing(cfg, fit, lane, model, "")
+		return g.lookUpMembers(cfg, fit, lane, model, "")
 	}
 	d, endpoint := g.dispatcher(routing.QuotasServing(cfg, lane.Quota)[0]), lane.Endpoint()
 	return []member{{dispatcher: d, endpoint: endpoint, down: d.isDown(endpoint, lane.Tenant)}}
@@ -82,7 +82,7 @@ func (g *Group) fitMembers(job *subjects.Job) []member {
 	} else {
 		ordered = rotated(settings.Members)
 	}
-	return g.standing(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.ServiceTier())
+	return g.lookUpMembers(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.ServiceTier())
 }
 
 func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names) []config.Member {
@@ -99,11 +99,16 @@ func leastBusyFirst(members []member) {
 	for _, m := range members {
 		open[m.dispatcher] = m.dispatcher.limiter.Open()
 	}
-	ordinary := slices.IndexFunc(members, member.Overflow)
-	if ordinary < 0 {
-		ordinary = len(members)
-	}
+	ordinary := countOrdinary(members)
 	slices.SortStableFunc(members[:ordinary], func(a, b member) int { return cmp.Compare(open[a.dispatcher], open[b.dispatcher]) })
+}
+
+// countOrdinary counts the members before the first overflow member.
+func countOrdinary[M interface{ Overflow() bool }](members []M) int {
+	if first := slices.IndexFunc(members, M.Overflow); first >= 0 {
+		return first
+	}
+	return len(members)
 }
 
 // rotated starts the ordinary members at a random one. A counter would fall in step with callers that take turns.
@@ -115,10 +120,7 @@ func rotated(members []config.Member) []config.Member {
 		return -1
 	}
 	ordered := slices.SortedStableFunc(slices.Values(members), func(a, b config.Member) int { return cmp.Compare(wait(a), wait(b)) })
-	ordinary := slices.IndexFunc(ordered, config.Member.Overflow)
-	if ordinary < 0 {
-		ordinary = len(ordered)
-	}
+	ordinary := countOrdinary(ordered)
 	start := rand.N(ordinary)
 	return slices.Concat(ordered[start:ordinary], ordered[:start], ordered[ordinary:])
 }

@@ -65,7 +65,8 @@ func (g *Group) Blocked(ctx context.Context) (filters []subjects.Lane, err error
 				tenants = append(tenants, tenant)
 			}
 		}
-		for _, queue.Tenant = range tenants {
+		for _, tenant := range tenants {
+			queue.Tenant = tenant
 			serves := func(m member) bool {
 				return !m.paused && !m.down && m.dispatcher.obstacle(m.endpoint, queue.Tenant) == nil
 			}

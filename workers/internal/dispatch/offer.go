@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"time"
+
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/health"
@@ -76,7 +78,7 @@ func (g *Group) takers(job *subjects.Job) (takers []taker) {
 		consider(g.dispatcher(cfg.QuotaOf(target)), nil)
 		return takers
 	}
-	for _, m := range offerees(job, pool.Affinity(), g.fitMembers(job)) {
+	for _, m := range membersToOffer(job, pool.Affinity(), g.fitMembers(job)) {
 		consider(m.dispatcher, m.chosen())
 	}
 	return takers
@@ -125,4 +127,27 @@ func (g *Group) decline(job *subjects.Job) {
 // sendDeclined tells the edge to queue the job. If the frame is lost, it does so after a lease.
 func (g *Group) sendDeclined(job *subjects.Job) {
 	_ = g.node.Bus.SendFrame(job.Edge, &subjects.Frame{Kind: subjects.FrameDeclined, Job: job.ID, Leg: job.Leg})
+}
+
+// membersToOffer lists the members that may take an offered job at once, in the order to ask them.
+func membersToOffer(job *subjects.Job, affinity time.Duration, fit []member) []member {
+	hasHome := job.Conversation != 0 && affinity > 0
+	if !hasHome {
+		leastBusyFirst(fit)
+	}
+	var asked []member
+	for _, m := range fit {
+		if m.Overflow() && hasOrdinaryWithin(fit, *m.OverflowAfter) {
+			break
+		}
+		if m.takes() {
+			asked = append(asked, m)
+		}
+		// A conversation asks only its home, which comes first. If the home is unavailable, it asks all the others.
+		hasHome = hasHome && !m.unavailable(affinity)
+		if hasHome {
+			break
+		}
+	}
+	return asked
 }

@@ -14,7 +14,7 @@ import (
 // A tenant that has no room under its own limits leaves every quota's schedule until it has. So it costs the others
 // nothing, however many such tenants there are and whatever their priority.
 
-// tenantChanged follows the news that a tenant's lanes are held back, or let go.
+// tenantChanged updates the schedules when a tenant reaches its own limits, or has room again.
 func (g *Group) tenantChanged(tenant string) {
 	for _, lane := range g.backlog.reviewTenant(tenant) {
 		g.Wake(lane)
@@ -52,14 +52,6 @@ func (l *lane) noteHold(now time.Time) {
 	}
 }
 
-// postpone makes all arrivals later by that much, but no later than now.
-func (a *arrivals) postpone(by time.Duration, now time.Time) {
-	for i := range a.bursts {
-		burst := &a.bursts[i]
-		burst.at = burst.at.Add(min(by, now.Sub(burst.at)))
-	}
-}
-
 // takePass takes a lane's tenant's pass. A permit that allows no call needs none.
 func (d *dispatcher) takePass(permit *limiter.Permit, lane subjects.Lane) (*tenants.Pass, bool) {
 	if !permit.AllowsCall() {
@@ -68,7 +60,7 @@ func (d *dispatcher) takePass(permit *limiter.Permit, lane subjects.Lane) (*tena
 	return d.group.TenantLimiters.Take(lane.Tenant)
 }
 
-// affordable leaves out the members of a pool that are too dear for the job's hard budget. If no other is up, it
+// affordable leaves out the members of a pool that are too expensive for the job's hard budget. If no other is up, it
 // leaves out none, and fitBudget refuses the job.
 func (g *Group) affordable(job *subjects.Job, members []member) []member {
 	if !budget.IsHard(g.node.Jobs.Plans.Of(job.Tenant).Budget) {
@@ -91,7 +83,7 @@ func (d *dispatcher) fitBudget(message *call.Message, job *subjects.Job, pass *t
 	if verdict.Fits {
 		return true
 	}
-	d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+	d.chargeDiverted(message, weight)
 	if verdict.Refusal != nil {
 		go d.group.calls.Open(job, message, nil, d).Refuse(verdict.Refusal)
 	} else {

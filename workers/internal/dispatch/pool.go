@@ -39,38 +39,38 @@ func (g *Group) access(cfg *config.Config, lane subjects.Lane) (terms []access) 
 
 func poolAccess(lane subjects.Lane, affinity time.Duration, members []member) []access {
 	key, home := lane.Owner()
-	// A branch whose owner is away, or has left the pool, is everyone's.
-	owned := slices.ContainsFunc(members, func(m member) bool { return m.Key() == key && !m.away(affinity) })
-	// The member that has failed the lane's jobs is left out while any other is near.
+	// A branch whose owner is unavailable, or has left the pool, is everyone's.
+	owned := slices.ContainsFunc(members, func(m member) bool { return m.Key() == key && !m.unavailable(affinity) })
+	// The member that has failed the lane's jobs is left out while any other is available.
 	failed := func(m member) bool { return m.Key() == lane.After() }
 	others := slices.DeleteFunc(slices.Clone(members), failed)
-	othersNear := slices.ContainsFunc(others, func(m member) bool { return !m.away(affinity) })
+	hasOthers := slices.ContainsFunc(others, func(m member) bool { return !m.unavailable(affinity) })
 	var terms []access
 	for _, m := range members {
 		next := access{quota: m.dispatcher.quota, open: m.open}
 		switch {
 		case m.Key() == key:
-		case owned && !home, failed(m) && othersNear:
+		case owned && !home, failed(m) && hasOthers:
 			next.open = false
-		case m.Overflow() && ordinaryIsNear(others, *m.OverflowAfter):
-			next.patience = max(*m.OverflowAfter, time.Nanosecond)
+		case m.Overflow() && hasOrdinaryWithin(others, *m.OverflowAfter):
+			next.borrowAfter = max(*m.OverflowAfter, time.Nanosecond)
 		case owned:
-			next.patience = affinity
+			next.borrowAfter = affinity
 		}
 		// Members can share a quota, which then has the best of their terms.
 		same := slices.IndexFunc(terms, func(a access) bool { return a.quota == next.quota })
 		if same < 0 {
 			terms = append(terms, next)
-		} else if !terms[same].open || next.open && next.patience < terms[same].patience {
+		} else if !terms[same].open || next.open && next.borrowAfter < terms[same].borrowAfter {
 			terms[same] = next
 		}
 	}
 	return terms
 }
 
-// ordinaryIsNear reports whether a member that is not for overflow is worth waiting that long for.
-func ordinaryIsNear(members []member, patience time.Duration) bool {
-	return slices.ContainsFunc(members, func(m member) bool { return !m.Overflow() && !m.away(patience) })
+// hasOrdinaryWithin reports whether a member that is not for overflow will take calls within that time.
+func hasOrdinaryWithin(members []member, wait time.Duration) bool {
+	return slices.ContainsFunc(members, func(m member) bool { return !m.Overflow() && !m.unavailable(wait) })
 }
 
 // contend takes a job from a lane that other quotas serve too, or says how long to wait. It takes no permit for
@@ -121,7 +121,7 @@ func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 		return true
 	}
 	_, weight := d.limiter.Estimate(job)
-	d.backlog.charge(d.quota, message.Lane, weight*divertedPart)
+	d.chargeDiverted(message, weight)
 	isUp := func(m member) bool { return !m.down }
 	switch {
 	case !d.node.Config().Has(job.Listed().Provider) || !d.backlog.serves(d.quota, message.Lane): // that has changed during the pull
@@ -138,27 +138,4 @@ func (d *dispatcher) bind(message *call.Message, job *subjects.Job) bool {
 		go d.group.calls.Open(job, message, nil, d).Redirect(subjects.OwnBranch(takers[slices.IndexFunc(takers, isUp)].Key()))
 	}
 	return false
-}
-
-// offerees lists the members that may take an offered job at once, in the order to ask them.
-func offerees(job *subjects.Job, affinity time.Duration, fit []member) []member {
-	hasHome := job.Conversation != 0 && affinity > 0
-	if !hasHome {
-		leastBusyFirst(fit)
-	}
-	var asked []member
-	for _, m := range fit {
-		if m.Overflow() && ordinaryIsNear(fit, *m.OverflowAfter) {
-			break
-		}
-		if m.takes() {
-			asked = append(asked, m)
-		}
-		// A conversation asks only its home, which comes first. If the home is away, it asks all the others.
-		hasHome = hasHome && !m.away(affinity)
-		if hasHome {
-			break
-		}
-	}
-	return asked
 }

@@ -103,7 +103,7 @@ func (b *backlog) needs(consumers []string) map[string]laneNeed {
 	defer b.mu.Unlock()
 	for _, l := range b.lanes {
 		if _, open := needs[l.consumer]; open {
-			needs[l.consumer] = laneNeed{taken: len(l.taken)+l.delayed > 0, waiting: slices.ContainsFunc(l.seats, func(s *seat) bool { return s.offered > 0 }), servedAt: l.servedAt}
+			needs[l.consumer] = laneNeed{taken: len(l.taken)+l.delayed > 0, waiting: slices.ContainsFunc(l.seats, func(s *seat) bool { return s.counted > 0 }), servedAt: l.servedAt}
 		}
 	}
 	return needs

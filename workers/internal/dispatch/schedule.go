@@ -38,7 +38,7 @@ type tenant struct {
 	schedule *schedule
 	flow     *fair.Flow[*tenant]
 	seats    []*seat
-	// waiting counts the jobs that its seats offer, and own those of them that are not borrowed.
+	// waiting sums the jobs that its seats count, and own those of them that are not borrowed.
 	waiting, own int
 	// run is the time of its calls since the last short one, and unpaid what they have not been charged yet.
 	run    time.Duration
@@ -107,7 +107,7 @@ func (t *tenant) oldestLane() (oldest *lane) {
 		return a.waiting.oldest().Before(b.waiting.oldest())
 	}
 	for _, s := range t.seats {
-		if s.offered > 0 && (oldest == nil || older(s.lane, oldest)) {
+		if s.counted > 0 && (oldest == nil || older(s.lane, oldest)) {
 			oldest = s.lane
 		}
 	}
@@ -164,12 +164,12 @@ func (b *backlog) charge(quota string, name subjects.Lane, weight float64) {
 	}
 }
 
-// pardon takes back what charge counted against a priority.
-func (b *backlog) pardon(quota string, name subjects.Lane, weight float64) {
+// refundPriority takes back what charge counted against a priority.
+func (b *backlog) refundPriority(quota string, name subjects.Lane, weight float64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if seat := b.get(name).seatAt(quota); seat != nil {
-		seat.tenant.schedule.fair.Pardon(seat.tenant.flow, weight)
+		seat.tenant.schedule.fair.RefundClass(seat.tenant.flow, weight)
 	}
 }
 

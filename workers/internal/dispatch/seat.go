@@ -12,9 +12,9 @@ type access struct {
 	open  bool
 	// heldBack is set while the lane's tenant has no room under its own limits.
 	heldBack bool
-	// patience is zero for the quota's own work. Otherwise the quota only borrows from the lane: it takes jobs that
+	// borrowAfter is zero for the quota's own work. Otherwise the quota only borrows from the lane: it takes jobs that
 	// have waited so long, and only when it has no work of its own at that priority (see borrow).
-	patience time.Duration
+	borrowAfter time.Duration
 }
 
 // seat is a lane's place in one quota's schedule. A lane in a pool has one for each member's quota.
@@ -22,45 +22,45 @@ type seat struct {
 	access
 	lane   *lane
 	tenant *tenant
-	// offered is how many of the lane's jobs the schedule counts.
-	offered int
+	// counted is how many of the lane's jobs the schedule counts.
+	counted int
 }
 
-func (s *seat) borrows() bool { return s.patience > 0 }
+func (s *seat) borrows() bool { return s.borrowAfter > 0 }
 
-func (s *seat) offer(jobs int) {
-	change, class := jobs-s.offered, &s.tenant.schedule.classes[s.tenant.rank]
+func (s *seat) setCounted(jobs int) {
+	change, class := jobs-s.counted, &s.tenant.schedule.classes[s.tenant.rank]
 	if s.borrows() {
 		class.borrowed += change
 	} else {
 		class.own += change
 		s.tenant.own += change
 	}
-	s.offered = jobs
+	s.counted = jobs
 	s.tenant.add(change)
 }
 
-// follow brings the seat up to date with its lane. What it may borrow is added only when its quota looks for work.
-func (s *seat) follow() {
+// recount brings the seat up to date with its lane. What it may borrow is added only when its quota looks for work.
+func (s *seat) recount() {
 	free, lenders := s.lane.free(), s.tenant.schedule.classes[s.tenant.rank].lenders
 	switch {
 	case !s.open || s.heldBack || s.lane.waiting.count == 0:
 		delete(lenders, s)
-		s.offer(0)
+		s.setCounted(0)
 	case s.borrows():
 		lenders[s] = struct{}{}
-		s.offer(min(s.offered, free))
+		s.setCounted(min(s.counted, free))
 	default:
-		s.offer(free)
+		s.setCounted(free)
 	}
 }
 
 func (s *seat) change(next access) {
 	if next != s.access {
-		s.offer(0)
+		s.setCounted(0)
 		delete(s.tenant.schedule.classes[s.tenant.rank].lenders, s)
 		s.access = next
-		s.follow()
+		s.recount()
 	}
 }
 
@@ -69,13 +69,13 @@ func (s *seat) interrupt() {
 	class := &s.tenant.schedule.classes[s.tenant.rank]
 	delete(class.lenders, s)
 	if s.borrows() {
-		s.offer(0)
+		s.setCounted(0)
 		return
 	}
-	class.own -= s.offered
-	s.tenant.own -= s.offered
-	s.tenant.interrupt(s.offered)
-	s.offered = 0
+	class.own -= s.counted
+	s.tenant.own -= s.counted
+	s.tenant.interrupt(s.counted)
+	s.counted = 0
 }
 
 // class counts the jobs that a schedule has at one priority. lenders are the seats that may have some to borrow.
@@ -86,15 +86,15 @@ type class struct {
 }
 
 const (
-	// A busy quota borrows too, for a tenant that has no other job there, once the wait is busyPatience times as long.
+	// A busy quota borrows too, for a tenant that has no other job there, once the wait is busyWaitFactor times as long.
 	// Otherwise other tenants' backlogs would keep that tenant from a member that hangs.
-	busyPatience = 3
+	busyWaitFactor = 3
 	// busyGap is how often a busy quota looks for such jobs.
 	busyGap = 100 * time.Millisecond
 )
 
-// borrow offers the jobs that have waited long enough, at each priority where the quota has none of its own. It
-// returns how long it is until another has waited long enough.
+// borrow adds to the schedule the jobs that have waited long enough, at each priority where the quota has none of its
+// own. It returns how long it is until another has waited long enough.
 func (s *schedule) borrow(now time.Time) (soonest time.Duration) {
 	soonest = idle
 	for rank := range s.classes {
@@ -106,18 +106,18 @@ func (s *schedule) borrow(now time.Time) (soonest time.Duration) {
 		class.lookedAt = now
 		for lender := range class.lenders {
 			if lender.tenant.own > 0 {
-				lender.offer(0)
+				lender.setCounted(0)
 				continue
 			}
-			patience := lender.patience
+			wait := lender.borrowAfter
 			if busy {
-				patience *= busyPatience
+				wait *= busyWaitFactor
 			}
-			ripe, next := lender.lane.waiting.before(now.Add(-patience))
+			due, next := lender.lane.waiting.before(now.Add(-wait))
 			if !next.IsZero() {
-				soonest = min(soonest, next.Add(patience).Sub(now))
+				soonest = min(soonest, next.Add(wait).Sub(now))
 			}
-			lender.offer(max(0, ripe-lender.lane.reserved))
+			lender.setCounted(max(0, due-lender.lane.reserved))
 		}
 	}
 	return soonest
@@ -139,22 +139,22 @@ func (b *backlog) reserve(quota string, name subjects.Lane) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l := b.get(name)
-	if seat := l.seatAt(quota); seat == nil || seat.offered == 0 {
+	if seat := l.seatAt(quota); seat == nil || seat.counted == 0 {
 		return false
 	}
 	l.reserved++
-	l.follow()
+	l.recount()
 	return true
 }
 
-// unreserve undoes reserve, and reports whether that gives the other quotas a job where they saw none.
+// unreserve undoes reserve. It reports whether the job is the lane's only free one, so that other quotas need waking.
 func (b *backlog) unreserve(name subjects.Lane) (reappeared bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	l := b.get(name)
 	l.reserved--
 	if !l.unreachable {
-		l.follow()
+		l.recount()
 	}
 	return l.free() == 1
 }

@@ -11,8 +11,8 @@ import (
 // the rates. The time is charged as it passes, so a tenant cannot take every slot before its first call has ended.
 
 const (
-	// A stall on Sluice's side would outweigh many calls that are shorter than shortCall. So a tenant's calls are
-	// timed only once they have lasted for longRun in all, with no short one among them.
+	// If calls are shorter than shortCall, one stall in Sluice would cost their tenant many turns. So a tenant is
+	// charged for time only once its calls have lasted for longRun in all, with no short one among them.
 	shortCall = 25 * time.Millisecond
 	longRun   = time.Second
 	// chargeGap is the least time between two passes over a quota's running calls.

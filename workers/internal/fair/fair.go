@@ -39,7 +39,7 @@ type tag struct {
 	start float64
 	// fresh is set from activation until the first turn. It wins ties.
 	fresh bool
-	// interrupted is set while it has work that cannot be reached. owed is the service that it has missed so.
+	// interrupted is set while it has work that cannot be reached. owed is the service that it has missed meanwhile.
 	interrupted bool
 	owed        float64
 }
@@ -151,8 +151,8 @@ func (s *Scheduler[T]) Next(allowed func(class int) bool) *Flow[T] {
 	return s.NextAmong(allowed, func(T) bool { return true })
 }
 
-// NextAmong is Next, and also passes over the flows that are not ready. If strict, it does not pass over a whole class
-// for that reason.
+// NextAmong is like Next, but skips the flows that are not ready. If strict, it returns nil rather than go on to a
+// lower class.
 func (s *Scheduler[T]) NextAmong(allowed func(class int) bool, ready func(T) bool) (next *Flow[T]) {
 	for i := range s.classes {
 		class := &s.classes[i]
@@ -204,9 +204,9 @@ func (s *Scheduler[T]) Charge(flow *Flow[T], cost float64) {
 	}
 }
 
-// Pardon takes back from a flow's class what Charge counted for a job that came to nothing, so that the class's other
+// RefundClass takes back from a flow's class what Charge counted for a job that was refused, so that the class's other
 // flows do not pay for it. The flow itself stays charged.
-func (s *Scheduler[T]) Pardon(flow *Flow[T], cost float64) {
+func (s *Scheduler[T]) RefundClass(flow *Flow[T], cost float64) {
 	class := &s.classes[flow.class]
 	class.start = min(class.start, max(s.now, class.start-cost/class.weight))
 }
@@ -222,50 +222,4 @@ func (l *level) serve(t *tag, length float64) {
 
 func (t tag) before(other tag) bool {
 	return t.start < other.start || t.start == other.start && t.fresh && !other.fresh
-}
-
-type flowHeap[T any] []*Flow[T]
-
-// lookahead bounds the search for a flow that is ready. The front of a heap holds its lowest tags, roughly in order.
-const lookahead = 64
-
-func (h flowHeap[T]) first(ready func(T) bool) *Flow[T] {
-	if ready(h[0].Value) {
-		return h[0]
-	}
-	var best *Flow[T]
-	for _, flow := range h[1:min(len(h), lookahead)] {
-		if (best == nil || flow.before(best.tag)) && ready(flow.Value) {
-			best = flow
-		}
-	}
-	return best
-}
-
-func (h flowHeap[T]) Len() int { return len(h) }
-
-func (h flowHeap[T]) Less(i, j int) bool {
-	if h[i].start == h[j].start && h[i].fresh == h[j].fresh {
-		return h[i].draw < h[j].draw
-	}
-	return h[i].before(h[j].tag)
-}
-
-func (h flowHeap[T]) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].index, h[j].index = i, j
-}
-
-func (h *flowHeap[T]) Push(x any) {
-	flow := x.(*Flow[T])
-	flow.index = len(*h)
-	*h = append(*h, flow)
-}
-
-func (h *flowHeap[T]) Pop() any {
-	last := len(*h) - 1
-	flow := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	flow.index = -1
-	return flow
 }

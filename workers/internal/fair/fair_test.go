@@ -215,7 +215,7 @@ func TestARefusedJobCostsItsFlowButNotItsClass(t *testing.T) {
 		s.SetActive(flow, true)
 	}
 	s.Charge(greedy, 1000)
-	s.Pardon(greedy, 1000)
+	s.RefundClass(greedy, 1000)
 	turns := map[string]int{}
 	for range 100 {
 		flow := s.Next(func(int) bool { return true })

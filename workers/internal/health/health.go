@@ -88,19 +88,19 @@ func (t *Tracker) Failed(endpoint subjects.Endpoint, fault Fault) (down bool) {
 	if endpoint.Model == "" || fault.Fatal {
 		fault.Tenant = "" // no request can have caused it
 	}
-	fell, failedAt := false, time.Now()
+	wentDown, failedAt := false, time.Now()
 	health, _ := t.update(endpoint, func(h *subjects.Health, now time.Time) bool {
-		fell = false
+		wentDown = false
 		// After a stall of NATS, scattered faults would all be written together, and look like a run.
 		if time.Since(failedAt) > staleFault && !fault.Fatal && !fault.Probe {
 			return false
 		}
 		wasDown := h.Down()
 		changed := fail(h, fault, now)
-		fell = h.Down() && !wasDown
+		wentDown = h.Down() && !wasDown
 		return changed
 	})
-	if fell {
+	if wentDown {
 		t.node.Log.Warn("the provider is down; one call at a time will probe it", append(t.named(endpoint), "reason", fault.Code)...)
 	}
 	return isDown(health, fault.Tenant, t.node.Clock.Now())
@@ -114,8 +114,8 @@ func (t *Tracker) CoolDown(endpoint subjects.Endpoint, asked time.Duration) time
 	return max(health.CooldownUntil.Sub(t.node.Clock.Now()), retry.Base)
 }
 
-// Refused records a refusal that is a throttle if it passes and a lack of credit if it lasts, and reports
-// whether it has lasted.
+// Refused records a refusal that can mean either a rate limit or a lack of credit. It reports whether such refusals
+// have lasted too long for a rate limit.
 func (t *Tracker) Refused(endpoint subjects.Endpoint) (lasted bool) {
 	lastChange := t.Of(endpoint).ChangedAt
 	_, _ = t.update(endpoint, func(h *subjects.Health, now time.Time) bool {

@@ -53,7 +53,7 @@ func (t *Tracker) Obstacle(endpoint subjects.Endpoint, tenant string) lifecycle.
 	}
 }
 
-// OtherProbeBy is how long a failed job must stay away for another job to get the next probe.
+// OtherProbeBy is how long to delay a failed job, so that another job gets the next probe.
 func (t *Tracker) OtherProbeBy(job *subjects.Job) time.Duration {
 	endpoint := job.Destination()
 	return max(t.ClosedFor(endpoint.Account(), job.Tenant), t.ClosedFor(endpoint, job.Tenant)) + firstProbeGap

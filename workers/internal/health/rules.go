@@ -12,14 +12,14 @@ import (
 // The functions here say how each result changes a Health, and whether it did. They do no I/O.
 
 const (
-	// An account or an endpoint is down after this many faults in a row, from at least that many different jobs.
-	faultsToFall = 10
-	jobsToFall   = 3
+	// An account or an endpoint is down after outageFaults faults in a row, from at least outageJobs different jobs.
+	outageFaults = 10
+	outageJobs   = 3
 
 	firstProbeGap = 500 * time.Millisecond
 	lastProbeGap  = 8 * time.Second
 
-	// longestThrottle is how long refusals may go on and still be a throttle. Those are counted by the minute.
+	// longestThrottle is how long refusals may go on and still count as a rate limit, which resets each minute.
 	longestThrottle = 2 * time.Minute
 	// longestCooldown bounds the wait that a provider can ask of one endpoint.
 	longestCooldown = 10 * time.Minute
@@ -58,7 +58,7 @@ func fail(h *subjects.Health, fault Fault, now time.Time) bool {
 		return isNews
 	}
 	count(h, fault)
-	if fault.Fatal || h.Faults >= faultsToFall && len(h.Jobs) >= jobsToFall {
+	if fault.Fatal || h.Faults >= outageFaults && len(h.Jobs) >= outageJobs {
 		h.DownSince, h.Reason, h.NextProbe = now, fault.Code, now.Add(firstProbeGap)
 	}
 	return true
@@ -72,10 +72,10 @@ func probeDue(h subjects.Health, tenant string) time.Time {
 	return h.NextProbe
 }
 
-// count adds a fault to the run, and names the tenant that had all of them but one or two.
+// count adds a fault to the run. If one tenant had all but one or two of them, the outage is that tenant's alone.
 func count(h *subjects.Health, fault Fault) {
 	h.Faults++
-	if len(h.Jobs) < jobsToFall && !slices.Contains(h.Jobs, fault.Job) {
+	if len(h.Jobs) < outageJobs && !slices.Contains(h.Jobs, fault.Job) {
 		h.Jobs = append(h.Jobs, fault.Job)
 	}
 	h.Tenant = ""
@@ -85,11 +85,11 @@ func count(h *subjects.Health, fault Fault) {
 	if h.FaultsOf == nil {
 		h.FaultsOf = map[string]int{}
 	}
-	if len(h.FaultsOf) < jobsToFall || h.FaultsOf[fault.Tenant] > 0 {
+	if len(h.FaultsOf) < outageJobs || h.FaultsOf[fault.Tenant] > 0 {
 		h.FaultsOf[fault.Tenant]++
 	}
 	for tenant, faults := range h.FaultsOf {
-		if others := h.Faults - faults; others < jobsToFall && others < faults {
+		if others := h.Faults - faults; others < outageJobs && others < faults {
 			h.Tenant = tenant
 		}
 	}

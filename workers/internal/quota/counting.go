@@ -8,8 +8,8 @@ import (
 const (
 	// proofsNeeded is how many replies in a row must show that max_tokens was not counted.
 	proofsNeeded = 5
-	// A smaller max_tokens than leastTelling is lost in the provider's rounding and refill.
-	leastTelling = 256
+	// A max_tokens below minMeasurable is lost in the provider's rounding and refill.
+	minMeasurable = 256
 )
 
 // Counting is how a provider counts tokens: as configured, unless its replies show that it ignores max_tokens.
@@ -29,13 +29,13 @@ func (c *Counting) InForce() config.TokenCounting {
 	return c.Configured
 }
 
-// Answered takes in the headers of an answer. A provider that counts max_tokens has just taken that much from what
-// remains. If much less is missing, it does not count it. More proves nothing, since other calls may have used it.
+// Answered learns from an answer's rate-limit headers. If far fewer tokens than max_tokens are in use, the provider
+// does not count max_tokens. More tokens in use prove nothing, since other calls may have used them.
 func (c *Counting) Answered(size Size, reply wire.RateLimits) {
 	allowed, missing := float64(size.MaxOutput), reply.TPM-reply.RemainingTokens
 	switch {
 	case c.Configured == config.CountActual || c.Learned():
-	case reply.RemainingTokens < 0 || allowed < leastTelling || allowed > reply.TPM:
+	case reply.RemainingTokens < 0 || allowed < minMeasurable || allowed > reply.TPM:
 	case missing <= 0: // the count may be from before this call
 	case missing < 0.75*allowed:
 		c.proofs++

@@ -99,7 +99,7 @@ func (d *draft) grant(r *request) (changed bool) {
 	}
 	if r.estimate != nil && d.balance != nil {
 		verdict := d.balance.Reserve(d.holder, d.budget, *r.estimate)
-		r.refusal, r.keptOut = verdict.Refusal, verdict == budget.Verdict{}
+		r.refusal, r.keptOut = verdict.Refusal, verdict.MustWait()
 		// Edges and keepers must learn why the job waits, but need not be told again for each one.
 		if r.keptOut && d.now.Sub(d.balance.KeptOutAt) > lookAgainAfter/2 {
 			d.balance.KeptOutAt = d.now

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-llm/sluice/internal/budget"
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -50,7 +49,7 @@ type limiter struct {
 	timer   *time.Timer
 }
 
-// waiter is a job that only open reservations keep out.
+// waiter is a job that would fit its tenant's hard budget but for open reservations.
 type waiter struct {
 	estimate subjects.Outlay
 	until    time.Time
@@ -70,7 +69,7 @@ func (l *limiter) idle() bool {
 	return l.passes+len(l.keptOut) == 0 && !l.full && !l.dirty && !l.writing
 }
 
-// review follows any change: it starts a write if one is due, and holds the tenant's lanes back or lets them go.
+// review must be called after any change: it starts a write if one is due, and holds the tenant's lanes back or lets them go.
 func (l *limiter) review() {
 	l.mu.Lock()
 	changed := l.reviewLocked()
@@ -92,7 +91,7 @@ func (l *limiter) reviewLocked() (changed bool) {
 		soon(wait)
 	}
 	maps.DeleteFunc(l.keptOut, func(_ subjects.Lane, w waiter) bool {
-		over := !now.Before(w.until) || d.judge(w.estimate) != budget.Verdict{}
+		over := !now.Before(w.until) || !d.judge(w.estimate).MustWait()
 		if !over {
 			soon(w.until.Sub(now))
 		}

@@ -16,7 +16,7 @@ import (
 // closed by Return or Finish. Closing it again does nothing. A tenant with neither has a nil Pass, whose methods do nothing.
 type Pass struct {
 	limiter *limiter
-	// limited is set if it has taken rates, which are what it has taken.
+	// limited is set if the tenant's own limits apply. rates is then what the pass has taken of them.
 	limited  bool
 	rates    quota.Cost
 	size     quota.Size
@@ -57,7 +57,7 @@ func (ls *Limiters) TakeFor(job *subjects.Job) (*Pass, bool) {
 
 func (l *limiter) take(rates quota.Cost, estimate *subjects.Outlay) (*Pass, bool) {
 	p, r := &Pass{limiter: l}, &request{estimate: estimate}
-	// Without the permission, limits are off and status says so. That is better than jobs that wait for ever.
+	// Without the NATS permission, limits are off and status says so. That is better than jobs that wait for ever.
 	p.limited = l.node.Jobs.Plans.Of(l.tenant).Limits != config.TenantLimits{} && l.node.Bus.MissingTenantPermission() == ""
 	if p.limited {
 		p.rates, r.rates = rates, &rates
@@ -203,8 +203,8 @@ func (p *Pass) Finish(result *provider.Result, used subjects.Consumption) {
 	})
 }
 
-// close runs settle with the limiter's lock. The write that follows is not waited for.
-func (p *Pass) close(settle func() (cost subjects.Outlay)) {
+// close runs charge with the limiter's lock. The write that follows is not waited for.
+func (p *Pass) close(charge func() (cost subjects.Outlay)) {
 	if p == nil || p.closed {
 		return
 	}
@@ -214,7 +214,7 @@ func (p *Pass) close(settle func() (cost subjects.Outlay)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.passes--
-	cost := settle()
+	cost := charge()
 	if p.reserved != (subjects.Outlay{}) {
 		l.holding.Open, l.holding.Charged, l.dirty = l.holding.Open.Minus(p.reserved), l.holding.Charged.Plus(cost), true
 	}

@@ -20,7 +20,7 @@ type request struct {
 	estimate *subjects.Outlay
 
 	done chan struct{}
-	// These are the answer. One that is neither granted, refused nor kept out has met a limit, or a failed write.
+	// These are the answer. If none is set, the tenant was at one of its limits, or the write failed.
 	granted, tookSlot, keptOut bool
 	refusal                    *api.Refusal
 }
@@ -62,7 +62,7 @@ func (l *limiter) writeOnce() {
 
 	l.mu.Lock()
 	if err != nil {
-		// It may have been stored, with slots and reservations that nobody has. The next write puts that right.
+		// The write may still have been stored, with slots and reservations that no call uses. The next one removes them.
 		l.dirty, l.retryAt = true, time.Now().Add(writeTimeout)
 		for _, r := range requests {
 			r.granted = false
