@@ -97,14 +97,10 @@ func (s *snapshot) closed(lane subjects.Lane) bool {
 
 // position adds to a job's place in its own lane the turns that the scheduler gives the rival lanes meanwhile.
 func (s *snapshot) position(cfg *config.Config, lane subjects.Lane, place int, rivals map[subjects.Lane]int) int {
-	rankOf := func(priority string) int {
-		rank, _ := cfg.Rank(cfg.RunsAt(priority).Name)
-		return rank
-	}
-	mine, inPriority := rankOf(lane.Priority), place
+	mine, inPriority := cfg.RankOf(lane.Priority), place
 	depths := make([]int, len(cfg.Priorities))
 	for other, waiting := range rivals {
-		switch rank := rankOf(other.Priority); {
+		switch rank := cfg.RankOf(other.Priority); {
 		case other == lane || s.closed(other) && !s.closed(lane):
 		case rank == mine:
 			inPriority += min(waiting, place)

@@ -19,9 +19,7 @@ func (v *View) forecastInPool(ctx context.Context, cfg *config.Config, s *snapsh
 		return 0, nil
 	}
 	position := s.position(cfg, whole, place, s.rivalsInPool(cfg, pool, whole))
-	takers := slices.DeleteFunc(s.takers(pool, lane), func(m config.Member) bool {
-		return m.Key() == lane.After() || lane.Unfit().Has(cfg.Providers[m.Provider].Kind())
-	})
+	takers := s.fitTakers(cfg, pool, lane)
 	if s.controls.Paused(lane) || len(takers) == 0 {
 		return position, nil
 	}

@@ -24,7 +24,7 @@ type backlog struct {
 }
 
 func (v *View) backlog(ctx context.Context, cfg *config.Config, s *snapshot) (backlog, error) {
-	// Both are by a filter for all tenants.
+	// Both are keyed by a lane with no tenant, so they sum over tenants.
 	counts, lanes := map[subjects.Lane]int{}, map[subjects.Lane][]subjects.Lane{}
 	for lane, count := range s.waiting {
 		filter := lane
@@ -46,7 +46,7 @@ func (v *View) backlog(ctx context.Context, cfg *config.Config, s *snapshot) (ba
 		name := subjects.ProviderOf(filter.Quota)
 		if pool, found := cfg.PoolOf(name); found {
 			addDepth(b.pools, name, queue)
-			b.spread(queue, s.awaited(cfg, pool, filter))
+			b.spread(queue, s.awaitedQuotas(cfg, pool, filter))
 		} else {
 			addDepth(b.quotas, filter.Quota, queue)
 		}

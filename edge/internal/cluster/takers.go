@@ -42,12 +42,17 @@ func (s *snapshot) takers(pool config.Pool, lane subjects.Lane) []config.Member 
 	})
 }
 
-// awaited names the quotas that the jobs in a branch of a pool's queue wait for: that of the branch's owner, or else
-// those of the members that would take them first. There is always one.
-func (s *snapshot) awaited(cfg *config.Config, pool config.Pool, branch subjects.Lane) []string {
-	members := slices.DeleteFunc(s.takers(pool, branch), func(m config.Member) bool {
-		return m.Key() == branch.After() || branch.Unfit().Has(cfg.Providers[m.Provider].Kind())
+// fitTakers returns the takers, without those that have failed the lane's jobs or cannot carry them.
+func (s *snapshot) fitTakers(cfg *config.Config, pool config.Pool, lane subjects.Lane) []config.Member {
+	return slices.DeleteFunc(s.takers(pool, lane), func(m config.Member) bool {
+		return m.Key() == lane.After() || lane.Unfit().Has(cfg.Providers[m.Provider].Kind())
 	})
+}
+
+// awaitedQuotas names the quotas that the jobs in a branch of a pool's queue wait for: that of the branch's owner, or else
+// those of the members that would take them first. There is always one.
+func (s *snapshot) awaitedQuotas(cfg *config.Config, pool config.Pool, branch subjects.Lane) []string {
+	members := s.fitTakers(cfg, pool, branch)
 	if len(members) == 0 {
 		members = slices.Clone(pool.Members)
 	}

@@ -72,7 +72,7 @@ func (s *snapshot) tenantNotes(processes []api.Process) (notes []string) {
 	return notes
 }
 
-// afterOwnLimits puts off a start until the tenant's own rates have let its jobs ahead, and this one, go.
+// afterOwnLimits delays a job's start until its tenant's own rates allow it, and the tenant's jobs ahead of it.
 func (v *View) afterOwnLimits(start *time.Time, now time.Time, tenant string, place, tokens int) *time.Time {
 	own := v.Plans.Of(tenant).Limits
 	for _, rate := range []struct{ perMinute, cost float64 }{{own.RPM, 1}, {own.TPM, float64(max(tokens, 1))}} {

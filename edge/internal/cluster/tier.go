@@ -48,7 +48,7 @@ func (v *View) describeBatchTier(ctx context.Context, s *snapshot, status *api.S
 		return nil
 	}
 	setbacks, err := v.Bus.Setbacks(ctx)
-	// One that an earlier keeper stored is never taken back.
+	// A keeper does not clear the setbacks of the one before it, so old ones are ignored.
 	maps.DeleteFunc(setbacks, func(_ string, setback subjects.Setback) bool { return s.now.Sub(setback.Until) > time.Minute })
 	for _, name := range slices.Sorted(maps.Keys(waiting)) {
 		provider, model, _ := strings.Cut(name, "/")

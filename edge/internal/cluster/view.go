@@ -56,23 +56,27 @@ func (v *View) takeSnapshot(ctx context.Context) (*snapshot, error) {
 	}
 	for _, heartbeat := range heartbeats {
 		for quota, use := range heartbeat.Quotas {
-			sum := s.use[quota]
 			if heartbeat.Process == "" { // a worker of the first release does not count its charges
 				use.Charged = subjects.Amount{Requests: use.Requests, Tokens: use.Input + use.Output, Input: use.Input, Output: use.Output}
 			}
-			s.use[quota] = subjects.QuotaUse{
-				Running: sum.Running + use.Running - use.Unstarted, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
-				CacheRead: sum.CacheRead + use.CacheRead, Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
-				Charged: subjects.Amount{
-					Requests: sum.Charged.Requests + use.Charged.Requests, Tokens: sum.Charged.Tokens + use.Charged.Tokens,
-					Input: sum.Charged.Input + use.Charged.Input, Output: sum.Charged.Output + use.Charged.Output,
-				},
-			}
+			s.use[quota] = addUse(s.use[quota], use)
 		}
 		s.subtractTaken(heartbeat)
 	}
 	s.states, err = v.Bus.Quotas(ctx)
 	return s, err
+}
+
+// addUse adds one worker's use of a quota to a sum. Calls that have not started do not count as running.
+func addUse(sum, use subjects.QuotaUse) subjects.QuotaUse {
+	return subjects.QuotaUse{
+		Running: sum.Running + use.Running - use.Unstarted, Requests: sum.Requests + use.Requests, Input: sum.Input + use.Input, Output: sum.Output + use.Output,
+		CacheRead: sum.CacheRead + use.CacheRead, Unwritten: sum.Unwritten + use.Unwritten, CountsActual: sum.CountsActual || use.CountsActual,
+		Charged: subjects.Amount{
+			Requests: sum.Charged.Requests + use.Charged.Requests, Tokens: sum.Charged.Tokens + use.Charged.Tokens,
+			Input: sum.Charged.Input + use.Charged.Input, Output: sum.Charged.Output + use.Charged.Output,
+		},
+	}
 }
 
 // subtractTaken takes a worker's messages out of waiting, except those whose calls have not started.

@@ -143,7 +143,7 @@ func (e *explainer) inPool(pool config.Pool, lane subjects.Lane) cause {
 	if len(takers) == 0 {
 		return because(api.WaitDown, "has only members that are down or paused")
 	}
-	awaited, obstacles, reasons := e.awaited(e.cfg, pool, lane), map[string]bool{}, map[api.WaitReason]bool{}
+	awaited, obstacles, reasons := e.awaitedQuotas(e.cfg, pool, lane), map[string]bool{}, map[api.WaitReason]bool{}
 	otherHasRoom := false
 	for _, member := range takers {
 		quota := quotaOf(e.cfg, member, lane)

@@ -7,8 +7,8 @@ import (
 	"github.com/sluice-llm/sluice/internal/api"
 )
 
-// Kind is what a request waits for. The kinds are in the order in which they give way: the earlier, the less its
-// client loses by asking again.
+// Kind is what a request waits for. When places run out, the kinds give theirs up in this order, since an earlier
+// kind loses less by asking again.
 type Kind int
 
 const (
