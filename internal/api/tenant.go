@@ -96,3 +96,36 @@ const (
 	WaitsForConcurrency  = "concurrency"
 	WaitsForReservations = "reservations"
 )
+
+// Tenant is the answer of GET and PUT /v1/tenants/{tenant}.
+type Tenant struct {
+	Tenant string `json:"tenant"`
+	Plan   string `json:"plan"`
+	// Budget and Limits are those in force: the plan's, with what Own has in their place.
+	Budget Budget       `json:"budget"`
+	Limits TenantLimits `json:"limits,omitzero"`
+	Own    OwnTerms     `json:"own,omitzero"`
+	// Spent is what the ledger has for this UTC day and month.
+	Spent Spend `json:"spent"`
+	// Charged is what a hard budget counts as spent, and Reserved what it holds for calls that have not ended.
+	Charged  Spend `json:"charged,omitzero"`
+	Reserved Spend `json:"reserved,omitzero"`
+	// WaitsFor is set while the tenant has no room under one of its own limits. See TenantStatus.
+	WaitsFor string `json:"waits_for,omitempty"`
+	// StoredBytes is nil while nothing is counted: no plan has a cap, and there is ample room.
+	StoredBytes    *int64 `json:"stored_bytes,omitempty"`
+	MaxStoredBytes int64  `json:"max_stored_bytes,omitempty"`
+}
+
+// PlanChange is a TenantChange that sets only the plan.
+type PlanChange struct {
+	Plan string `json:"plan"`
+}
+
+// Spend is an amount of use per day and per month.
+type Spend struct {
+	DailyTokens   int64   `json:"daily_tokens"`
+	MonthlyTokens int64   `json:"monthly_tokens"`
+	DailyUSD      float64 `json:"daily_usd"`
+	MonthlyUSD    float64 `json:"monthly_usd"`
+}

@@ -83,20 +83,3 @@ func (v *validator) checkEdits(at keyPath, t Target) {
 		}
 	}
 }
-
-func (v *validator) checkDialects(at keyPath, dialects []string) {
-	if dialects != nil && len(dialects) == 0 {
-		v.add(at, "needs at least one of chat, responses and messages")
-	}
-	for i, dialect := range dialects {
-		v.oneOf(at.to(i), dialect, "chat", "responses", "messages")
-	}
-}
-
-// Kind is the same for providers that can carry the same requests. It holds neither a comma nor a colon.
-func (p Provider) Kind() string {
-	if len(p.Dialects) == 0 {
-		return p.API
-	}
-	return p.API + "+" + strings.Join(p.Dialects, "+")
-}

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Refill returns the pattern to, with its * replaced by what the one * of the pattern from stands for in the name.
+// Refill rewrites a name from one pattern to another: "groq/llama" from "groq/*" to "meta/*" gives "meta/llama".
 func Refill(name, from, to string) (refilled string, matches bool) {
 	before, after, isPattern := strings.Cut(from, "*")
 	rest, starts := strings.CutPrefix(name, before)

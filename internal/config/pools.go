@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// poolMark starts a pool's name wherever a provider's could stand. No provider's name has it.
+	// poolMark tells a pool's name from a provider's, in fields that can hold either.
 	poolMark            = "@"
 	defaultAffinityWait = 2 * time.Second
 )
@@ -39,7 +39,7 @@ func (p Pool) Affinity() time.Duration {
 	return *p.AffinityWait
 }
 
-// Key tells a member from the others of its pool, wherever it stands in the list.
+// Key identifies a member within its pool, even if the members are reordered.
 func (m Member) Key() string { return m.Provider + "/" + m.Model }
 
 // ModelFor is the member's name for a model that its pool is asked for.

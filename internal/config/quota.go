@@ -15,7 +15,7 @@ func (c *Config) Quota(provider, model string) (name string, fixed bool) {
 	return name, name == provider || c.Names(provider, model)
 }
 
-// QuotaName is Quota without the search for the model's name.
+// QuotaName returns only the name that Quota does, which is faster.
 func (c *Config) QuotaName(provider, model string) string {
 	if p := c.Providers[provider]; !p.Models[model].Limits.anySet() && p.Limits.anySet() {
 		return provider
@@ -107,7 +107,8 @@ func (c *Config) isTarget(provider, model string) bool {
 	return false
 }
 
-// leadsTo says whether a target, when it is asked for a model, is that provider's or pool's model, or has it as a member.
+// leadsTo reports whether asking a target for a model reaches the given provider or pool with the given model, either
+// directly or through one of the target's members.
 func (c *Config) leadsTo(t Target, asked, provider, model string) bool {
 	if t.Pool == "" {
 		return t.Provider == provider && asked == model

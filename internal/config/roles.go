@@ -43,3 +43,8 @@ func (r Roles) Names() []string {
 	}
 	return names
 }
+
+// Roles are the parts of Sluice that one process runs.
+type Roles struct {
+	Edge, Worker, Recorder bool
+}

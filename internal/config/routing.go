@@ -57,7 +57,7 @@ func (c *Config) Lists(provider, model string) bool {
 	return c.isTarget(provider, model) || slices.ContainsFunc(c.ClientNames(model), leadsThere)
 }
 
-// ServesByName is Serves without the pattern "*", which catches every name.
+// ServesByName reports whether a model name has targets other than through the catch-all pattern "*".
 func (c *Config) ServesByName(model string) bool {
 	name := c.routeName(model)
 	return name != "" && name != "*"

@@ -71,7 +71,7 @@ func TestConfigurationsWithoutAFile(t *testing.T) {
 	simulated := ForSimulated("http://127.0.0.1:1/v1")
 	equal(t, "what is served", []bool{simulated.Serves("simulated"), simulated.Serves("gpt-5")}, []bool{true, false})
 
-	upstream, err := ForUpstream("http://127.0.0.1:1/v1", "k", Limits{RPM: 60})
+	upstream, err := forUpstream("http://127.0.0.1:1/v1", "k", Limits{RPM: 60})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -131,3 +131,12 @@ func (v *validator) checkProviderName(at keyPath, provider string) {
 	}
 	refersTo(v, at.to("provider"), "provider", provider, "providers", v.Providers)
 }
+
+func (v *validator) checkDialects(at keyPath, dialects []string) {
+	if dialects != nil && len(dialects) == 0 {
+		v.add(at, "needs at least one of chat, responses and messages")
+	}
+	for i, dialect := range dialects {
+		v.oneOf(at.to(i), dialect, "chat", "responses", "messages")
+	}
+}

@@ -122,8 +122,8 @@ func TestValidateChecksChangesMadeInCode(t *testing.T) {
 	wantMistake(t, c.Validate(AllRoles), "listen: with no keys")
 	equal(t, "a worker's error", c.Validate(Roles{Worker: true}), nil)
 
-	_, err := ForUpstream("http://127.0.0.1:1/v1", "", Limits{RPM: math.Inf(1)})
+	_, err := forUpstream("http://127.0.0.1:1/v1", "", Limits{RPM: math.Inf(1)})
 	wantMistake(t, err, "rpm: must be a finite number")
-	_, err = ForUpstream("", "", Limits{})
+	_, err = forUpstream("", "", Limits{})
 	wantMistake(t, err, "is empty")
 }

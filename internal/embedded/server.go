@@ -2,7 +2,6 @@
 package embedded
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,9 +23,6 @@ import (
 
 // StoreDir is the server's folder in the data directory.
 const StoreDir = "nats"
-
-// ErrInUse means that another process holds the data directory.
-var ErrInUse = errors.New("in use by another Sluice process")
 
 const (
 	// urlFile tells a backup where the server that holds the data directory listens.
@@ -51,9 +46,9 @@ type Server struct {
 	stopping sync.Mutex
 	stopped  bool
 
-	stopChores context.CancelFunc
-	chores     sync.WaitGroup
-	failed     chan error
+	stopBackground context.CancelFunc
+	background     sync.WaitGroup
+	failed         chan error
 }
 
 // Start runs a server on the data directory, which only one process can hold.
@@ -67,49 +62,26 @@ func startWith(cfg config.NATS, dataDir string, log *slog.Logger, syncFile func(
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{dataDir: dataDir, log: log, lock: lock, stopChores: cancel, failed: make(chan error, 1)}
+	s := &Server{dataDir: dataDir, log: log, lock: lock, stopBackground: cancel, failed: make(chan error, 1)}
 	if err := s.start(cfg, dataDir, log); err != nil {
 		s.Close()
 		return nil, err
 	}
 	if interval := cfg.Sync.Interval; interval < serverSyncInterval(cfg.Sync) {
 		messages := flusher{storeDir: filepath.Join(dataDir, StoreDir), sync: syncFile}
-		s.chores.Go(func() {
+		s.background.Go(func() {
 			if err := messages.run(ctx, interval, log); err != nil {
 				s.stop() // it must acknowledge nothing more
 				s.failed <- err
 			}
 		})
 	}
-	s.chores.Go(func() { s.restartAfterFailedWrites(ctx) })
+	s.background.Go(func() { s.restartAfterFailedWrites(ctx) })
 	// This is only a warning: the server must start on a full disk, since it has to run to free space.
 	if err := os.WriteFile(filepath.Join(dataDir, urlFile), []byte(s.URL()), 0o600); err != nil {
 		log.Warn("sluice backup will not find this process", "error", err)
 	}
 	return s, nil
-}
-
-// RunningAt returns the URL of the server that holds a data directory.
-func RunningAt(dataDir string) (string, error) {
-	url, _ := os.ReadFile(filepath.Join(dataDir, urlFile))
-	if len(url) == 0 {
-		return "", fmt.Errorf("the Sluice that holds %s takes no NATS clients: give it a free nats.listen address, or stop it first", dataDir)
-	}
-	return string(url), nil
-}
-
-func lockDataDir(dir string) (*flock.Flock, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, fmt.Errorf("make the data_dir: %w", err)
-	}
-	lock := flock.New(filepath.Join(dir, "lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock the data_dir %s: %w", dir, err)
-	} else if !locked {
-		return nil, fmt.Errorf("the data_dir %s is %w: stop it, choose another data_dir, or join it with nats.url", dir, ErrInUse)
-	}
-	_ = os.Remove(filepath.Join(dir, urlFile)) // an earlier run's address may be another server's by now
-	return lock, nil
 }
 
 func (s *Server) start(cfg config.NATS, dataDir string, log *slog.Logger) error {
@@ -165,32 +137,6 @@ func (s *Server) run() error {
 	return errors.New("the embedded NATS server did not start in time")
 }
 
-// chooseAddress fails if a configured address is taken. If the default is taken, the server does not listen.
-func chooseAddress(options *server.Options, listen string, log *slog.Logger) error {
-	if listen == "off" {
-		options.DontListen = true
-		return nil
-	}
-	trial, err := net.Listen("tcp", cmp.Or(listen, defaultListen))
-	if err != nil && listen == "" {
-		disableListening(options, log)
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("nats.listen: cannot listen on %s; is the port in use? %w", listen, err)
-	}
-	address := trial.Addr().(*net.TCPAddr)
-	options.Host, options.Port = address.IP.String(), address.Port
-	if strings.HasSuffix(listen, ":0") {
-		options.Port = server.RANDOM_PORT
-	}
-	return trial.Close()
-}
-
-func disableListening(options *server.Options, log *slog.Logger) {
-	log.Warn("the embedded NATS server takes no outside clients, since its default port is in use; set nats.listen", "address", defaultListen)
-	options.DontListen = true
-}
-
 // Failed gives the reason if the server has had to stop.
 func (s *Server) Failed() <-chan error { return s.failed }
 
@@ -212,8 +158,8 @@ func (s *Server) URL() string {
 // Close stops the server once its data is on disk, and lets go of the data directory.
 func (s *Server) Close() {
 	s.stop()
-	s.stopChores()
-	s.chores.Wait()
+	s.stopBackground()
+	s.background.Wait()
 	_ = s.lock.Unlock()
 }
 

@@ -57,21 +57,21 @@ func (s *Service) AllowJob(record *subjects.Record) error {
 	}
 	cfg, job := s.settings.Current(), record.Job
 	balance := s.Plans.Balance(job.Tenant, s.Plans.Use(job.Tenant).Budget, time.Now())
-	var tooDear *api.Refusal
+	var overBudget *api.Refusal
 	mayFit := false
 	for _, job.Member = range membersOf(cfg, job.Listed()) {
 		estimate, unbounded := budget.Estimate(cfg, limit, &job)
 		if unbounded != nil { // even for one member, or the job would fail by chance
 			return unbounded
 		}
-		tooDear = balance.Judge(limit, estimate).Refusal
-		mayFit = mayFit || tooDear == nil
+		overBudget = balance.Judge(limit, estimate).Refusal
+		mayFit = mayFit || overBudget == nil
 	}
 	if mayFit {
 		return nil
 	}
 	s.announceRefusal(job.Tenant)
-	return tooDear
+	return overBudget
 }
 
 // announceRefusal lets webhooks know that a hard budget has refused a job, which it does before all of it is spent.
@@ -81,7 +81,7 @@ func (s *Service) announceRefusal(tenant string) {
 	}
 }
 
-// membersOf lists who may get a target's calls. A provider's only entry is nil.
+// membersOf lists the pool members that may get a target's calls. For a target that is no pool it returns one nil.
 func membersOf(cfg *config.Config, target subjects.Target) (members []*subjects.Member) {
 	pool, _ := cfg.PoolOf(target.Provider)
 	for _, m := range pool.Members {
@@ -115,7 +115,7 @@ func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder s
 		holding.Until = until
 		balance.Hold(holder, holding)
 		verdict = balance.Reserve(holder, limit, estimate)
-		if verdict == (budget.Verdict{}) {
+		if verdict.MustWait() {
 			balance.KeptOutAt = time.Now().UTC()
 		}
 		if !known && !verdict.Fits {
@@ -138,7 +138,7 @@ func (s *Service) SettleBudget(ctx context.Context, tenant, holder string, used 
 	}
 	return s.changeBudget(ctx, tenant, func(balance *budget.Balance) bool {
 		_, known := balance.Holders[holder]
-		if known { // one that is forgotten was charged long ago, and the ledger's totals bring in any rest
+		if known { // a forgotten holder was charged its estimate long ago, and the ledger's totals add any excess
 			balance.Hold(holder, subjects.Holding{Charged: total, Until: time.Now().UTC()})
 		}
 		return known

@@ -38,11 +38,12 @@ func conversation(cfg *config.Config, record *subjects.Record, session Session, 
 	hash := xxhash.New()
 	_, _ = hash.WriteString(record.Tenant + "\x00" + name)
 	if name == "" {
-		// A template's opening is not yet the prompt's.
+		// Until a job's inputs are filled in, its first turns are not known.
 		if record.InputTokens < minCachedTokens || len(record.Inputs) > 0 {
 			return 0
 		}
-		if found := said.WriteOpening(hash); !found {
+		found := said.WriteOpening(hash)
+		if !found {
 			return 0
 		}
 	}

@@ -25,7 +25,11 @@ type patternQuotas struct {
 
 func (s *Service) quota(cfg *config.Config, provider, model string) string {
 	name, fixed := cfg.Quota(provider, model)
-	if fixed || s.patternQuotas.admit(name, time.Now()) {
+	if fixed {
+		return name
+	}
+	admitted := s.patternQuotas.admit(name, time.Now())
+	if admitted {
 		return name
 	}
 	return OverflowQuota(provider)

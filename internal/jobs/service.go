@@ -51,7 +51,7 @@ func NewService(ctx context.Context, settings *config.Live, bus *subjects.Bus, l
 // FollowWorkers tells the service where to see which workers are live.
 func (s *Service) FollowWorkers(roster *subjects.Roster) { s.workers.Store(roster) }
 
-// BesideRelease reports whether a worker of the first release has been heard. It refuses much that others translate.
+// BesideRelease reports whether a worker of the first release is live. Such a worker can translate fewer requests.
 func (s *Service) BesideRelease() bool {
 	roster := s.workers.Load()
 	return roster != nil && roster.HasFirstRelease()

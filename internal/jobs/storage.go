@@ -3,7 +3,6 @@ package jobs
 import (
 	"cmp"
 	"context"
-	"io"
 	"log/slog"
 	"maps"
 	"slices"
@@ -42,7 +41,8 @@ type Storage struct {
 	mu sync.Mutex
 	// counted is nil while nothing is counted.
 	counted map[string]int64
-	// writing is on its way to NATS. written has arrived, and counting arrived before the running count began.
+	// These are the bytes that the last count lacks, by tenant. They are in writing until NATS has them, then in
+	// written until the next count begins, and in counting until that count ends.
 	writing, written, counting map[string]int64
 	// unseen was accepted since the storage guard's reading last changed.
 	unseen, lastFree int64
@@ -82,7 +82,8 @@ func (s *Storage) KeepCount(ctx context.Context, log *slog.Logger) {
 	}
 }
 
-// needsCount stops later than it starts, since each start reads everything again.
+// needsCount keeps a running count going until there is more room than it took to start it, since each start reads
+// everything again.
 func (s *Storage) needsCount(running bool) bool {
 	for _, plan := range s.settings.Current().Plans {
 		if plan.MaxStored > 0 {
@@ -193,71 +194,11 @@ func (s *Storage) refusal(tenant string, bytes int64, store api.Storage) error {
 	return nil
 }
 
-// checkBatchLine has a line wait while shares apply. Its batch was accepted, so no cap refuses it, and a worker
-// has no count to tell whose lines could go on.
+// checkBatchLine makes every batch's lines wait while storage is nearly full. No cap refuses them, since their batch
+// was accepted, and a worker does not count stored bytes, so it cannot tell tenants apart.
 func (s *Storage) checkBatchLine() error {
 	if store := s.bus.Storage(); store.SizeBytes > 0 && store.Room() < sharedRoom(store, false)/2 {
 		return subjects.ErrFull
 	}
 	return nil
-}
-
-// Reservation counts a write against its tenant until the count has it. One goroutine at a time may use it.
-type Reservation struct {
-	storage *Storage
-	tenant  string
-	bytes   int64
-}
-
-// Reserve returns an empty reservation. Call Done when the write has ended, whether it succeeded or not.
-func (s *Storage) Reserve(tenant string) *Reservation {
-	return &Reservation{storage: s, tenant: tenant}
-}
-
-// Add reserves more bytes, unless the tenant may not store them.
-func (r *Reservation) Add(bytes int64) error {
-	s := r.storage
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.refusal(r.tenant, bytes, s.currentRoom()); err != nil || bytes == 0 {
-		return err
-	}
-	r.bytes += bytes
-	s.writing[r.tenant] += bytes
-	s.unseen += bytes
-	return nil
-}
-
-// Done ends the reservation.
-func (r *Reservation) Done() {
-	if r.bytes == 0 {
-		return
-	}
-	s := r.storage
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.written[r.tenant] += r.bytes
-	s.writing[r.tenant] -= r.bytes
-	if s.writing[r.tenant] == 0 {
-		delete(s.writing, r.tenant)
-	}
-	r.bytes = 0
-}
-
-// Meter reserves content's bytes as they are read, and fails the read with the refusal.
-func (r *Reservation) Meter(content io.Reader) io.Reader { return metered{content, r} }
-
-type metered struct {
-	content     io.Reader
-	reservation *Reservation
-}
-
-func (m metered) Read(p []byte) (int, error) {
-	n, err := m.content.Read(p)
-	if n > 0 {
-		if refusal := m.reservation.Add(int64(n)); refusal != nil {
-			return 0, refusal
-		}
-	}
-	return n, err
 }

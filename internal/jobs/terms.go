@@ -16,7 +16,7 @@ import (
 // moment between that and its next call.
 const ownLimitGrace = time.Second
 
-// withOwn returns a plan with a tenant's own terms in place of its.
+// withOwn overrides a plan's budget and limits with those that were set for one tenant.
 func withOwn(plan config.Plan, own api.OwnTerms) config.Plan {
 	override(&plan.Budget.DailyTokens, own.Budget.DailyTokens)
 	override(&plan.Budget.MonthlyTokens, own.Budget.MonthlyTokens)

@@ -62,7 +62,11 @@ func (s *Service) whyNotBatch(target config.Target, record *subjects.Record, has
 	}
 	// Each model has batches of its own, so the names that callers can make up are bounded.
 	queue := target.Provider + "/" + target.Model
-	if !s.settings.Current().Names(target.Provider, target.Model) && !s.patternQuotas.admit(queue, time.Now()) {
+	if s.settings.Current().Names(target.Provider, target.Model) {
+		return ""
+	}
+	admitted := s.patternQuotas.admit(queue, time.Now())
+	if !admitted {
 		return "too many models that match a pattern are in use"
 	}
 	return ""

@@ -4,7 +4,7 @@
 // The bound is divided into pools: one for small claims and one for large ones, in each part. Each step of a call
 // has a reserve, and the rest is shared. So a body can always move on from one part to the next, and a small
 // one never waits for a large one. A pool that is empty takes a claim of any size, which can pass the bound.
-// So can one claim in each pool, if those that hold its room wait for more.
+// So can one claim in each pool, to break a deadlock among claims that all wait to grow.
 //
 // A lone tenant may fill a pool. Once claims wait, the tenant that holds least goes first, and clients that are
 // slow to send or to read can be cut off to make room (evict.go).

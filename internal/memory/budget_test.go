@@ -109,7 +109,7 @@ func TestAFailedTryKeepsItsPlaceForAWhile(t *testing.T) {
 		}
 		try("gone")
 		held[1].Release()
-		time.Sleep(placeLife + 2*tendEvery)
+		time.Sleep(placeLife + 2*upkeepEvery)
 		if !try("greedy") {
 			t.Error("a place outlived its tenant's tries")
 		}

@@ -61,7 +61,9 @@ func (c *Claim) wait(ctx context.Context, bytes int64, deadline <-chan time.Time
 	p, asked := b.ask(c, bytes)
 	if c.evicted.Load() {
 		return ErrFull
-	} else if b.take(p, &asked) {
+	}
+	granted := b.take(p, &asked)
+	if granted {
 		return nil
 	}
 	asked.done = make(chan struct{})
@@ -96,8 +98,9 @@ func (c *Claim) Grow(bytes int64) bool {
 	return b.take(p, &asked)
 }
 
-// Try is Grow for work that will come again. If there is no room, the tenant keeps a place in line for a few
-// seconds, so that its next try is not beaten by a tenant who holds more.
+// Try grows the claim if there is room now, for work that will be tried again.
+// If there is no room, the tenant keeps a place in line for a few seconds, so that its next try is not beaten by a
+// tenant who holds more.
 func (c *Claim) Try(bytes int64) bool {
 	if c.covers(bytes) {
 		return true
@@ -107,7 +110,8 @@ func (c *Claim) Try(bytes int64) bool {
 	defer b.mu.Unlock()
 	p, asked := b.ask(c, bytes)
 	place := p.resume(&asked)
-	if b.take(p, &asked) {
+	granted := b.take(p, &asked)
+	if granted {
 		p.leave(place)
 		return true
 	}

@@ -11,8 +11,8 @@ import (
 const (
 	// placeLife is how long a Try that failed keeps its place. It is longer than a job waits between tries.
 	placeLife = 3 * time.Second
-	// tendEvery is how often lapsed places are dropped, and evictions considered.
-	tendEvery = 250 * time.Millisecond
+	// upkeepEvery is how often lapsed places are dropped, and evictions considered.
+	upkeepEvery = 250 * time.Millisecond
 )
 
 // stage is how far a waiter has come. Within a tenant, a growing claim goes first, since it then frees what it has.
@@ -53,7 +53,7 @@ type waiter struct {
 // ask returns the pool for a claim's new size, and a waiter that is not in line yet.
 func (b *Budget) ask(c *Claim, bytes int64) (*pool, waiter) {
 	p := b.poolFor(c.part, bytes)
-	if c.pool != nil && c.pool.large { // the bound has risen. Small claims wait for large ones to end, never the reverse
+	if c.pool != nil && c.pool.large { // a large claim stays large if the bound rises, so that it never waits for small ones
 		p = c.pool
 	}
 	b.tickets++
@@ -72,7 +72,7 @@ func (b *Budget) join(p *pool, w waiter) *waiter {
 	p.waiting++
 	p.stuck += w.own
 	if b.timer == nil {
-		b.timer = time.AfterFunc(tendEvery, b.tend)
+		b.timer = time.AfterFunc(upkeepEvery, b.upkeep)
 	}
 	return &w
 }
@@ -240,8 +240,8 @@ func (b *Budget) grantFinisher(p *pool) {
 	}
 }
 
-// tend does what no claim or release sets off.
-func (b *Budget) tend() {
+// upkeep runs on a timer while claims wait. It drops lapsed places, and evicts slow transfers.
+func (b *Budget) upkeep() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now, waiting := time.Now(), false
@@ -258,7 +258,7 @@ func (b *Budget) tend() {
 		waiting = waiting || p.waiting > 0
 	}
 	if waiting {
-		b.timer.Reset(tendEvery)
+		b.timer.Reset(upkeepEvery)
 	} else {
 		b.timer = nil
 	}

@@ -130,13 +130,13 @@ func (m Model) Largest(inputTokens, outputTokens int64) float64 {
 	return m.largest(inputTokens, outputTokens, false)
 }
 
-// LargestPremium is Largest for a request that asks for a dearer tier or speed.
+// LargestPremium is Largest for a request that asks for a more expensive tier or speed.
 func (m Model) LargestPremium(inputTokens, outputTokens int64) float64 {
 	return m.largest(inputTokens, outputTokens, true)
 }
 
 func (m Model) largest(inputTokens, outputTokens int64, premium bool) float64 {
-	var dearest [kinds]float64 // of input and output
+	var highest [kinds]float64 // of input and output
 	for _, rate := range m.rates {
 		if !premium && rate.tier != "" && rate.tier != Batch && rate.tier != Flex {
 			continue
@@ -146,11 +146,11 @@ func (m Model) largest(inputTokens, outputTokens int64, premium bool) float64 {
 			if side != output {
 				side = follows[side].base
 			}
-			dearest[side] = max(dearest[side], m.rates.of(rate.kind, b))
+			highest[side] = max(highest[side], m.rates.of(rate.kind, b))
 			if m.ChargesWrites || rate.kind == cacheWrite {
-				dearest[input] = max(dearest[input], m.rates.of(cacheWrite1h, b))
+				highest[input] = max(highest[input], m.rates.of(cacheWrite1h, b))
 			}
 		}
 	}
-	return (float64(inputTokens)*dearest[input] + float64(outputTokens)*dearest[output]) * m.factor(premium, true) / million
+	return (float64(inputTokens)*highest[input] + float64(outputTokens)*highest[output]) * m.factor(premium, true) / million
 }

@@ -18,7 +18,7 @@ const (
 	kinds
 )
 
-// follows has, for the kinds after input and output, the kind that each costs like and at what factor, unless it has a rate.
+// follows gives the default rate of each kind other than input and output, as a factor of one of those two.
 var follows = [kinds]struct {
 	base   kind
 	factor float64
@@ -80,7 +80,7 @@ func (r rates) of(k kind, b band) float64 {
 	return follows[k].factor * r.of(base, b)
 }
 
-// ofBase is of for input or output in a band that states no rate.
+// ofBase derives the rate of input or output for a band that states none.
 func (r rates) ofBase(k kind, b band) float64 {
 	switch {
 	case b == band{}:

@@ -9,8 +9,8 @@ import (
 // WindDown is how long a role has, after its grace period, to hand back or book the work that is left.
 const WindDown = 3 * time.Second
 
-// ErrStopping is the cause with which Stages.Grace ends.
-var ErrStopping = errors.New("the process is stopping")
+// errStopping is the cause with which Stages.Grace ends.
+var errStopping = errors.New("the process is stopping")
 
 // Stages are three contexts that end one after another as a role stops.
 type Stages struct {
@@ -39,7 +39,7 @@ func (s *Stages) BeginStop(grace context.Context, onTimeout func()) {
 	s.stopAccepting()
 	stop := context.AfterFunc(grace, func() {
 		onTimeout()
-		s.endGrace(ErrStopping)
+		s.endGrace(errStopping)
 		time.AfterFunc(WindDown, s.stopRunning)
 	})
 	context.AfterFunc(s.Running, func() { stop() })

@@ -50,7 +50,7 @@ func ReadRequest(body rawjson.Value) *middle.Request {
 			r.ReadOpenAI(name, value)
 		}
 	}
-	r.SettleTools()
+	r.ApplyToolChoice()
 	return r
 }
 

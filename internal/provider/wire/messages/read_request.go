@@ -73,7 +73,7 @@ func ReadRequest(body rawjson.Value) *middle.Request {
 		r.Turns = slices.Insert(r.Turns, 0, middle.Turn{Role: middle.System, Blocks: system})
 	}
 	readThinking(r, thinking)
-	r.SettleTools()
+	r.ApplyToolChoice()
 	return r
 }
 

@@ -48,12 +48,12 @@ func mark(id rawjson.Text, issuer string, seals []*Seal) rawjson.Text {
 	return rawjson.Text(MarkPrefix + base64.RawURLEncoding.EncodeToString(w.Finish()))
 }
 
-// IsMark reports whether Sluice wrote an opaque field.
-func IsMark(text rawjson.Text) bool { return strings.HasPrefix(string(text), MarkPrefix) }
+// isMark reports whether Sluice wrote an opaque field.
+func isMark(text rawjson.Text) bool { return strings.HasPrefix(string(text), MarkPrefix) }
 
 // openMark returns a mark's content, or nothing if the text is not a whole mark.
 func openMark(text rawjson.Text) rawjson.Value {
-	if !IsMark(text) {
+	if !isMark(text) {
 		return ""
 	}
 	content, err := base64.RawURLEncoding.DecodeString(string(text[len(MarkPrefix):]))
@@ -94,7 +94,8 @@ func (r *Request) ReadID(id rawjson.Text) (rawjson.Text, []Block) {
 	return id, r.sealsIn(content)
 }
 
-// AddCall appends a call to a turn's blocks, after the reasoning in its id. The first call's came before all else.
+// AddCall appends a call to a turn's blocks, after the reasoning in its id. Reasoning in the first call's id
+// goes to the start of the turn.
 func (r *Request) AddCall(blocks []Block, call Block) []Block {
 	var reasoning []Block
 	call.Kind = Call

@@ -133,7 +133,8 @@ func (n *Notes) Each(name string, list rawjson.Value) iter.Seq[rawjson.Value] {
 		depth := len(n.at)
 		for i, item := range list.Items() {
 			n.at = append(n.at[:depth], step{name, i})
-			if !n.HasRoom() || !yield(item) {
+			n.countPart()
+			if n.Unmet != nil || !yield(item) {
 				break
 			}
 		}
@@ -141,13 +142,12 @@ func (n *Notes) Each(name string, list rawjson.Value) iter.Seq[rawjson.Value] {
 	}
 }
 
-// HasRoom counts one more part, and reports whether reading should go on.
-func (n *Notes) HasRoom() bool {
+// countPart counts one more turn, block or tool, and refuses a request that has too many.
+func (n *Notes) countPart() {
 	n.parts++
 	if n.Unmet == nil && n.parts > freeParts+n.size/bytesPerPart {
 		n.Unmet = &Unsupported{"body", "has too many turns, parts and tools for its size"}
 	}
-	return n.Unmet == nil
 }
 
 // Path returns the whole path of a field of the item that is being read.

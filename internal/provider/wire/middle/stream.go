@@ -16,7 +16,7 @@ const (
 	maxLabel = 1 << 10
 )
 
-// Stream stands between a Reader and a Writer. It puts blocks in a row, and gives calls the caller's names and ids.
+// Stream passes an answer from a Reader to a Writer, one block at a time. It gives tool calls the caller's names and ids.
 //
 // Providers may interleave their blocks. So one is open and relayed as it comes. If another begins while the open
 // call's arguments are unfinished, it waits.
@@ -36,27 +36,6 @@ type Stream struct {
 	// err is ErrBlocks once a block was refused.
 	err error
 }
-
-// Part is a block that is still arriving. A reader may fill in a call's ID and Name until it is Opened.
-type Part struct {
-	Block
-	// Sealer, on Reasoning, makes the seal from the whole text. It may return nil.
-	Sealer func(text rawjson.Text) *Seal
-
-	more                          []byte
-	hasText, opened, done, closed bool
-}
-
-// Opened reports whether the caller has been told of the block.
-func (p *Part) Opened() bool { return p.opened }
-
-// Closed reports whether the block takes no more text.
-func (p *Part) Closed() bool { return p == nil || p.closed || p.done }
-
-// HasText reports whether any text was added.
-func (p *Part) HasText() bool { return p != nil && p.hasText }
-
-func (p *Part) text() rawjson.Text { return p.Text + rawjson.Text(p.more) }
 
 // NewStream starts on an answer. With no writer, it only collects the blocks.
 func NewStream(reply Reply, from Origin, out Writer, created int64) *Stream {
@@ -99,18 +78,10 @@ func (s *Stream) insert(at int, p *Part) {
 func (s *Stream) Start(kind Kind) *Part {
 	part := &Part{Block: Block{Kind: kind}}
 	s.insert(len(s.queue), part)
-	for s.err == nil && len(s.queue) > 1 && s.queue[0].canYield() {
+	for s.err == nil && len(s.queue) > 1 && s.queue[0].canClose() {
 		s.closeFirst()
 	}
 	return part
-}
-
-func (p *Part) canYield() bool {
-	if p.done || p.Kind != Call && p.Kind != FreeCall {
-		return true
-	}
-	_, whole := rawjson.ObjectIn(p.text().Decode())
-	return whole && p.Name != ""
 }
 
 // SealBefore adds reasoning without text in front of a block or, if that is nil or open already, at the end.
@@ -202,7 +173,8 @@ func (s *Stream) keepsBlocks() bool { return s.out == nil || s.reply.Dialect == 
 // sealsInBlock reports whether the caller's reasoning has an opaque field. If not, a call's id carries the seals.
 func (s *Stream) sealsInBlock() bool { return s.reply.Dialect == Responses || s.reply.Thinking }
 
-// shows is false of reasoning for a Messages caller that did not ask for it, and may expect text in the first block.
+// shows reports whether the caller gets the block. A Messages caller that did not ask for reasoning gets none, since it
+// may expect text in the first block.
 func (s *Stream) shows(p *Part) bool {
 	return p.Kind != Reasoning || s.sealsInBlock() || s.reply.Dialect == Chat && p.hasText
 }

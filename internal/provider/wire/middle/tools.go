@@ -147,8 +147,8 @@ func (r *Request) ReadMode(mode string) {
 	r.Choice.Mode = mode
 }
 
-// SettleTools applies the choice to the tools, once both are read.
-func (r *Request) SettleTools() {
+// ApplyToolChoice applies the choice to the tools, once both are read.
+func (r *Request) ApplyToolChoice() {
 	if r.Choice.Only != nil {
 		allowed := map[rawjson.Text]bool{}
 		for _, name := range r.Choice.Only {

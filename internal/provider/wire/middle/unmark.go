@@ -37,7 +37,7 @@ func (u *unmarker) list(list rawjson.Value, ofTurns bool) {
 	u.w.List("")
 	for _, item := range list.Items() {
 		switch {
-		case u.goes(item) || u.allGo(item.Get("content")):
+		case u.isDropped(item) || u.losesAllContent(item.Get("content")):
 			u.dropReasoning()
 		case item.IsObject():
 			u.object(item, ofTurns)
@@ -53,18 +53,18 @@ func (u *unmarker) dropReasoning() {
 	u.DropReasoning()
 }
 
-func (u *unmarker) goes(item rawjson.Value) bool {
+func (u *unmarker) isDropped(item rawjson.Value) bool {
 	switch item.Get("type").Text() {
 	case "thinking", "redacted_thinking", "reasoning":
-		return u.target.NoReasoning || IsMark(item.Get("signature").Text()) || IsMark(item.Get("encrypted_content").Text())
+		return u.target.NoReasoning || isMark(item.Get("signature").Text()) || isMark(item.Get("encrypted_content").Text())
 	}
 	return false
 }
 
-// allGo reports whether a turn would be left empty, which providers refuse.
-func (u *unmarker) allGo(content rawjson.Value) bool {
+// losesAllContent reports whether a turn would be left empty, which providers refuse.
+func (u *unmarker) losesAllContent(content rawjson.Value) bool {
 	for _, block := range content.Items() {
-		if !u.goes(block) {
+		if !u.isDropped(block) {
 			return false
 		}
 	}
@@ -78,7 +78,7 @@ func (u *unmarker) object(object rawjson.Value, isTurn bool) {
 	u.w.Object("")
 	for name, value := range object.Fields {
 		switch {
-		case (name == "id" || name == "call_id" || name == "tool_call_id" || name == "tool_use_id") && IsMark(value.Text()):
+		case (name == "id" || name == "call_id" || name == "tool_call_id" || name == "tool_use_id") && isMark(value.Text()):
 			id, reasoning := u.ReadID(value.Text())
 			u.w.Text(name, u.CallID(id, u.Reply.Dialect, u.target))
 			u.changed = true
@@ -106,7 +106,7 @@ func (u *unmarker) object(object rawjson.Value, isTurn bool) {
 
 func hasMarkedCall(turn rawjson.Value) bool {
 	for _, call := range turn.Get("tool_calls").Items() {
-		if IsMark(call.Get("id").Text()) {
+		if isMark(call.Get("id").Text()) {
 			return true
 		}
 	}

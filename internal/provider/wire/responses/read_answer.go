@@ -13,7 +13,7 @@ type reader struct {
 	// items are by output_index and by id, since some servers give only one of them, and some change the id.
 	items          map[string]*item
 	status, reason string
-	came           struct{ text, reasoning, call bool }
+	seen           struct{ text, reasoning, call bool }
 }
 
 type item struct {
@@ -96,10 +96,10 @@ func (r *reader) end(response rawjson.Value) error {
 	r.status = cmp.Or(strings.Clone(response.Get("status").Str()), r.status)
 	r.reason = strings.Clone(response.Get("incomplete_details", "reason").Str())
 	// An item with an unknown id may be one whose events had another. So it counts only if none of its kind came.
-	came := r.came
+	seen := r.seen
 	for _, whole := range response.Get("output").Items() {
 		it, kind := r.items[string(whole.Get("id"))], whole.Get("type").Text()
-		if it == nil && (kind == "message" && came.text || kind == "reasoning" && came.reasoning || kind == "function_call" && came.call) {
+		if it == nil && (kind == "message" && seen.text || kind == "reasoning" && seen.reasoning || kind == "function_call" && seen.call) {
 			continue
 		} else if it == nil {
 			it = &item{}
@@ -112,7 +112,7 @@ func (r *reader) end(response rawjson.Value) error {
 }
 
 func (r *reader) say(it *item, kind middle.Kind, text rawjson.Text) {
-	it.streamed, r.came.text = it.streamed || text != "", r.came.text || text != ""
+	it.streamed, r.seen.text = it.streamed || text != "", r.seen.text || text != ""
 	r.s.Say(kind, text)
 }
 
@@ -123,7 +123,7 @@ func (r *reader) think(it *item, text rawjson.Text) {
 	if it.part.Closed() || it.part.Kind != middle.Reasoning {
 		it.part = r.s.Start(middle.Reasoning)
 	}
-	it.streamed, r.came.reasoning = true, true
+	it.streamed, r.seen.reasoning = true, true
 	_ = r.s.Add(it.part, text) // only a closed block refuses
 }
 
@@ -134,7 +134,7 @@ func (r *reader) identifyCall(it *item, whole rawjson.Value) bool {
 	if it.part == nil || it.part.Kind == middle.Reasoning {
 		it.part = r.s.Start(middle.Call)
 	}
-	r.came.call = true
+	r.seen.call = true
 	if !it.part.Opened() {
 		it.part.ID = cmp.Or(whole.Get("call_id").Text(), it.part.ID).Clone()
 		it.part.Name = cmp.Or(whole.Get("name").Text(), it.part.Name).Clone()
@@ -178,7 +178,7 @@ func (r *reader) finishReasoning(it *item, whole rawjson.Value) {
 			r.think(it, part.Get("text").Text())
 		}
 	}
-	r.came.reasoning = true
+	r.seen.reasoning = true
 	if encrypted.IsEmpty() && content.IsEmpty() {
 		return
 	}

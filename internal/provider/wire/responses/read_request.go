@@ -59,7 +59,7 @@ func ReadRequest(body rawjson.Value) *middle.Request {
 		r.Turns = slices.Insert(r.Turns, 0, middle.Turn{Role: middle.System, Blocks: []middle.Block{{Text: instructions}}})
 	}
 	r.Reply.Echo = rawjson.Of(echo.Finish())
-	r.SettleTools()
+	r.ApplyToolChoice()
 	return r
 }
 

@@ -31,7 +31,7 @@ func waitingJob(t *testing.T) (*Service, *subjects.Record) {
 	return service, record
 }
 
-func TestAReleaseThatWasCutShortLeavesNoPlaceBehind(t *testing.T) {
+func TestQueuingThatWasCutShortLeavesNoPlaceBehind(t *testing.T) {
 	service, record := waitingJob(t)
 	ctx := t.Context()
 	testbed.Check(t, "store the input", service.bus.StoreInput(ctx, record.ID, "a", []byte("text")))
