@@ -26,10 +26,18 @@ type budgetWatch struct {
 func (w *budgetWatch) noteRefusal(tenant string) { w.refused.Store(tenant, nil) }
 
 func (w *budgetWatch) check(ctx context.Context, outbox *subjects.Outbox) error {
+	var refused []string
+	for tenant := range w.refused.Range {
+		w.refused.Delete(tenant)
+		refused = append(refused, tenant.(string))
+	}
 	known := map[string]bool{}
-	for _, event := range w.due(time.Now()) {
+	for _, event := range w.due(refused, time.Now()) {
 		if !w.known[event.ID] && !known[event.ID] && w.wanted(event.Type, event.tenant) {
 			if err := w.announceOnce(ctx, outbox, event); err != nil {
+				for _, tenant := range refused { // nothing else would tell the next check of them
+					w.noteRefusal(tenant)
+				}
 				return err
 			}
 		}
@@ -50,7 +58,7 @@ func (w *budgetWatch) announceOnce(ctx context.Context, outbox *subjects.Outbox,
 	return outbox.MarkAnnounced(ctx, event.ID)
 }
 
-func (w *budgetWatch) due(now time.Time) (events []announcement) {
+func (w *budgetWatch) due(refused []string, now time.Time) (events []announcement) {
 	used := w.node.Jobs.Plans.BudgetsUsed(now)
 	for tenant, parts := range used {
 		for kind, part := range parts {
@@ -63,9 +71,8 @@ func (w *budgetWatch) due(now time.Time) (events []announcement) {
 		}
 	}
 	// A hard budget refuses jobs before it is all spent. The refusal is put down to the budget that is most used.
-	for key := range w.refused.Range {
-		w.refused.Delete(key)
-		tenant, most := key.(string), api.BudgetUse{}
+	for _, tenant := range refused {
+		var most api.BudgetUse
 		for kind, part := range used[tenant] {
 			if use := w.describe(tenant, kind, part, now); use.Limit > 0 && (most.Limit == 0 || use.Used > most.Used) {
 				most = use
