@@ -12,10 +12,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/internal/simulator"
 )
 
 // killAfter lets the provider act, and kills Sluice before the reply.
@@ -111,6 +113,30 @@ func TestALostReplyCostsNothing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAnswerOfNoUseIsOneFailureHoweverOftenItIsRead(t *testing.T) {
+	var tried atomic.Bool
+	r := start(t, setup{api: "anthropic", alone: true, options: simulator.BatchOptions{Line: func(w http.ResponseWriter, request simulator.Request) {
+		if tried.Swap(true) {
+			answer(w, request)
+		} else {
+			fmt.Fprint(w, `"no message"`)
+		}
+	}}})
+	jobs := r.submitTogether("unlucky")
+	read := r.once(http.MethodGet, "/results", func(w http.ResponseWriter, request *http.Request, pass http.Handler) {
+		whole := httptest.NewRecorder()
+		pass.ServeHTTP(whole, request)
+		_, _ = w.Write(whole.Body.Bytes())
+		_ = http.NewResponseController(w).Flush()
+		testbed.Eventually(t, "the failure to be counted", func() bool { return r.Metrics().Sum("sluice_retries_total") > 0 })
+		r.sluice.Kill()
+	})
+	r.finish()
+	testbed.Receive(t, "the results to be read", read)
+	r.sluice.Restart()
+	r.wantAnswers(jobs)
 }
 
 func TestAStrangersBatchOfTheSameSizeIsNeitherCancelledNorDeleted(t *testing.T) {

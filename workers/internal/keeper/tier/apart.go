@@ -7,11 +7,11 @@ import (
 )
 
 // A provider turns a whole file away for one bad line, and may name only the first or none. So a tenant with many bad
-// lines could keep everyone's batches from being made. From its first, it has a queue and an allowance of its own.
+// lines could keep everyone's batches from being made. After its first bad line, it has a queue and an allowance of its own.
 const (
 	// apartFor is how long a tenant is kept apart after its last bad line.
 	apartFor = time.Hour
-	// maxApart bounds such tenants at one model. If there are more, the fault is hardly theirs.
+	// maxApart bounds such tenants at one model. With more, the fault is likely to be the provider's.
 	maxApart = 32
 )
 

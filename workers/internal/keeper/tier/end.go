@@ -37,7 +37,8 @@ func (r *Runner) end(ctx context.Context, j queuedJob, call string, ending subje
 
 // storeAsStream stores the events that the job's readers expect. A batch has only whole answers.
 func (r *Runner) storeAsStream(ctx context.Context, j queuedJob, call string, ending subjects.Ending, body []byte) error {
-	events, _ := wire.Replay(wire.Endpoint(j.Endpoint), body) // an answer with no events can still be read whole
+	var events []byte
+	_ = r.contain(func() { events, _ = wire.Replay(wire.Endpoint(j.Endpoint), body) }) // an answer with no events can still be read whole
 	opening := subjects.Ending{Provider: ending.Provider, Model: ending.Model, Attempts: ending.Attempts, QueueMS: ending.QueueMS}
 	opening.Response = &subjects.Response{Header: ending.Response.Header}
 	frame := subjects.Frame{Kind: subjects.FrameStart, Job: j.ID, Call: call, N: 1, Ending: &opening}

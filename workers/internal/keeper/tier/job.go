@@ -44,7 +44,7 @@ func (r *Runner) checkFree(ctx context.Context, queued subjects.Queued, own stri
 	if errors.Is(err, subjects.ErrNotFound) || err == nil && !other.HoldsJobs() {
 		return withState(queued, state), true, nil
 	}
-	r.rewind(queued.Lane().Queue()) // another keeper has the job, and may put it back unseen
+	r.rewind(queued.Lane().Queue(), nil) // another keeper has the job, and may put it back unseen
 	return j, false, err
 }
 

@@ -66,6 +66,7 @@ func (t *turns) among(cfg *config.Config, lanes []subjects.Lane) {
 
 // pick offers the lanes' jobs to a draft in fair order, and reports whether it became full before they ran out.
 func (q *queue) pick(ctx context.Context, lanes []subjects.Lane, d *draft) (full bool, err error) {
+	clear(q.heads)
 	q.turns.among(q.node.Config(), lanes)
 	scheduler, perTurn := q.turns.scheduler, 1/float64(turnsPerLane*len(lanes))
 	for !full && err == nil {
@@ -86,6 +87,7 @@ func (q *queue) pick(ctx context.Context, lanes []subjects.Lane, d *draft) (full
 
 // turn offers a lane's jobs until they have cost about so much, and reports whether the lane has more.
 func (q *queue) turn(ctx context.Context, lane subjects.Lane, d *draft, most float64) (cost float64, more, full bool, err error) {
+	d.starts.keepEarliest(lane, q.passed[lane])
 	for queued, err := range q.waiting(ctx, lane) {
 		if err != nil || cost >= most {
 			return cost, true, false, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"maps"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/api"
@@ -19,36 +18,66 @@ const (
 	rereadGap = time.Hour
 )
 
+// bookmarks has a sequence for each lane, after which to go on reading.
+type bookmarks map[subjects.Lane]uint64
+
+func (b bookmarks) keepEarliest(lane subjects.Lane, seq uint64) {
+	if known, ok := b[lane]; !ok || seq < known {
+		b[lane] = seq
+	}
+}
+
 // queue is the lanes whose jobs can share a remote batch. One round at a time works on it.
 type queue struct {
 	*Runner
 	name subjects.Lane
-	// busy and servedAt are guarded by the Runner's lock.
-	busy     bool
-	servedAt time.Time
-	// mustRewind asks for the lanes to be read from their start.
-	mustRewind atomic.Bool
-	rewoundAt  time.Time
+	// The Runner's lock guards these four.
+	busy      bool
+	servedAt  time.Time
+	rewindAll bool
+	rewindTo  bookmarks
 
 	// passed has, for each lane, the sequence up to which its jobs are in intents.
-	passed map[subjects.Lane]uint64
-	turns  turns
+	passed    bookmarks
+	rewoundAt time.Time
+	// heads saves reading the same bodies at every survey while jobs wait.
+	heads map[subjects.Lane]head
+	turns turns
 	// sentAt is the time of the last batch. leftJobs is set if that had no room for all.
 	sentAt   time.Time
 	leftJobs bool
 }
 
-func newQueue(r *Runner, name subjects.Lane) *queue {
-	return &queue{Runner: r, name: name, passed: map[subjects.Lane]uint64{}, rewoundAt: time.Now()}
+// head is a lane's first job that is to be sent, without its body, and the lane's length when that was read.
+type head struct {
+	job        *subjects.Job
+	laneLength int
 }
 
-// serve moves on the jobs that should not wait here, and sends a batch if one is due. lanes has the count of each.
-func (q *queue) serve(ctx context.Context, lanes map[subjects.Lane]int) error {
-	rewind := q.mustRewind.Swap(false) || time.Since(q.rewoundAt) > rereadGap
-	if rewind {
+func newQueue(r *Runner, name subjects.Lane) *queue {
+	return &queue{Runner: r, name: name, rewindTo: bookmarks{}, passed: bookmarks{}, rewoundAt: time.Now(), heads: map[subjects.Lane]head{}}
+}
+
+// dropStale carries out the rewinds that were asked for, and forgets the heads of lanes that have changed.
+func (q *queue) dropStale(lanes map[subjects.Lane]int) {
+	q.mu.Lock()
+	all, some := q.rewindAll || time.Since(q.rewoundAt) > rereadGap, q.rewindTo
+	q.rewindAll, q.rewindTo = false, bookmarks{}
+	q.mu.Unlock()
+	if all {
 		q.rewoundAt = time.Now()
 	}
-	maps.DeleteFunc(q.passed, func(lane subjects.Lane, _ uint64) bool { return rewind || lanes[lane] == 0 })
+	for lane, seq := range some {
+		q.passed[lane] = min(q.passed[lane], seq)
+		delete(q.heads, lane)
+	}
+	maps.DeleteFunc(q.passed, func(lane subjects.Lane, _ uint64) bool { return all || lanes[lane] == 0 })
+	maps.DeleteFunc(q.heads, func(lane subjects.Lane, known head) bool { return all || lanes[lane] != known.laneLength })
+}
+
+// serve moves on the jobs that should not wait here, and sends a batch if one is due. lanes has the length of each.
+func (q *queue) serve(ctx context.Context, lanes map[subjects.Lane]int) error {
+	q.dropStale(lanes)
 	ready, oldest, err := q.survey(ctx, lanes)
 	if err != nil || len(ready) == 0 || !q.due(oldest, lanes) {
 		return err
@@ -56,7 +85,7 @@ func (q *queue) serve(ctx context.Context, lanes map[subjects.Lane]int) error {
 	return q.send(ctx, ready, oldest)
 }
 
-// waiting yields the jobs of a lane that are in no intent, in order. Each that the caller goes past counts as dealt with.
+// waiting yields the jobs of a lane that are in no intent, in order. Once the caller asks for the next, a job counts as passed.
 func (q *queue) waiting(ctx context.Context, lane subjects.Lane) iter.Seq2[subjects.Queued, error] {
 	return func(yield func(subjects.Queued, error) bool) {
 		for queued, err := range q.node.Bus.ScanQueue(ctx, lane, q.passed[lane]) {
@@ -80,16 +109,16 @@ func (q *queue) survey(ctx context.Context, lanes map[subjects.Lane]int) (ready 
 	}
 	defer leave()
 	controls := q.node.Controls.Current() // one view, so that lanes which are resumed together share a batch
-	for lane := range lanes {
-		head, err := q.headOf(ctx, lane)
+	for lane, length := range lanes {
+		first, err := q.headOf(ctx, lane, length)
 		if err != nil {
 			return nil, nil, err
-		} else if head == nil || controls.Paused(lane) {
+		} else if first == nil || controls.Paused(lane) {
 			continue
 		}
-		ready, head.Body = append(ready, lane), nil
-		if oldest == nil || head.QueuedAt.Before(oldest.QueuedAt) {
-			oldest = head
+		ready = append(ready, lane)
+		if oldest == nil || first.QueuedAt.Before(oldest.QueuedAt) {
+			oldest = first
 		}
 	}
 	return ready, oldest, nil
@@ -97,7 +126,13 @@ func (q *queue) survey(ctx context.Context, lanes map[subjects.Lane]int) (ready 
 
 // headOf returns a lane's first job that is to be sent, or nil. A lane's jobs all have the same max_wait, so those that
 // are overdue come first, and need no timers.
-func (q *queue) headOf(ctx context.Context, lane subjects.Lane) (*subjects.Job, error) {
+func (q *queue) headOf(ctx context.Context, lane subjects.Lane, length int) (*subjects.Job, error) {
+	if known, ok := q.heads[lane]; ok {
+		if event, err := q.obstacle(ctx, known.job); err != nil || event == nil {
+			return known.job, err
+		}
+		delete(q.heads, lane)
+	}
 	for queued, err := range q.waiting(ctx, lane) {
 		if err != nil {
 			return nil, err
@@ -107,8 +142,12 @@ func (q *queue) headOf(ctx context.Context, lane subjects.Lane) (*subjects.Job, 
 			return nil, err
 		}
 		event, err := q.obstacle(ctx, job)
-		if err != nil || event == nil {
-			return queued.Job, err
+		if err != nil {
+			return nil, err
+		} else if event == nil {
+			job.Body = nil
+			q.heads[lane] = head{job, length}
+			return job, nil
 		}
 		if err := q.divert(ctx, queued, event, nil); err != nil {
 			return nil, err

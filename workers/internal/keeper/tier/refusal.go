@@ -67,7 +67,8 @@ func (w *watch) letOthersPass(ctx context.Context, job []subjects.IntentLine) {
 	w.take(hidden, job)
 	w.working.Go(func() {
 		async.Sleep(ctx, wait)
-		w.letGo(hidden, true)
+		w.letGo(hidden.ID)
+		w.rewind(hidden.Queue, w.starts)
 	})
 }
 

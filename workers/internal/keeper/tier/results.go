@@ -64,11 +64,16 @@ func (r *reading) Take(line provider.BatchLine) error {
 	if _, hard := r.intent.Budgets[tenant]; hard && line.Billed() {
 		r.billed[tenant] = addUp(r.billed[tenant], r.usageOf(line))
 	}
+	if r.settled[index] {
+		return r.ctx.Err()
+	}
 	room := r.room
 	r.room = r.newRoom()
 	r.settling.Go(func() error {
 		defer room.Release()
-		return r.settle(r.ctx, r.client, r.lines[index], line)
+		err := r.settle(r.ctx, r.client, r.lines[index], line)
+		r.settled[index] = err == nil
+		return err
 	})
 	return r.ctx.Err()
 }
@@ -83,6 +88,9 @@ func (w *watch) readResults(ctx context.Context, client *provider.Batches, remot
 	lines, err := w.node.Bus.IntentLines(ctx, w.intent.ID)
 	if err != nil {
 		return err
+	}
+	if len(w.settled) != len(lines) {
+		w.settled = make([]bool, len(lines))
 	}
 	r := &reading{watch: w, client: client, lines: lines, seen: make([]bool, len(lines)), billed: map[string]subjects.Consumption{}}
 	if len(lines) > 0 {
@@ -138,7 +146,7 @@ func eachLine(lines []subjects.IntentLine, skip []bool, do func(subjects.IntentL
 func (w *watch) settle(ctx context.Context, client *provider.Batches, of subjects.IntentLine, line provider.BatchLine) error {
 	for {
 		j, waits, err := w.find(ctx, w.intent.ID, of)
-		// A job that names no intent may have had this failure counted already.
+		// A job that names no intent is back in its lane, or has lost its state. Only an answer can be of use to it.
 		if err == nil && waits && (j.state.Intent != "" || line.Billed()) {
 			err = w.apply(ctx, client, j, of, line)
 		} else if err == nil && line.Billed() {
@@ -154,12 +162,16 @@ func (w *watch) settle(ctx context.Context, client *provider.Batches, of subject
 
 func (w *watch) apply(ctx context.Context, client *provider.Batches, j queuedJob, of subjects.IntentLine, line provider.BatchLine) error {
 	result, err := w.resultOf(ctx, client, j, line)
-	if errors.Is(err, subjects.ErrNotFound) { // it has been erased since it was found
+	if errors.Is(err, subjects.ErrNotFound) { // its body has been erased or lost; if lost, the queue must end the job
+		w.mayReturn.Store(true)
 		return w.chargeUnlessCounted(ctx, of, line)
 	} else if errors.Is(err, errPanicked) {
 		return errors.Join(w.charge(ctx, of, line), w.carryOut(ctx, j, w.next(j, lifecycle.Panicked{})))
 	} else if err != nil {
 		return err
+	} else if j.state.Intent == "" && result.Kind != provider.Answered { // an earlier reading may have counted this failure
+		w.mayReturn.Store(true)
+		return w.charge(ctx, of, line)
 	}
 	var event lifecycle.Event = lifecycle.Failed{}
 	label := "failed"

@@ -206,23 +206,25 @@ func (r *Runner) isTaken(job *subjects.Job) bool {
 	return r.taken[r.jobKey(job.ID, job.Target)] != ""
 }
 
-// letGo lets the queue see an intent's jobs again. mayReturn is set if any may still be in its lane.
-func (r *Runner) letGo(intent *subjects.Intent, mayReturn bool) {
+// letGo lets the queue see an intent's jobs again. Those that it has gone past also need a rewind.
+func (r *Runner) letGo(intent string) {
 	r.mu.Lock()
-	maps.DeleteFunc(r.taken, func(_ uint64, id string) bool { return id == intent.ID })
-	r.mu.Unlock()
-	if mayReturn {
-		r.rewind(intent.Queue)
-	}
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.taken, func(_ uint64, id string) bool { return id == intent })
 }
 
-// rewind has a queue's next round read its lanes from the start, and those of the tenants that are kept apart from it.
-func (r *Runner) rewind(name subjects.Lane) {
+// rewind has a queue's next round read these lanes again from their bookmarks. With nil, it reads all from their start,
+// and so every body that is at the provider. It also reaches the tenants that are kept apart from the queue.
+func (r *Runner) rewind(name subjects.Lane, to bookmarks) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, q := range r.queues {
-		if q.name.Queue() == name.Queue() {
-			q.mustRewind.Store(true)
+		if q.name.Queue() != name.Queue() {
+			continue
+		}
+		q.rewindAll = q.rewindAll || to == nil
+		for lane, seq := range to {
+			q.rewindTo.keepEarliest(lane, seq)
 		}
 	}
 }

@@ -25,7 +25,7 @@ func (q *queue) send(ctx context.Context, lanes []subjects.Lane, oldest *subject
 	defer leave()
 	intent := &subjects.Intent{ID: subjects.NewID("intent"), Step: subjects.Gathering, Queue: q.name, CreatedAt: q.now()}
 	settings, allowed, open := q.settings(q.name), q.allowanceOf(q.name), q.openTokens(q.name, "")
-	w := &watch{Runner: q.Runner, intent: intent}
+	w := &watch{Runner: q.Runner, intent: intent, starts: bookmarks{}}
 	d := &draft{watch: w, client: client, limit: allowed.next(settings, open, q.now()), mostTokens: allowed.tokenLimit(settings), alone: open == 0}
 	if !d.alone && d.limit.tokens < min(int64(oldest.InputTokens), d.mostTokens/2) {
 		return nil // until an open batch has ended

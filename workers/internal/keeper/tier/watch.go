@@ -31,6 +31,10 @@ type watch struct {
 	// mayReturn is set if any of the intent's jobs may be back in its lane.
 	mayReturn atomic.Bool
 	hasLetGo  bool
+	// starts says where its jobs begin in each lane. It is nil if another keeper has gathered them.
+	starts bookmarks
+	// settled marks the lines whose results have been dealt with, so that a second reading soon gets past them.
+	settled []bool
 	// failing times how long the provider has failed every request, and missing how long it has had no such batch.
 	failing, missing streak
 	deleteFailures   int
@@ -84,9 +88,19 @@ func (w *watch) note() {
 	w.mu.Lock()
 	w.intents[w.intent.ID] = *w.intent
 	w.mu.Unlock()
-	if !w.intent.HoldsJobs() && !w.hasLetGo {
-		w.hasLetGo = true
-		w.letGo(w.intent, w.mayReturn.Load())
+	if !w.intent.HoldsJobs() {
+		w.letJobsGo()
+	}
+}
+
+func (w *watch) letJobsGo() {
+	if w.hasLetGo {
+		return
+	}
+	w.hasLetGo = true
+	w.letGo(w.intent.ID)
+	if w.mayReturn.Load() {
+		w.rewind(w.intent.Queue, w.starts)
 	}
 }
 
@@ -98,9 +112,8 @@ func (w *watch) forget(ctx context.Context) error {
 			return err
 		}
 	}
-	if !w.hasLetGo {
-		w.letGo(w.intent, true)
-	}
+	w.mayReturn.Store(true)
+	w.letJobsGo()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.intents, w.intent.ID)
