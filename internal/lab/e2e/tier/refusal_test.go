@@ -38,7 +38,7 @@ func TestATenantWithManyBadLinesSpoilsOnlyItsOwnBatches(t *testing.T) {
 			r := start(t, setup{api: "anthropic"})
 			var spoiled atomic.Int64
 			r.refuseBatches(func(body string) (int, string) {
-				before, _, isBad := strings.Cut(body, "bad-")
+				before, _, isBad := strings.Cut(body, "wrong-") // a line's id is hexadecimal, so it can contain "bad-"
 				if !isBad {
 					return 0, ""
 				} else if strings.Contains(body, "good-") {
@@ -51,7 +51,7 @@ func TestATenantWithManyBadLinesSpoilsOnlyItsOwnBatches(t *testing.T) {
 			})
 			r.finish()
 			r.Pause(api.Pause{})
-			submit(r.Tenant("careless"), prompts("bad", 40)...)
+			submit(r.Tenant("careless"), prompts("wrong", 40)...)
 			jobs := submit(r.Client, prompts("good", 40)...)
 			r.Resume(api.Pause{})
 			// Halving 80 lines takes six tries.
