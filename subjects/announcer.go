@@ -62,6 +62,7 @@ func (a *Announcer) Announce(report Process) {
 	defer a.mu.Unlock()
 	report.Sequence, report.Leaving = a.report.Sequence, a.report.Leaving
 	report.MissingPermission, report.MissingTenantPermission = a.bus.missingPermission, a.bus.missingTenantPermission
+	report.MissingForStreams = a.bus.missingChunksPermission
 	a.report = report
 	a.send()
 }

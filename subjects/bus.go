@@ -35,6 +35,8 @@ type Bus struct {
 	missingPermission string
 	// missingTenantPermission is what MissingTenantPermission returns.
 	missingTenantPermission string
+	// missingChunksPermission is a subject that a worker needs to read frames back, and that NATS refuses it.
+	missingChunksPermission string
 
 	storage atomic.Pointer[api.Storage]
 	// outboxDenied is the subject that NATS has refused this process, if webhooks lack a permission.

@@ -7,6 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/subjects/internal/format"
+	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
 func chunksSubject(id, call string) string { return chunksPrefix + id + "." + orAny(call) }
@@ -25,19 +26,27 @@ func (b *Bus) StoreChunk(ctx context.Context, frame *Frame) error {
 	return nil
 }
 
-// NextChunk reads a call's first frame after a sequence. An empty call matches any of the job's.
+// NextChunk reads a call's first frame after a sequence. An empty call matches any of the job's. Soon
+// after the job's end, its frames are only in PackedChunks.
 func (b *Bus) NextChunk(ctx context.Context, id, call string, after uint64) (Chunk, error) {
 	msg, err := b.chunks.Next(ctx, chunksSubject(id, call), after)
 	if err != nil {
 		return Chunk{}, err
 	}
-	chunk := Chunk{Seq: msg.Seq}
+	return readChunk(msg)
+}
+
+func readChunk(msg store.Message) (chunk Chunk, err error) {
+	chunk.Seq = msg.Seq
 	chunk.Data, err = format.Decode(msg.Data, &chunk.Frame)
 	return chunk, err
 }
 
 // StreamedEvents returns the events that one of a job's calls has stored so far. It may miss the newest.
 func (b *Bus) StreamedEvents(ctx context.Context, id, call string) ([]byte, error) {
+	if b.missingChunksPermission != "" { // the read would only time out
+		return nil, fmt.Errorf("%w: %s", ErrNotPermitted, b.missingChunksPermission)
+	}
 	var events []byte
 	frames := 0
 	for msg, err := range b.chunks.Forward(ctx, chunksSubject(id, call), 0) {

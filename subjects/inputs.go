@@ -69,7 +69,14 @@ func (b *Bus) MissingInputs(ctx context.Context, id string, names []string) ([]s
 // AnnounceReady tells every edge that a job has reached CORE_READY. Call it after the job's State says so.
 func (b *Bus) AnnounceReady(id string) { _ = b.conn.Out.Publish(readyNotify+id, nil) }
 
+// OnJobReady calls fn for each announcement of one job, until stop is called.
+func (b *Bus) OnJobReady(id string, fn func()) (stop func(), err error) {
+	return b.listen(readyNotify+id, "", func(*nats.Msg) { fn() })
+}
+
 // OnReady calls fn for each announcement, until stop is called.
+//
+// Deprecated: Use [Bus.OnJobReady]. Keepers take a listener for an edge of the first release, and compress no streams.
 func (b *Bus) OnReady(fn func(id string)) (stop func(), err error) {
 	return b.listen(readyNotify+"*", "", func(msg *nats.Msg) { fn(strings.TrimPrefix(msg.Subject, readyNotify)) })
 }

@@ -117,6 +117,12 @@ func (b *Bus) ensureLayout(ctx context.Context, roles config.Roles) error {
 		if err != nil {
 			return err
 		}
+		if roles.Worker {
+			b.missingChunksPermission, err = b.deniedChunks()
+		}
+		if err != nil {
+			return err
+		}
 		b.missingPermission = denied
 	}
 	missing := slices.DeleteFunc(b.layout(roles), func(p part) bool { return !p.wanted || *p.into != nil })

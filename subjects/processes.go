@@ -21,6 +21,8 @@ type Process struct {
 	Routes    string   `json:"routes,omitempty"`
 	// MissingForWebhooks is a subject that webhooks need, and that NATS does not let it publish to.
 	MissingForWebhooks string `json:"missing_for_webhooks,omitempty"`
+	// MissingForStreams is the same for reading kept streams back.
+	MissingForStreams string `json:"missing_for_streams,omitempty"`
 	// Leaving is set once it has stopped.
 	Leaving bool `json:"leaving,omitempty"`
 	// Sequence rises with each report, since one that a worker passes on can arrive late.

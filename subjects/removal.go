@@ -51,7 +51,15 @@ func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 		return err
 	}
 	// If an input is stored after this, the keeper sees Erased and erases the job again.
-	return b.removeKeys(ctx, inputKey(record.ID, ""))
+	return errors.Join(b.removeKeys(ctx, inputKey(record.ID, "")), b.removeLatePacks(ctx, outcome))
+}
+
+// removeLatePacks follows a change of the job's record. Until then, a keeper could store a pack.
+func (b *Bus) removeLatePacks(ctx context.Context, outcome *Outcome) error {
+	if !outcome.Stream {
+		return nil
+	}
+	return b.removeKeys(ctx, answerKey(outcome.ID, ""))
 }
 
 func (b *Bus) removeTexts(ctx context.Context, outcome *Outcome) error {
@@ -80,7 +88,7 @@ func (b *Bus) removeKeys(ctx context.Context, filter string) error {
 
 func (b *Bus) removeKey(ctx context.Context, msg store.Message) error {
 	var payload Payload
-	if !strings.HasPrefix(msg.Subject, jobsPrefix+"answer.") { // an answer is the provider's bare bytes, and names no blob
+	if !strings.HasPrefix(msg.Subject, jobsPrefix+"answer.") { // an answer is the provider's bare bytes or a pack, and names no blob
 		if _, err := format.Decode(msg.Data, &payload); errors.Is(err, ErrNewerFormat) {
 			return err
 		}
@@ -139,7 +147,8 @@ func (b *Bus) forget(ctx context.Context, msg store.Message) error {
 			return err
 		}
 	}
-	return errors.Join(b.removeKeys(ctx, stateKey(outcome.ID)), b.removeKeys(ctx, recordKey(outcome.ID, outcome.Tenant)))
+	return errors.Join(
+		b.removeKeys(ctx, stateKey(outcome.ID)), b.removeKeys(ctx, recordKey(outcome.ID, outcome.Tenant)), b.removeLatePacks(ctx, outcome))
 }
 
 // removeClaim removes a job's claim, but not one that a later job has made under the same key.

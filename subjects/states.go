@@ -10,7 +10,7 @@ import (
 
 // State is what has happened to a kept job since it was admitted. It is changed by compare-and-set, so if
 // two workers take the job, or one takes it while another moves it, only one succeeds. A job that has only
-// waited has no state.
+// waited has no state, and most lose theirs soon after their end.
 type State struct {
 	Progress
 	// Seq is the job's only valid queue message. During a move it is zero until the new message is stored.
@@ -79,9 +79,17 @@ func (b *Bus) State(ctx context.Context, id string) (State, error) {
 
 // StatesOf reads the states of up to 1,024 jobs, keyed by job id. It suits lists: it may miss the newest.
 func (b *Bus) StatesOf(ctx context.Context, records []*Record) (map[string]State, error) {
-	keys := make([]string, len(records))
+	ids := make([]string, len(records))
 	for i, record := range records {
-		keys[i] = stateKey(record.ID)
+		ids[i] = record.ID
+	}
+	return b.statesOf(ctx, ids)
+}
+
+func (b *Bus) statesOf(ctx context.Context, ids []string) (map[string]State, error) {
+	keys := make([]string, len(ids))
+	for i, id := range ids {
+		keys[i] = stateKey(id)
 	}
 	messages, err := b.jobs.LastOfEach(ctx, keys)
 	states := make(map[string]State, len(messages))

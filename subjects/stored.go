@@ -15,7 +15,7 @@ const messageOverhead = 40
 
 // StoredCount adds up the bytes that each tenant has in kept jobs, files and open batches. It reads each stored
 // message once and writes nothing, so it also counts what an earlier release stored or a restore brought back.
-// NATS does not announce deletes, so it infers them: from an erased record, from outcomes that retention has
+// NATS does not announce deletes, so it infers them: from an erased record, from a pack, from outcomes that retention has
 // removed, from a batch that has ended, and from the list of files. One goroutine at a time may use it.
 type StoredCount struct {
 	bus     *Bus
@@ -36,9 +36,9 @@ type tenantBytes struct{ bytes int64 }
 type ownerBytes struct {
 	// tenant is nil until the record has been read. A blob is stored before it.
 	tenant *tenantBytes
-	// prompt is a job's record and inputs, of which the queue holds a copy until the job ends. texts is the rest
-	// that erasing removes, and kept what stays until retention.
-	prompt, texts, kept int64
+	// prompt is a job's record and inputs, of which the queue holds a copy until the job ends. frames is its
+	// stream until that is packed, texts the rest that erasing removes, and kept what stays until retention.
+	prompt, frames, texts, kept int64
 	// seq is the owner's newest message in the jobs bucket, or for a batch the batches bucket.
 	seq, outcome uint64
 	batch        bool
@@ -46,9 +46,9 @@ type ownerBytes struct {
 
 func (o ownerBytes) total() int64 {
 	if o.outcome == 0 {
-		return 2*o.prompt + o.texts + o.kept
+		return 2*o.prompt + o.frames + o.texts + o.kept
 	}
-	return o.prompt + o.texts + o.kept
+	return o.prompt + o.frames + o.texts + o.kept
 }
 
 // Footprint is about what storing and queuing a record adds to its tenant's count.
@@ -165,7 +165,7 @@ func storedSize(msg store.Message) int64 {
 }
 
 func (c *StoredCount) addChunk(tokens []string, msg store.Message) {
-	c.change(tokens[0], func(o *ownerBytes) { o.texts += storedSize(msg) })
+	c.change(tokens[0], func(o *ownerBytes) { o.frames += storedSize(msg) })
 }
 
 func (c *StoredCount) addOutcome(tokens []string, msg store.Message) {
@@ -177,7 +177,12 @@ func (c *StoredCount) addJobKey(tokens []string, msg store.Message) {
 	case kind == "input":
 		c.change(id, func(o *ownerBytes) { o.prompt, o.seq = o.prompt+storedSize(msg), msg.Seq })
 	case kind == "answer":
-		c.change(id, func(o *ownerBytes) { o.texts, o.seq = o.texts+storedSize(msg), msg.Seq })
+		c.change(id, func(o *ownerBytes) {
+			if _, isPack := parsePackKey(msg.Subject); isPack {
+				o.frames = 0
+			}
+			o.texts, o.seq = o.texts+storedSize(msg), msg.Seq
+		})
 	case kind == "job" && len(tokens) == 3:
 		var record struct {
 			Erased bool `json:"erased"`
@@ -185,7 +190,7 @@ func (c *StoredCount) addJobKey(tokens []string, msg store.Message) {
 		_, _ = decode(msg.Data, &record) // a record of a newer format takes room all the same
 		c.change(id, func(o *ownerBytes) {
 			if record.Erased {
-				o.prompt, o.texts = 0, 0
+				o.prompt, o.frames, o.texts = 0, 0, 0
 			}
 			o.tenant, o.prompt, o.seq = c.tenant(tokens[2]), o.prompt+storedSize(msg), msg.Seq
 		})

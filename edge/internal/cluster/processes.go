@@ -16,6 +16,8 @@ const (
 		subjects.RecorderReportSubject + "."
 	missingPermissionNote = "%s may not publish to %s, so it does not tie stored responses to their tenant and account. " +
 		"Give its NATS user the permissions of this version, and restart it."
+	streamsPermissionNote = "%s may not publish to %s, so it cannot read kept streams back, and leaves ended ones uncompressed. " +
+		"Give its NATS user the permissions of this version, and restart it."
 )
 
 // listProcesses returns the processes that report, and the workers of the first release, which send only
@@ -26,6 +28,9 @@ func listProcesses(reports []subjects.Process, heartbeats []subjects.Heartbeat) 
 		processes = append(processes, report.Process)
 		for _, role := range report.Roles {
 			reporting[role] = true
+		}
+		if report.MissingForStreams != "" {
+			notes = append(notes, fmt.Sprintf(streamsPermissionNote, report.ID, report.MissingForStreams))
 		}
 	}
 	for _, heartbeat := range heartbeats {

@@ -44,9 +44,11 @@ type follower struct {
 	// after which the follower cannot switch to another call.
 	call      string
 	committed bool
-	opening   *subjects.Ending
-	seq       uint64
-	frame     int
+	// ended is set once the job is known to have ended, so that its frames may have been packed.
+	ended   bool
+	opening *subjects.Ending
+	seq     uint64
+	frame   int
 	// partial holds chunks that end in the middle of an event. The first of them is at partialSeq.
 	partial    []byte
 	partialSeq uint64
@@ -114,6 +116,7 @@ func (f *follower) Poll() (held.Update, error) {
 	if err != nil {
 		return held.Update{}, err
 	}
+	f.ended = outcome != nil
 	if !f.committed && f.call != current {
 		f.call, f.opening, f.seq, f.frame, f.partial, f.closing = current, nil, 0, 0, nil, nil
 	}
@@ -147,6 +150,12 @@ func (f *follower) readJob() (*subjects.Outcome, string, error) {
 		return nil, "", err
 	}
 	state, err := f.h.Bus.State(f.h.Stages.Running, f.job.ID)
+	if err == nil && state.Revision == 0 && f.call != "" { // it may have ended since, and lost its state
+		outcome, err = f.h.outcomeFor(f.waiter, f.job)
+	}
+	if outcome != nil {
+		return outcome, outcome.Call, nil
+	}
 	return nil, state.Call, err
 }
 
@@ -154,19 +163,41 @@ func (f *follower) readJob() (*subjects.Outcome, string, error) {
 func (f *follower) readEvents() (held.Update, error) {
 	var events []byte
 	for f.job.Stream && f.call != "" && len(events) == 0 {
-		chunk, err := f.h.Bus.NextChunk(f.h.Stages.Running, f.job.ID, f.call, f.seq)
-		if errors.Is(err, subjects.ErrNotFound) {
-			break
-		} else if err != nil {
+		chunks, err := f.nextChunks()
+		if err != nil {
 			return held.Update{}, err
+		} else if len(chunks) == 0 {
+			break
 		}
-		events = f.addChunk(chunk)
+		for _, chunk := range chunks {
+			events = append(events, f.addChunk(chunk)...)
+		}
 	}
 	f.committed = f.committed || len(events) > 0
 	if !f.committed {
 		return held.Update{}, nil
 	}
 	return held.Update{Opening: cmp.Or(f.opening, &subjects.Ending{}), Data: events}, nil
+}
+
+// nextChunks reads the next frame, or several that are packed. A frame out of turn may be a late write that
+// follows packed ones.
+func (f *follower) nextChunks() ([]subjects.Chunk, error) {
+	chunk, err := f.h.Bus.NextChunk(f.h.Stages.Running, f.job.ID, f.call, f.seq)
+	found := err == nil
+	switch {
+	case found && chunk.N == f.frame+1:
+		return []subjects.Chunk{chunk}, nil
+	case !found && !errors.Is(err, subjects.ErrNotFound):
+		return nil, err
+	case !found && !f.ended:
+		return nil, nil
+	}
+	packed, err := f.h.Bus.PackedChunks(f.h.Stages.Running, f.job.ID, f.call, f.seq)
+	if found && len(packed) == 0 {
+		return []subjects.Chunk{chunk}, err
+	}
+	return packed, err
 }
 
 func (f *follower) addChunk(chunk subjects.Chunk) (events []byte) {

@@ -17,11 +17,11 @@ import (
 
 // resume goes back to the chunk in which the reader's last event started.
 func (f *follower) resume() error {
-	chunk, err := f.h.Bus.NextChunk(f.h.Stages.Running, f.job.ID, "", f.after.chunk-1)
-	if errors.Is(err, subjects.ErrNotFound) || err == nil && chunk.Seq != f.after.chunk {
+	call, err := f.h.Bus.CallOfChunk(f.h.Stages.Running, f.job.ID, f.after.chunk)
+	if errors.Is(err, subjects.ErrNotFound) {
 		return errBadEventID
 	}
-	f.call, f.committed, f.seq = chunk.Call, true, chunk.Seq-1
+	f.call, f.committed, f.seq = call, true, f.after.chunk-1
 	return err
 }
 

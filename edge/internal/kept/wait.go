@@ -2,6 +2,7 @@ package kept
 
 import (
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/gofiber/fiber/v2"
@@ -24,6 +25,10 @@ func (h *Handlers) WaitForJob(c *web.Ctx, who access.Caller) error {
 	var job *subjects.Label
 	var signal *api.Signal
 	poll := waiters.Poll{Topic: c.Params("id"), Timeout: timeout, Tenant: func() string { return job.Tenant }}
+	if topic == api.CoreReady && subjects.IsID("job", poll.Topic) {
+		id := strings.Clone(poll.Topic) // a signal can come after the request's memory is used again
+		poll.Topic, poll.Listen = id, func(wake func()) (func(), error) { return h.Bus.OnJobReady(id, wake) }
+	}
 	poll.Read = func(w *waiters.Waiter) (bool, error) {
 		var found entry
 		var err error

@@ -11,6 +11,8 @@ import (
 type Poll struct {
 	Topic   string
 	Timeout time.Duration
+	// Listen, if set, subscribes to a further signal.
+	Listen func(wake func()) (stop func(), err error)
 	// Read reports whether the wait is over.
 	Read func(*Waiter) (bool, error)
 	// Tenant says whose place the wait takes. It is called after the first Read, since a job's token names no tenant.
@@ -25,6 +27,13 @@ func (ws *Set) LongPoll(until context.Context, c *web.Ctx, poll Poll) error {
 	w.Listen(poll.Topic)
 	defer w.conn.SetReadDeadline(time.Time{}) //nolint:errcheck // it fails only on a closed connection
 	defer w.Remove()
+	if poll.Listen != nil {
+		stop, err := poll.Listen(func() { ws.wakeTopic(poll.Topic, nil) })
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	deadline := time.Now().Add(poll.Timeout)
 	for first := true; ; first = false {
 		last := !time.Now().Before(deadline)

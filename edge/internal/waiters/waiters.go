@@ -20,7 +20,7 @@ import (
 // recheckEvery bounds how long a signal that was lost between two NATS servers delays a waiter.
 const recheckEvery = 10 * time.Second
 
-// Set wakes those who wait for a job, or for any of a tenant's, from one subscription.
+// Set wakes those who wait for a job, or for any of a tenant's, from one subscription to the outcomes.
 // A waiter listens first and reads the state second, so it misses no signal.
 type Set struct {
 	readers readers
@@ -58,11 +58,6 @@ func Watch(ctx context.Context, bus *subjects.Bus) (*Set, error) {
 		return nil, err
 	}
 	context.AfterFunc(ctx, stopOutcomes)
-	stopReady, err := bus.OnReady(func(id string) { ws.wakeTopic(id, nil) })
-	if err != nil {
-		return nil, err
-	}
-	context.AfterFunc(ctx, stopReady)
 	bus.OnReconnect(func() { ws.WakeAll(ctx, 0) })
 	go func() {
 		for ctx.Err() == nil {

@@ -60,6 +60,9 @@ func (k *Keeper) startSweeps() (stop func()) {
 		// A worker that ran one of those calls knows its usage, so it gets two leases to book it first.
 		return k.node.Bus.BookJournals(ctx, 2*k.node.Lease(), k.node.Jobs.Book)
 	})
+	states := k.node.Bus.NewStateSweep()
+	every(fixed(k.shrinkGap()), "remove the states of ended jobs", func() error { return k.shrink(ctx, states.Advance) })
+	every(fixed(k.shrinkGap()), "pack ended streams", func() error { return k.shrink(ctx, k.node.Bus.PackStreams) })
 	every(fixed(orphanAge/4), "remove leftovers", func() error { return k.removeOrphans(ctx) })
 	if k.node.Bus.KeepsOwners() {
 		var owners ownerList

@@ -21,6 +21,7 @@ var newPermissions = []struct{ user, subject string }{
 	{"worker", "$JS.API.STREAM.INFO.KV_SLUICE_OWNERS"},
 	{"edge", "$KV.SLUICE_TENANTS.terms.probe"},
 	{"worker", "$KV.SLUICE_TENANTS.use.probe"},
+	{"worker", "$JS.API.DIRECT.GET.SLUICE_CHUNKS"},
 }
 
 // The release's own test of its permissions file is run on the new binary. Both come from history, so
