@@ -17,6 +17,8 @@ var footprintScenes = []scene{
 	{"batch", largeBatch},
 	{"batch-tier", throughBatchTier},
 	{"list", listAmongQueued},
+	{"ended-streams", endedStreams},
+	{"ended-jobs", endedJobs},
 }
 
 // parkedLongPolls measures a fresh edge. In the process that took the jobs, the waiters would fit
