@@ -71,11 +71,13 @@ function remarks({ skipped, error_code, wait_ms, duration_ms, late, dropped, cos
  * @param {number} startMs
  * @param {number} wholeMs
  */
-function bar({ wait_ms, duration_ms, error_code }, startMs, wholeMs) {
+function bar({ wait_ms, duration_ms, error_code, skipped, late }, startMs, wholeMs) {
+  const visibleMs = wholeMs / 75;
   /** @param {string} color @param {number} from @param {number} ms */
-  const span = (color, from, ms) => ms > 0 && h("svg:rect", { class: color, x: from, width: Math.max(ms, wholeMs / 150), height: 1 });
+  const span = (color, from, ms) => h("svg:rect", { class: color, x: Math.min(from, wholeMs - visibleMs), width: Math.max(ms, visibleMs), height: 1 });
+  const called = duration_ms > 0 || !(skipped || late);
   return h("svg:svg", { class: "span", viewBox: `0 0 ${wholeMs} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
-    span("grey", startMs, wait_ms), span(error_code ? "rose" : "teal", startMs + wait_ms, duration_ms));
+    wait_ms > 0 && span("grey", startMs, wait_ms), called && span(error_code ? "rose" : "teal", startMs + wait_ms, duration_ms));
 }
 
 /** @param {Call} call */

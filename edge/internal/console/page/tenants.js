@@ -5,7 +5,7 @@ import { closeDialogs, define, perform } from "./actions.js";
 import { call, query } from "./api.js";
 import { byId, h, offer, render, valuesOf } from "./dom.js";
 import { bindForm, pageLinks } from "./filters.js";
-import { count, counted, dollars, rate } from "./format.js";
+import { count, counted, dollars, dollarsAmong, rate } from "./format.js";
 import { button, empty, meter, name, notice, pill, table } from "./parts.js";
 import { linkTo, place, stillHere } from "./place.js";
 
@@ -68,15 +68,15 @@ function statePill(tenant, status) {
   return used >= warnAt ? pill("warn", `${Math.floor(100 * used)}% spent`) : pill("good", "In bounds");
 }
 
-/** @param {Tenant} tenant @param {Status} status */
-function row(tenant, status) {
+/** @param {Tenant} tenant @param {Status} status @param {typeof dollars} money */
+function row(tenant, status, money) {
   const set = limits.flatMap(([key, unit]) => (tenant.limits?.[key] ? [h("div", {}, `${rate(tenant.limits[key])} ${unit}`)] : []));
   const edit = button("Change…", "edit-tenant", tenant.tenant);
   edit.id = `tenant:${tenant.tenant}`;
   return [
     h("a", { href: linkTo("calls", { tenant: tenant.tenant }) }, name(tenant.tenant)), name(tenant.plan), statePill(tenant, status), budgetMeters(tenant),
     set.length > 0 ? h("div", {}, ...set) : h("span", { class: "dim" }, "None"),
-    dollars(tenant.spent.daily_usd), dollars(tenant.spent.monthly_usd), edit,
+    money(tenant.spent.daily_usd), money(tenant.spent.monthly_usd), edit,
   ];
 }
 
@@ -88,8 +88,9 @@ export async function showTenants(status) {
   if (!here()) return;
   plans = page.plans;
   const titles = ["Tenant", "Plan", "State", "Spent of budget", "Limits", "Cost today", "This month", ""];
+  const money = dollarsAmong(page.data.flatMap(({ spent }) => [spent.daily_usd, spent.monthly_usd]));
   render(byId("tenant-list"),
-    page.data.length > 0 ? table(titles, 5, page.data.map((tenant) => row(tenant, status)))
+    page.data.length > 0 ? table(titles, 5, page.data.map((tenant) => row(tenant, status, money)))
       : empty(prefix ? "No tenant's name starts so" : "No tenants yet",
         h("p", {}, "A tenant appears with its first call or key. To give one a budget before that, search for its name."),
         prefix && button(`Set up “${prefix}”…`, "edit-tenant", prefix, "")),

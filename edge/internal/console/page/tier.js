@@ -4,7 +4,7 @@
 import { query } from "./api.js";
 import { draw } from "./chart.js";
 import { byId, h, render } from "./dom.js";
-import { about, between, count, counted, dollars, moment, sum } from "./format.js";
+import { about, between, count, counted, dollars, dollarsAmong, moment, sum } from "./format.js";
 import { empty, figures, meter, name, notice, pill, swatch, table } from "./parts.js";
 import { asQuery, chosenPeriod, periodBar, stepsOf } from "./period.js";
 import { readReport } from "./report.js";
@@ -25,14 +25,17 @@ const states = {
 };
 
 /** @param {Row[]} rows @param {(row: Row) => number} amount */
-const money = (rows, amount) => about(dollars(sum(rows, amount)), rows.some((row) => row.estimated_requests > 0));
+const money = (rows, amount, format = dollars) => about(format(sum(rows, amount)), rows.some((row) => row.estimated_requests > 0));
 
 /** @param {Row[]} rows */
 function tierTable(rows) {
   const tiers = [...Map.groupBy(rows, (row) => row.tier)].sort(([a], [b]) => a.localeCompare(b));
+  /** @type {((row: Row) => number)[]} */
+  const amounts = [(row) => row.cost_usd, (row) => row.cost_usd + row.saved_usd, (row) => row.saved_usd];
+  const aligned = dollarsAmong(tiers.flatMap(([, own]) => amounts.map((amount) => sum(own, amount))));
   return table(["Tier", "Requests", "Cost", "At standard prices", "Saved"], 1, tiers.map(([tier, own]) => [
     h("span", {}, swatch(colors[tier] ?? "grey"), name(tier)), count(sum(own, (row) => row.requests)),
-    money(own, (row) => row.cost_usd), money(own, (row) => row.cost_usd + row.saved_usd), money(own, (row) => row.saved_usd),
+    ...amounts.map((amount) => money(own, amount, aligned)),
   ]));
 }
 

@@ -45,6 +45,7 @@ func TestAHeldCallsRecordAndAFailedJobsCausesAreShownStepByStep(t *testing.T) {
 		}
 	}
 	p.until("document.querySelector('#job .span .teal, #job .span .rose, #job .span .grey')?.getBoundingClientRect().width > 0")
+	p.until("document.querySelector('#job .span .rose').getBoundingClientRect().width > 2") // however soon the call failed
 	p.sees("#job .facts", "Cost\n$0.0012")
 	p.sees("#job .facts", "it was a held call")
 	p.press("#job", "Close")

@@ -71,12 +71,13 @@ func TestOverviewSaysWhyJobsWait(t *testing.T) {
 	p.sees("#priorities tr", "high\t1\t")
 	p.sees("#priorities tr", "low\t2\t")
 	p.sees("#quotas .meter", "1 / 1")
-	p.until("document.title === '3 waiting · Sluice'")
+	p.until("/^(⚠ )?3 waiting · Sluice$/.test(document.title)") // on a slow machine, the open call counts as hanging by now
 	p.drawn("wait-chart")
 
 	running.Status(http.StatusTooManyRequests, map[string]string{"Retry-After": "50"}, `{"error": {"message": "slow down"}}`)
 	p.sees("#quotas .pill", "Cooling")
 	p.sees("#headline", "4 jobs waiting")
+	p.until("document.title === '4 waiting · Sluice'")
 
 	sluice.Freeze()
 	p.refresh()
