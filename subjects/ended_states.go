@@ -17,6 +17,9 @@ const (
 	stateRemovalsAtOnce = 16
 	// sweptWorthStoring is how many outcomes a new keeper may have to go over again.
 	sweptWorthStoring = 1000
+	// While more than burstRate jobs end in a second, the sweep stays burstLag behind, and leaves the CPU to them.
+	burstRate = 200
+	burstLag  = 2 * time.Minute
 )
 
 // StateSweep removes the states that ended jobs no longer need, since each key takes memory on every NATS server.
@@ -26,6 +29,8 @@ type StateSweep struct {
 	// at is nil until the stored place has been read.
 	at     *sweptOutcome
 	stored uint64
+	// seen is where the outcomes ended at the last Advance.
+	seen Resumption
 }
 
 // sweptOutcome is the last outcome that the sweep has dealt with.
@@ -37,7 +42,7 @@ type sweptOutcome struct {
 // NewStateSweep returns a sweep that goes on from where the last one was. One goroutine at a time may use it.
 func (b *Bus) NewStateSweep() *StateSweep { return &StateSweep{bus: b} }
 
-// Advance deals with the jobs that ended before a time.
+// Advance deals with the jobs that ended before a time, unless a burst is under way.
 func (s *StateSweep) Advance(ctx context.Context, before time.Time) error {
 	if s.at == nil {
 		at, _, err := store.Load[sweptOutcome](ctx, s.bus.jobs, stateSweepKey)
@@ -50,7 +55,10 @@ func (s *StateSweep) Advance(ctx context.Context, before time.Time) error {
 	if err != nil {
 		return err
 	}
-	s.at.Seq, s.stored = place.After, min(s.stored, place.After)
+	if float64(place.Last)-float64(s.seen.Last) > burstRate*place.Now.Sub(s.seen.Now).Seconds() {
+		before = before.Add(-burstLag)
+	}
+	s.seen, s.at.Seq, s.stored = place, place.After, min(s.stored, place.After)
 	for s.at.Seq < place.Last {
 		ids, last, err := s.bus.endedAfter(ctx, s.at.Seq, before)
 		if len(ids) == 0 || s.bus.besideReleasedEdge(ctx) {

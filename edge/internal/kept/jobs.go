@@ -34,6 +34,8 @@ type Handlers struct {
 	Token func(job string) string
 	// Forecast returns a queued job's position and likely start.
 	Forecast func(context.Context, *config.Config, subjects.Queued) (int, *time.Time)
+
+	admitted admitted
 }
 
 func (h *Handlers) GetJob(c *web.Ctx, who access.Caller) error {

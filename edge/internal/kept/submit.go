@@ -44,6 +44,9 @@ func (h *Handlers) SubmitJob(c *web.Ctx, who access.Caller) error {
 	}
 	endSpan(fiber.StatusAccepted)
 	c.ReleaseBody()
+	if request.IdempotencyKey == "" { // otherwise another edge may have made the job
+		h.admitted.add(&record.Label)
+	}
 	return h.replyAccepted(c, record)
 }
 

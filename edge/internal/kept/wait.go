@@ -22,12 +22,15 @@ func (h *Handlers) WaitForJob(c *web.Ctx, who access.Caller) error {
 	} else if q.Err() != nil {
 		return q.Err()
 	}
-	var job *subjects.Label
+	job := h.admitted.find(c.Params("id"), who.Scope, c.Config.Jobs.Retention)
 	var signal *api.Signal
 	poll := waiters.Poll{Topic: c.Params("id"), Timeout: timeout, Tenant: func() string { return job.Tenant }}
 	if topic == api.CoreReady && subjects.IsID("job", poll.Topic) {
 		id := strings.Clone(poll.Topic) // a signal can come after the request's memory is used again
 		poll.Topic, poll.Listen = id, func(wake func()) (func(), error) { return h.Bus.OnJobReady(id, wake) }
+	}
+	if topic == api.AIReady && job != nil {
+		poll.NotYet = func() bool { return !h.Waiters.MayHaveEnded(job.ID, job.CreatedAt) }
 	}
 	poll.Read = func(w *waiters.Waiter) (bool, error) {
 		var found entry

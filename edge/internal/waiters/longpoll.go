@@ -13,6 +13,8 @@ type Poll struct {
 	Timeout time.Duration
 	// Listen, if set, subscribes to a further signal.
 	Listen func(wake func()) (stop func(), err error)
+	// NotYet, if set, is asked once the waiter listens. It spares the first Read if that would find nothing.
+	NotYet func() bool
 	// Read reports whether the wait is over.
 	Read func(*Waiter) (bool, error)
 	// Tenant says whose place the wait takes. It is called after the first Read, since a job's token names no tenant.
@@ -36,10 +38,12 @@ func (ws *Set) LongPoll(until context.Context, c *web.Ctx, poll Poll) error {
 	}
 	deadline := time.Now().Add(poll.Timeout)
 	for first := true; ; first = false {
-		last := !time.Now().Before(deadline)
-		found, err := ws.readers.run(poll.Read, w)
-		if found || err != nil || last || until.Err() != nil {
-			return err
+		last := !time.Now().Before(deadline) || until.Err() != nil
+		if !first || last || poll.NotYet == nil || !poll.NotYet() {
+			found, err := ws.readers.run(poll.Read, w)
+			if found || err != nil || last || until.Err() != nil {
+				return err
+			}
 		}
 		if first {
 			if err := w.TakePlace(poll.Tenant(), c.Config.Jobs.MaxWaiters); err != nil {
@@ -78,6 +82,9 @@ func (r readers) awaitTurn() (end func()) {
 }
 
 func (r readers) run(read func(*Waiter) (bool, error), w *Waiter) (found bool, err error) {
+	if w.Outcome() != nil { // the wait is over, so its stack no longer matters
+		return read(w)
+	}
 	defer r.awaitTurn()()
 	done := make(chan any, 1)
 	go func() {

@@ -24,6 +24,7 @@ const recheckEvery = 10 * time.Second
 // A waiter listens first and reads the state second, so it misses no signal.
 type Set struct {
 	readers readers
+	ends    ends
 
 	mu      sync.Mutex
 	count   int
@@ -58,7 +59,10 @@ func Watch(ctx context.Context, bus *subjects.Bus) (*Set, error) {
 		return nil, err
 	}
 	context.AfterFunc(ctx, stopOutcomes)
-	bus.OnReconnect(func() { ws.WakeAll(ctx, 0) })
+	bus.OnReconnect(func() {
+		ws.ends.noteAll()
+		ws.WakeAll(ctx, 0)
+	})
 	go func() {
 		for ctx.Err() == nil {
 			ws.WakeAll(ctx, recheckEvery)
@@ -123,6 +127,7 @@ func (w *Waiter) Wake() {
 }
 
 func (ws *Set) ended(id, tenant string, read func() (*subjects.Outcome, error)) {
+	ws.ends.note(id)
 	ws.wakeTopic(id, read)
 	ws.wakeTopic(FeedTopic(tenant), nil)
 	ws.wakeTopic(FeedTopic(""), nil)

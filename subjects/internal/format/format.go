@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"sync"
 
 	json "github.com/goccy/go-json"
 )
@@ -22,12 +23,18 @@ const Version = 1
 
 var versionField = fmt.Appendf(nil, `{"v":%d`, Version)
 
+var heads = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // Encode writes a struct as one line of JSON that starts with the format version, then the body.
 func Encode(head any, body []byte) []byte {
-	const usualHead = 512
-	data := bytes.NewBuffer(make([]byte, 0, usualHead+len(body)))
-	EncodeTo(data, head, body)
-	return data.Bytes()
+	line := heads.Get().(*bytes.Buffer)
+	defer heads.Put(line)
+	line.Reset()
+	EncodeTo(line, head, nil)
+	if len(body) == 0 {
+		return bytes.Clone(line.Bytes())
+	}
+	return bytes.Join([][]byte{line.Bytes(), body}, []byte{'\n'})
 }
 
 // EncodeTo is Encode into a buffer.

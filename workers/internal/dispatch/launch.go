@@ -86,7 +86,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit, pass 
 	}
 	c := d.group.calls.Open(job, message, room, d)
 	c.Pass = pass
-	go c.Run(permit, probe)
+	d.group.crew.Go(func() { c.Run(permit, probe) })
 	return true
 }
 
