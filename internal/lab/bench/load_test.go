@@ -13,7 +13,8 @@ import (
 func TestEachStepIsOneCallThroughNginx(t *testing.T) {
 	nginx := need.Program(t, "nginx", "nginx (apt install nginx)")
 	s, provider := &stage{TB: t, ctx: t.Context()}, testbed.Simulate(t, simulator.Options{})
-	c := s.caller(s.proxy(nginx, provider.URL))
+	proxy, _ := s.proxy(nginx, provider.URL)
+	c := s.caller(proxy)
 	s.drive(8, upTo(100), func(i int) error { return c.hold(kilobyteOrder(i)) })
 	if stats := provider.Stats(); stats.Accepted != 100 || stats.InputTokens != 100*256 {
 		t.Errorf("the provider saw %+v", stats)

@@ -9,14 +9,14 @@ import (
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
 )
 
-// nginxConfig is a plain proxy at its quickest: no log, and connections kept on both sides.
+// nginxConfig is a plain proxy at its quickest: no log, no buffering, and connections kept on both sides.
 // It is one process, so that killing it leaves no worker behind.
 const nginxConfig = `
 daemon off;
 master_process off;
 pid nginx.pid;
 error_log stderr;
-events {}
+events { worker_connections 4096; }
 http {
 	access_log off;
 	keepalive_requests 1000000000;
@@ -35,18 +35,21 @@ http {
 		location / {
 			proxy_pass http://provider;
 			proxy_http_version 1.1;
+			proxy_buffering off;
+			proxy_request_buffering off;
 			proxy_set_header Connection "";
 		}
 	}
 }
 `
 
-// proxy starts nginx in front of a simulated provider, and returns its URL.
-func (s *stage) proxy(nginx, provider string) string {
+// proxy starts nginx in front of a simulated provider.
+func (s *stage) proxy(nginx, provider string) (url string, process *testbed.Process) {
 	dir, address := s.TempDir(), testbed.FreeAddress(s)
 	path := filepath.Join(dir, "nginx.conf")
 	config := fmt.Appendf(nil, nginxConfig, strings.TrimPrefix(provider, "http://"), address)
 	testbed.Check(s, "configure nginx", os.WriteFile(path, config, 0o600))
-	testbed.Start(s, nil, nginx, "-p", dir, "-c", path, "-e", "stderr").WaitReady("http://" + address + "/stats")
-	return "http://" + address
+	process = testbed.Start(s, nil, nginx, "-p", dir, "-c", path, "-e", "stderr")
+	process.WaitReady("http://" + address + "/stats")
+	return "http://" + address, process
 }

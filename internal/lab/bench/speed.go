@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"time"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -12,23 +13,38 @@ const looseLimits = "rpm: 60000000, tpm: 60000000000, concurrency: 4096"
 
 var speedScenes = []scene{
 	{"held", func(s *stage) {
-		againstDirect(s, "", (*caller).hold, row{
-			measure: "Held calls a second, as a share of direct", must: atLeast(0.18), aim: atLeast(0.30),
+		againstDirect(s, limitedTo(""), (*caller).hold, row{
+			measure: "Held calls a second, as a share of direct", must: atLeast(0.18), aim: atLeast(0.40),
 		})
 	}},
+	{"held-pool", withPools(func(s *stage) {
+		againstDirect(s, poolOfFour, (*caller).hold, row{
+			measure: "The same through a pool of four", must: atLeast(0.16), aim: atLeast(0.35),
+		})
+	})},
 	{"held-limits", func(s *stage) {
-		againstDirect(s, looseLimits, (*caller).hold, row{
+		againstDirect(s, limitedTo(looseLimits), (*caller).hold, row{
 			measure: "The same with `rpm`, `tpm` and `concurrency` too high to bind", must: atLeast(0.14), aim: atLeast(0.25),
 		})
 	}},
 	{"tenants", spreadOverTenants},
 	{"delay", addedDelay},
 	{"kept", func(s *stage) {
-		againstDirect(s, "", (*caller).keep, row{
+		againstDirect(s, limitedTo(""), (*caller).keep, row{
 			measure: "Kept jobs a second, each submitted and waited for, as a share of direct", must: atLeast(0.05), aim: atLeast(0.15),
 		})
 	}},
 	{"streams", manyStreams},
+	{"agents", agentCalls},
+}
+
+func limitedTo(limits string) func(provider string) string {
+	return func(provider string) string { return testbed.OneProvider(provider, limits) }
+}
+
+// poolOfFour has four accounts at one server, so that the provider costs the machine no more than without a pool.
+func poolOfFour(provider string) string {
+	return (&fleet{members: slices.Repeat([]*member{{url: provider}}, 4)}).config()
 }
 
 // leg is one side of a comparison: it loads something for a time, and returns its figure.
@@ -86,9 +102,9 @@ func (g *gateway) profileLeg(name string, play leg) {
 	g.profile(name, func(d time.Duration) { play(d) })
 }
 
-func againstDirect(s *stage, limits string, call func(*caller, order) error, result row) {
+func againstDirect(s *stage, config func(provider string) string, call func(*caller, order) error, result row) {
 	provider := s.provider()
-	g := s.serve(testbed.OneProvider(provider, limits))
+	g := s.serve(config(provider))
 	var calls float64
 	through := s.rateLeg(g.URL, call, kilobyteOrder)
 	counted := func(d time.Duration) float64 {
@@ -134,9 +150,10 @@ func addedDelay(s *stage) {
 	}
 	provider := s.provider()
 	g := s.serve(testbed.OneProvider(provider, ""))
+	proxy, _ := s.proxy(nginx, provider)
 	withheld := s.watchHost()
 	times := s.alternate(600*time.Millisecond,
-		s.delayLeg(provider), s.delayLeg(s.proxy(nginx, provider)), g.settling(s.delayLeg(g.URL)))
+		s.delayLeg(provider), s.delayLeg(proxy), g.settling(s.delayLeg(g.URL)))
 	byNginx, bySluice := above(times[1], times[0]), above(times[2], times[0])
 	s.report(row{
 		measure: measure, value: medianRatio(bySluice, byNginx), unit: multiple, must: atMost(6), aim: atMost(2.5),
