@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -90,6 +91,7 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 	}
 	r.pendingSince.CompareAndSwap(0, booked.UnixNano())
 	b.messages = append(b.messages, msg)
+	b.rows = slices.Grow(b.rows, len(events))
 	for _, event := range events {
 		b.rows = append(b.rows, newJobRow(event, booked))
 	}
@@ -99,6 +101,7 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 // decodeLines decodes line by line, so that one bad line does not lose the others. Its only error is
 // subjects.ErrNewerFormat.
 func decodeLines(data []byte) (events []subjects.UsageEvent, unreadable int, err error) {
+	events = make([]subjects.UsageEvent, 0, min(bytes.Count(data, []byte{'\n'}), subjects.EventsPerMessage))
 	for line := range bytes.Lines(data) {
 		decoded, err := subjects.DecodeUsage(line)
 		switch {

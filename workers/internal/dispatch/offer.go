@@ -3,6 +3,7 @@ package dispatch
 import (
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/health"
@@ -37,7 +38,7 @@ func (g *Group) Offer(job *subjects.Job) {
 	}
 	// The call is opened before the next signal is handled, since that may be its abort.
 	c := g.calls.Open(job, nil, room, takers[0].dispatcher)
-	go func() {
+	async.Go(func() {
 		// The job fails with a reason if it panics again when it comes from the queue.
 		defer g.calls.Recover(func() { c.Close(); g.sendDeclined(job) })
 		for _, t := range takers {
@@ -58,7 +59,7 @@ func (g *Group) Offer(job *subjects.Job) {
 		}
 		c.Close()
 		g.decline(job)
-	}()
+	})
 }
 
 // takers lists the quotas that an offered job may go to without passing its turn, in the order to ask them.
