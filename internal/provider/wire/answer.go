@@ -68,7 +68,7 @@ func (x *Exchange) checkAnswer(body []byte) (Usage, error) {
 	})
 	if !usage.Reported && x.Endpoint != Embeddings && !x.Endpoint.Counts() {
 		var text estimate
-		text.addContent(output, 0)
+		text.addContent(rawjson.Value(output.Raw), 0)
 		usage.Output = int64(max(1, text.total()))
 	}
 	return usage, err

@@ -1,6 +1,6 @@
 package wire
 
-import "github.com/tidwall/gjson"
+import "github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
 
 const (
 	bytesPerToken = 4
@@ -22,47 +22,46 @@ type estimate struct{ bytes, tokens int }
 
 func (e *estimate) total() int { return e.tokens + int(estimateTokens(int64(e.bytes))) }
 
-func (e *estimate) addContent(value gjson.Result, depth int) {
+func (e *estimate) addContent(value rawjson.Value, depth int) {
+	_, isNumber := value.Number()
 	switch {
-	case value.Type == gjson.String:
-		e.bytes += len(value.Str)
-	case value.Type == gjson.Number:
+	case value.IsString():
+		e.bytes += value.Text().Len()
+	case isNumber:
 		e.tokens++
-	case value.Type != gjson.JSON:
+	case !value.IsList() && !value.IsObject():
 	case depth >= maxContentDepth:
-		e.bytes += len(value.Raw)
-	case value.IsArray():
-		value.ForEach(func(_, item gjson.Result) bool {
+		e.bytes += len(value)
+	case value.IsList():
+		for _, item := range value.Items() {
 			e.addContent(item, depth+1)
-			return true
-		})
+		}
 	default:
 		e.addObject(value, depth)
 	}
 }
 
-func (e *estimate) addObject(object gjson.Result, depth int) {
+func (e *estimate) addObject(object rawjson.Value, depth int) {
 	var (
 		inner  estimate
 		kind   string
 		isTurn bool
 	)
-	object.ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
+	for name, value := range object.Fields {
+		switch name {
 		case "type":
-			kind = value.Str
+			kind = value.Str()
 		case "role":
 			inner.tokens += tokensPerMessage
 			isTurn = true
 		case "input":
-			inner.bytes += len(value.Raw)
+			inner.bytes += len(value)
 		case "id", "tool_call_id", "tool_use_id", "call_id", "cache_control", "signature", "encrypted_content",
 			"index", "finish_reason", "logprobs", "content_filter_results":
 		default:
 			inner.addContent(value, depth+1)
 		}
-		return true
-	})
+	}
 	if isTurn { // a provider reads its content, whatever type it claims
 		kind = ""
 	}
@@ -72,7 +71,7 @@ func (e *estimate) addObject(object gjson.Result, depth int) {
 	case "file", "input_file", "input_audio", "audio_url", "video_url":
 		inner = estimate{tokens: tokensPerFile}
 	case "document":
-		if source := object.Get("source.type").Str; source != "text" && source != "content" {
+		if source := object.Get("source", "type").Str(); source != "text" && source != "content" {
 			inner = estimate{tokens: tokensPerFile}
 		}
 	}

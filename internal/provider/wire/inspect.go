@@ -42,19 +42,18 @@ type Summary struct {
 const FlexTier = "flex"
 
 // Tier is Summary.Tier, for a body that Inspect has accepted.
-func Tier(body []byte) (tier string) {
-	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
-		if asksForFlex(key.Str, value) {
-			tier = FlexTier
+func Tier(body []byte) string {
+	for name, value := range rawjson.Of(body).Fields {
+		if asksForFlex(name, value) {
+			return FlexTier
 		}
-		return tier == ""
-	})
-	return tier
+	}
+	return ""
 }
 
 // asksForFlex accepts any spelling that a provider might, so that a flex refusal never holds back standard jobs.
-func asksForFlex(name string, value gjson.Result) bool {
-	return strings.EqualFold(name, "service_tier") && strings.EqualFold(value.Str, FlexTier)
+func asksForFlex(name string, value rawjson.Value) bool {
+	return strings.EqualFold(name, "service_tier") && strings.EqualFold(value.Str(), FlexTier)
 }
 
 // Inspect checks a request's body and sums it up. Its error is a *RequestError.
@@ -64,13 +63,13 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 	}
 	var (
 		s             Summary
-		model, stream gjson.Result
+		model, stream rawjson.Value
 		input         estimate
-		err           error
 		choices       = 1
 	)
-	rawjson.View(body).ForEach(func(key, value gjson.Result) bool {
-		switch name := key.Str; {
+	for name, value := range rawjson.Of(body).Fields {
+		var err error
+		switch {
 		case name == "max_tokens" || name == "max_completion_tokens" || name == "max_output_tokens":
 			s.MaxOutputTokens = max(s.MaxOutputTokens, clampedCount(value))
 		case name == "n" || name == "best_of":
@@ -78,32 +77,30 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 		case slices.Contains(contentFields, name):
 			input.addContent(value, 0)
 		case slices.Contains(schemaFields, name):
-			input.bytes += len(value.Raw)
-		default:
-			if strings.EqualFold(name, "model") {
-				err = takeOnce(&model, "model", name, value)
-			} else if strings.EqualFold(name, "stream") {
-				err = takeOnce(&stream, "stream", name, value)
-			} else if asksForFlex(name, value) {
-				s.Tier = FlexTier
-			} else if e == Responses && strings.EqualFold(name, "background") && value.Type != gjson.False && value.Type != gjson.Null {
-				err = errBackground
-			}
+			input.bytes += len(value)
+		case strings.EqualFold(name, "model"):
+			err = takeOnce(&model, "model", name, value)
+		case strings.EqualFold(name, "stream"):
+			err = takeOnce(&stream, "stream", name, value)
+		case asksForFlex(name, value):
+			s.Tier = FlexTier
+		case e == Responses && strings.EqualFold(name, "background") && value != "false" && !value.IsNull():
+			err = errBackground
 		}
-		return err == nil
-	})
+		if err != nil {
+			return Summary{}, err
+		}
+	}
 	switch {
-	case err != nil:
-		return Summary{}, err
-	case model.Type != gjson.String && model.Type != gjson.Null:
+	case !model.IsString() && !model.IsNull():
 		return Summary{}, &RequestError{CodeInvalidRequest, "model must be a string.", "model"}
-	case model.Str == "":
+	case model.Text() == "":
 		return Summary{}, &RequestError{CodeMissingModel, "The request names no model.", "model"}
-	case stream.Type != gjson.Null && !stream.IsBool():
+	case !stream.IsNull() && stream != "true" && stream != "false":
 		return Summary{}, &RequestError{CodeInvalidRequest, "stream must be true or false.", "stream"}
 	}
-	s.Model = strings.Clone(model.Str)
-	s.Stream = stream.Type == gjson.True && e.streams()
+	s.Model = strings.Clone(model.Str())
+	s.Stream = stream == "true" && e.streams()
 	s.InputTokens = max(1, input.total())
 	s.MaxOutputTokens = int(min(int64(s.MaxOutputTokens)*int64(choices), maxOutputTokens))
 	return s, nil
@@ -111,16 +108,17 @@ func Inspect(e Endpoint, body []byte) (Summary, error) {
 
 // takeOnce refuses a key that Sluice and a provider could read differently: parsers disagree on
 // which of two equal keys counts, and some ignore case.
-func takeOnce(into *gjson.Result, want, name string, value gjson.Result) error {
-	if into.Exists() || name != want {
+func takeOnce(into *rawjson.Value, want, name string, value rawjson.Value) error {
+	if *into != "" || name != want {
 		return &RequestError{CodeInvalidRequest, want + " must be given only once, in lower case.", want}
 	}
 	*into = value
 	return nil
 }
 
-func clampedCount(value gjson.Result) int {
-	return int(min(max(value.Num, 0), maxOutputTokens))
+func clampedCount(value rawjson.Value) int {
+	count, _ := value.Number() // one that is out of range is infinite
+	return int(min(max(count, 0), maxOutputTokens))
 }
 
 func checkObject(body []byte) error {
@@ -129,7 +127,7 @@ func checkObject(body []byte) error {
 		return &RequestError{Code: CodeInvalidJSON, Message: fmt.Sprintf("The body nests more than %d levels deep.", rawjson.MaxNesting)}
 	case !gjson.ValidBytes(body):
 		return &RequestError{Code: CodeInvalidJSON, Message: "The body is not valid JSON."}
-	case !rawjson.View(body).IsObject():
+	case !rawjson.Of(body).IsObject():
 		return &RequestError{Code: CodeInvalidJSON, Message: "The body must be a JSON object."}
 	}
 	return nil

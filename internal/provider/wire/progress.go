@@ -41,6 +41,8 @@ type progress struct {
 	usage                Usage
 	chars, bytes, pieces int64
 	finished             map[int64]bool // by choice
+	lastEvent            textEvent
+	lastText             gjson.Result // valid only while its event is being read
 }
 
 // complete reports whether the stream may end here. Not all chat servers send [DONE].
@@ -58,6 +60,21 @@ func (p *progress) complete() bool {
 
 // follow records the next event. It gives a name to a messages event that has none, since SDKs would drop it.
 func (p *progress) follow(event *sse.Event) (eventRole, error) {
+	if text, repeats := p.lastEvent.repeatedBy(event); repeats {
+		event.Name = p.lastEvent.name
+		p.count(text)
+		return roleAnswer, nil
+	}
+	p.lastEvent.forget()
+	sentName, piecesBefore := event.Name, p.pieces
+	role, err := p.read(event)
+	if err == nil && role == roleAnswer && p.pieces == piecesBefore+1 {
+		p.lastEvent.remember(sentName, event, p.lastText)
+	}
+	return role, err
+}
+
+func (p *progress) read(event *sse.Event) (eventRole, error) {
 	isChat := p.endpoint == Chat || p.endpoint == Completions
 	isJSON := rawjson.IsObject(event.Data)
 	switch {
@@ -186,7 +203,7 @@ func (p *progress) followResponse(event gjson.Result) {
 
 func (p *progress) count(text gjson.Result) {
 	if text.Str != "" {
-		p.hasContent = true
+		p.hasContent, p.lastText = true, text
 		p.pieces++
 		p.bytes += int64(len(text.Str))
 		p.chars += int64(utf8.RuneCountInString(text.Str))

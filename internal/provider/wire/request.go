@@ -5,9 +5,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/tidwall/sjson"
 
 	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
 	"github.com/sluice-llm/sluice/internal/provider/wire/rawjson"
@@ -91,7 +90,7 @@ func Prepare(t Target, e Endpoint, body []byte, stream bool) (x Exchange, err er
 		x.Body = rawjson.Merged(x.Body, rawjson.Value(t.Set))
 	}
 	if err == nil && !x.Translated() {
-		err = x.passOn(&t, stream)
+		x.passOn(&t, stream)
 	}
 	return x, err
 }
@@ -149,7 +148,7 @@ func MayBeRefusedForReasoning(body []byte) bool {
 func DeclinesStore(body []byte) bool { return rawjson.Of(body).Get("store") == "false" }
 
 // passOn changes the few fields that have to change, and keeps every other byte.
-func (x *Exchange) passOn(t *Target, stream bool) (err error) {
+func (x *Exchange) passOn(t *Target, stream bool) {
 	var model, streams, options rawjson.Value
 	var declinesStore, asksStore bool
 	for name, value := range rawjson.Of(x.Body).Fields {
@@ -171,24 +170,21 @@ func (x *Exchange) passOn(t *Target, stream bool) (err error) {
 	if x.Endpoint == Responses && (asksStore || !declinesStore) || x.Endpoint == Compact { // in any parser's reading
 		x.Issued = &responses.Issued{}
 	}
-	set := func(path string, value any) {
-		if err == nil {
-			x.Body, err = sjson.SetBytes(x.Body, path, value)
-		}
-	}
+	var changes []rawjson.Change
 	if name := model.Str(); cmp.Or(t.Model, name) != name {
-		set("model", t.Model)
+		changes = append(changes, rawjson.Change{Name: "model", Old: model, New: rawjson.Escape(t.Model).Quoted()})
 	}
 	if stream != (streams == "true") && x.Endpoint.streams() {
-		set("stream", stream)
+		changes = append(changes, rawjson.Change{Name: "stream", Old: streams, New: rawjson.Value(strconv.FormatBool(stream))})
 		if !stream && options != "" {
-			set("stream_options", nil)
+			changes = append(changes, rawjson.Change{Name: "stream_options", Old: options, New: "null"})
 		}
 	}
 	x.AskedUsage = stream && options.Get("include_usage") != "true" && !t.NoStreamOptions &&
 		(x.Endpoint == Chat || x.Endpoint == Completions) && (options.IsNull() || options.IsObject())
 	if x.AskedUsage {
-		set("stream_options.include_usage", true)
+		withUsage := rawjson.Merged([]byte(options), `{"include_usage":true}`)
+		changes = append(changes, rawjson.Change{Name: "stream_options", Old: options, New: rawjson.Of(withUsage)})
 	}
-	return err
+	x.Body = rawjson.Changed(x.Body, changes)
 }

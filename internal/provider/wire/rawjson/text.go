@@ -58,6 +58,25 @@ func (t Text) Decode() string {
 	return s.String()
 }
 
+// Len returns the length of what the text says, without decoding it.
+func (t Text) Len() int {
+	length := len(t)
+	for at := 0; ; {
+		plain := strings.IndexByte(string(t[at:]), '\\')
+		at += plain + 1
+		if plain < 0 || at == len(t) {
+			return length
+		}
+		decoded, size := 1, 1
+		if t[at] == 'u' {
+			var r rune
+			r, size = unescape(string(t[at:]))
+			decoded = len(string(r))
+		}
+		length, at = length-1-size+decoded, at+size
+	}
+}
+
 // unescape reads what follows a backslash.
 func unescape(s string) (r rune, size int) {
 	if i := strings.IndexByte("bfnrt", s[0]); i >= 0 {

@@ -27,15 +27,11 @@ func TooDeep(json []byte) bool {
 	if bytes.Count(json, []byte("{"))+bytes.Count(json, []byte("[")) <= MaxNesting {
 		return false
 	}
-	depth, inString := 0, false
-	for i := 0; i < len(json); i++ {
-		switch c := json[i]; {
+	v, depth := Of(json), 0
+	for i := 0; i < len(v); i++ {
+		switch c := v[i]; {
 		case c == '"':
-			inString = !inString
-		case inString:
-			if c == '\\' {
-				i++
-			}
+			i = closingQuote(v, i)
 		case c == '{' || c == '[':
 			depth++
 			if depth > MaxNesting {

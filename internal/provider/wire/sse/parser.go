@@ -34,10 +34,7 @@ func (p *Parser) Feed(piece []byte, emit func(Event) error) error {
 			piece, p.afterCR = bytes.TrimPrefix(piece, []byte("\n")), false
 			continue
 		}
-		end := bytes.IndexAny(piece, "\r\n")
-		if end < 0 {
-			end = len(piece)
-		}
+		end := lineEnd(piece)
 		if len(p.partial)+end-fieldRoom > p.Limit {
 			return ErrTooLarge
 		}
@@ -56,6 +53,21 @@ func (p *Parser) Feed(piece []byte, emit func(Event) error) error {
 		}
 	}
 	return nil
+}
+
+// lineEnd returns where the first CR or LF is, or else the length. Two searches are much faster than one IndexAny.
+// They go a span at a time, so that a stream with only CRs is not searched to its end for each line.
+func lineEnd(piece []byte) int {
+	const span = 512
+	for start := 0; start < len(piece); start += span {
+		part := piece[start:min(start+span, len(piece))]
+		line, _, foundLF := bytes.Cut(part, []byte{'\n'})
+		line, _, foundCR := bytes.Cut(line, []byte{'\r'})
+		if foundLF || foundCR {
+			return start + len(line)
+		}
+	}
+	return len(piece)
 }
 
 // Close emits a last event that lacks its blank line, as some servers send it.
