@@ -45,6 +45,7 @@ func (b *sentBody) stopTimer() {
 	b.due = false
 	if b.timer != nil {
 		b.timer.Stop()
+		b.timer = nil
 	}
 }
 
@@ -68,6 +69,14 @@ func (b *sentBody) accepted() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.pinned, b.replied = false, true
+	b.dropIfDue()
+}
+
+// streaming notes that the caller has begun to get the answer, after which nothing is sent again.
+func (b *sentBody) streaming() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.due = b.timer != nil // a provider can answer before it has read all
 	b.dropIfDue()
 }
 

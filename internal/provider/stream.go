@@ -151,6 +151,9 @@ func (r *relay) flush() error {
 	}
 	if !r.started {
 		r.started = true
+		if r.call.sent != nil {
+			r.call.sent.streaming()
+		}
 		if err := r.sink.Start(r.relayed(contentEvents)); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
 )
 
@@ -24,7 +25,7 @@ const forever = time.Duration(math.MaxInt64)
 type watchdog struct {
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
-	timer       *time.Timer
+	alarm       *async.Alarm
 	timeouts    config.Timeouts
 	start       time.Time
 	// raised names the time-outs that timeouts.flex stands in for.
@@ -43,20 +44,20 @@ func startWatchdog(parent context.Context, t config.Timeouts) *watchdog {
 	}
 	w := &watchdog{parent: parent, timeouts: t, start: time.Now()}
 	w.ctx, w.cancel = context.WithCancelCause(parent)
-	w.timer = time.AfterFunc(min(t.FirstByte, t.Call), func() { w.cancel(errTimedOut) })
+	w.alarm = async.NewAlarm(min(t.FirstByte, t.Call), func() { w.cancel(errTimedOut) })
 	return w
 }
 
 func (w *watchdog) stop() {
-	w.timer.Stop()
+	w.alarm.Stop()
 	w.cancel(nil)
 }
 
-func (w *watchdog) allow(d time.Duration) { w.timer.Reset(min(d, w.timeouts.Call-time.Since(w.start))) }
+func (w *watchdog) allow(d time.Duration) { w.alarm.Set(min(d, w.timeouts.Call-time.Since(w.start))) }
 
 // pause stops the clock, and returns the time to pass to resume.
 func (w *watchdog) pause() time.Time {
-	w.timer.Stop()
+	w.alarm.Set(forever)
 	return time.Now()
 }
 

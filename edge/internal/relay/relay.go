@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-llm/sluice/edge/internal/held"
 	"github.com/sluice-llm/sluice/edge/internal/web"
 	"github.com/sluice-llm/sluice/internal/api"
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/jobs"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -49,11 +50,15 @@ type Relay struct {
 	Resumable bool
 
 	// For a stream, out is ready to be written, and last says that nothing follows it.
-	out       []byte
-	midEvent  bool
-	last      bool
-	quiet     *time.Timer
-	keepAlive string
+	out      []byte
+	midEvent bool
+	last     bool
+	// quiet rings once nothing has been written for a while. That sends to keepAliveDue.
+	quiet        *async.Alarm
+	keepAliveDue chan time.Time
+	keepAlive    string
+	// deadlineSetAt is when the connection's write deadline was last moved.
+	deadlineSetAt time.Time
 }
 
 // New starts a relay, which closes the source and calls endSpan when the reply is over.
@@ -161,7 +166,13 @@ func (r *Relay) Stream(c *web.Ctx, first held.Update) {
 	c.Set(fiber.HeaderContentType, "text/event-stream")
 	c.Set(fiber.HeaderCacheControl, "no-cache")
 	c.Set("X-Accel-Buffering", "no")
-	r.quiet, r.keepAlive = time.NewTimer(keepAliveEvery), keepAliveFor(c, wire.Endpoint(r.job.Endpoint))
+	r.keepAlive, r.keepAliveDue = keepAliveFor(c, wire.Endpoint(r.job.Endpoint)), make(chan time.Time, 1)
+	r.quiet = async.NewAlarm(keepAliveEvery, func() {
+		select {
+		case r.keepAliveDue <- time.Now():
+		default:
+		}
+	})
 	r.encode(first, nil)
 	c.Response().SetBodyStream(r, -1)
 }
@@ -171,10 +182,14 @@ func (r *Relay) Read(p []byte) (int, error) {
 		if r.last {
 			return 0, io.EOF
 		}
-		r.quiet.Reset(keepAliveEvery)
-		r.encode(r.next(r.quiet.C))
+		r.quiet.Set(keepAliveEvery)
+		r.encode(r.next(r.keepAliveDue))
 	}
-	_ = r.conn.SetWriteDeadline(time.Now().Add(r.writeTimeout))
+	// The deadline has some slack, so that it need not be moved for each event.
+	if slack := r.writeTimeout / 16; time.Since(r.deadlineSetAt) >= slack {
+		r.deadlineSetAt = time.Now()
+		_ = r.conn.SetWriteDeadline(r.deadlineSetAt.Add(r.writeTimeout + slack))
+	}
 	n := copy(p, r.out)
 	r.out = r.out[n:]
 	return n, nil
@@ -217,6 +232,7 @@ func errorEvent(endpoint wire.Endpoint, why *api.Refusal) []byte {
 
 // Close is called by the server when a stream is over, whichever side ended it.
 func (r *Relay) Close() error {
+	r.quiet.Stop()
 	r.close(fiber.StatusOK)
 	return nil
 }
