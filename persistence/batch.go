@@ -79,7 +79,7 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 	if meta, err := msg.Metadata(); err == nil {
 		booked = meta.Timestamp
 	}
-	events, unreadable, err := decodeLines(msg.Data())
+	rows, unreadable, err := appendRows(b.rows, msg.Data(), booked)
 	if err != nil {
 		// With no ack it stays in the stream, for a recorder that can read it.
 		r.badEvents.warn("usage from a newer version of Sluice waits in NATS: upgrade the recorder", "error", err)
@@ -90,30 +90,27 @@ func (r *Recorder) take(msg jetstream.Msg, b *batch) time.Time {
 		r.badEvents.warn("unreadable usage events were skipped", "count", unreadable)
 	}
 	r.pendingSince.CompareAndSwap(0, booked.UnixNano())
-	b.messages = append(b.messages, msg)
-	b.rows = slices.Grow(b.rows, len(events))
-	for _, event := range events {
-		b.rows = append(b.rows, newJobRow(event, booked))
-	}
+	b.messages, b.rows = append(b.messages, msg), rows
 	return booked
 }
 
-// decodeLines decodes line by line, so that one bad line does not lose the others. Its only error is
+// appendRows decodes line by line, so that one bad line does not lose the others. Its only error is
 // subjects.ErrNewerFormat.
-func decodeLines(data []byte) (events []subjects.UsageEvent, unreadable int, err error) {
-	events = make([]subjects.UsageEvent, 0, min(bytes.Count(data, []byte{'\n'}), subjects.EventsPerMessage))
+func appendRows(rows []jobRow, data []byte, booked time.Time) (_ []jobRow, unreadable int, err error) {
+	rows = slices.Grow(rows, min(bytes.Count(data, []byte{'\n'}), subjects.EventsPerMessage))
+	var event subjects.UsageEvent
 	for line := range bytes.Lines(data) {
-		decoded, err := subjects.DecodeUsage(line)
-		switch {
+		event = subjects.UsageEvent{}
+		switch err := subjects.DecodeUsageLine(line, &event); {
 		case errors.Is(err, subjects.ErrNewerFormat):
 			return nil, 0, err
-		case err != nil || decoded[0].JobID == "":
+		case err != nil || event.JobID == "":
 			unreadable++
 		default:
-			events = append(events, decoded[0])
+			rows = append(rows, newJobRow(event, booked))
 		}
 	}
-	return events, unreadable, nil
+	return rows, unreadable, nil
 }
 
 // ack does not wait for confirmation. A lost ack causes a redelivery, and the ledger ignores duplicates.

@@ -35,7 +35,7 @@ type engine interface {
 	exclusively(ctx context.Context, db *bun.DB, run func(context.Context) error) error
 	// lock makes tx the only one that writes.
 	lock(ctx context.Context, tx bun.Tx) error
-	// insertNew inserts the rows whose job is not there yet, and returns those.
+	// insertNew inserts the rows whose job is not there yet, and returns those. It may overwrite rows.
 	insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]jobRow, error)
 
 	// schemaWords fills the placeholders of the migrations.

@@ -99,7 +99,7 @@ func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]
 	// The driver starts a goroutine for each statement whose context can end. The transaction
 	// still ends with ctx.
 	ctx = context.WithoutCancel(ctx)
-	inserted := make([]jobRow, 0, len(rows))
+	inserted := rows[:0]
 	for _, r := range rows {
 		result, err := insert.ExecContext(ctx,
 			r.JobID, r.At, r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status,

@@ -19,7 +19,7 @@ const writeOffSuffix = "-off"
 // WriteJournal records what to book for an edge's open calls if the edge dies. A job's last entry
 // counts. It returns the sequence of the first message written.
 func (b *Bus) WriteJournal(ctx context.Context, edge string, events []UsageEvent) (first uint64, err error) {
-	for _, message := range usageMessages(events) {
+	for message := range usageMessages(events) {
 		seq, err := b.journal.Publish(ctx, journalPrefix+edge, message, nil)
 		if err != nil {
 			return 0, fmt.Errorf("write the journal: %w", err)

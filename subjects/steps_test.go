@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,7 +44,7 @@ func TestUsageMessagesStayUnderTheSizeLimit(t *testing.T) {
 	for i := range events {
 		events[i].Steps = steps
 	}
-	for _, message := range usageMessages(events) {
+	for message := range usageMessages(events) {
 		some, err := DecodeUsage(message)
 		read += len(some)
 		if err != nil || len(message) > 1<<20 {
@@ -58,7 +59,10 @@ func TestUsageMessagesStayUnderTheSizeLimit(t *testing.T) {
 func TestALateChargeTravelsApartInAFormatThatTheFirstReleaseLeavesAlone(t *testing.T) {
 	ending, job := Ending{Provider: "main"}, &Label{ID: "job_1"}
 	events := []UsageEvent{ending.Event(job), ending.LateCharge(job, 3), ending.Event(job)}
-	messages := usageMessages(events)
+	var messages [][]byte
+	for message := range usageMessages(events) {
+		messages = append(messages, slices.Clone(message))
+	}
 	if read, err := DecodeUsage(bytes.Join(messages, nil)); err != nil || len(messages) != 3 || !reflect.DeepEqual(read, events) {
 		t.Fatalf("%d messages read as %+v, %v", len(messages), read, err)
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
+	"sync"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -19,23 +21,39 @@ const fullUsageMessage = 512 << 10
 
 // usageMessages writes one event a line. Late charges are of version 2, since a recorder of the first release would take
 // one for its job's row. They get messages of their own, so that such a recorder still reads the other events.
-func usageMessages(events []UsageEvent) [][]byte {
-	const usualEvent = 512
-	var messages [][]byte
-	for len(events) > 0 {
-		data, late := bytes.NewBuffer(make([]byte, 0, usualEvent*min(len(events), EventsPerMessage))), events[0].Late != nil
-		taken := 0
-		for ; taken < min(len(events), EventsPerMessage) && data.Len() < fullUsageMessage && (events[taken].Late != nil) == late; taken++ {
-			if late {
-				format.EncodeSecondTo(data, &events[taken])
-			} else {
-				format.EncodeTo(data, &events[taken], nil)
+// A message is valid only until the next one is asked for.
+func usageMessages(events []UsageEvent) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		data := usageBuffers.Get().(*bytes.Buffer)
+		defer usageBuffers.Put(data)
+		for rest := events; len(rest) > 0; {
+			data.Reset()
+			rest = rest[fillUsageMessage(data, rest):]
+			if !yield(data.Bytes()) {
+				return
 			}
-			data.WriteByte('\n')
 		}
-		messages, events = append(messages, data.Bytes()), events[taken:]
 	}
-	return messages
+}
+
+var usageBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func fillUsageMessage(data *bytes.Buffer, events []UsageEvent) (taken int) {
+	late := events[0].Late != nil
+	for ; taken < min(len(events), EventsPerMessage) && data.Len() < fullUsageMessage && (events[taken].Late != nil) == late; taken++ {
+		if late {
+			format.EncodeSecondTo(data, &events[taken])
+		} else {
+			format.EncodeTo(data, &events[taken], nil)
+		}
+		data.WriteByte('\n')
+	}
+	return taken
+}
+
+// DecodeUsageLine reads one event of a message.
+func DecodeUsageLine(line []byte, event *UsageEvent) error {
+	return format.DecodeUpToSecond(line, event)
 }
 
 // DecodeUsage reads the events of one message.
@@ -43,7 +61,7 @@ func DecodeUsage(data []byte) ([]UsageEvent, error) {
 	var events []UsageEvent
 	for line := range bytes.Lines(data) {
 		var event UsageEvent
-		if err := format.DecodeUpToSecond(line, &event); err != nil {
+		if err := DecodeUsageLine(line, &event); err != nil {
 			return nil, err
 		}
 		events = append(events, event)
@@ -54,7 +72,7 @@ func DecodeUsage(data []byte) ([]UsageEvent, error) {
 // Book stores usage events for the recorder. Booking an event twice is harmless. It returns ErrFull if the
 // usage stream is full.
 func (b *Bus) Book(ctx context.Context, events ...UsageEvent) error {
-	for _, message := range usageMessages(events) {
+	for message := range usageMessages(events) {
 		if _, err := b.usage.Publish(ctx, usageSubject, message, nil); err != nil {
 			return fmt.Errorf("book usage: %w", err)
 		}

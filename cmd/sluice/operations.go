@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,6 +94,7 @@ func (l sharedListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
 func serveProfiles(log *slog.Logger) {
 	address := os.Getenv("SLUICE_PPROF")
 	if address == "" {
+		runtime.MemProfileRate = 0 // nobody can read the samples
 		return
 	}
 	mux := http.NewServeMux()

@@ -14,16 +14,16 @@ const SavedShare = 0.75
 // paid that off.
 
 // Relieve clears the state's debt and cool-down if the limits were reset since, and cuts any other debt to a
-// minute. It changes none of the state's maps, so they may be shared.
-func (s Sources) Relieve(now time.Time) {
+// minute. It changes none of the state's maps, so they may be shared. It returns the limits in force.
+func (s Sources) Relieve(now time.Time) api.Limits {
 	q := s.State
 	if !s.ResetAt.IsZero() && s.ResetAt.After(q.LastReset()) {
 		q.Reset(s.ResetAt)
 	}
-	if q.At.IsZero() { // nothing was ever spent
-		return
-	}
 	inForce, written := s.InForce(now), q.Clock
+	if q.At.IsZero() { // nothing was ever spent
+		return inForce
+	}
 	if q.CooldownUntil.After(written) {
 		written = q.CooldownUntil
 	}
@@ -33,6 +33,7 @@ func (s Sources) Relieve(now time.Time) {
 		q.Spent.Tokens, q.Spent.Input, q.Spent.Output = inForce.TPM, inForce.InputTPM, inForce.OutputTPM
 	}
 	CutDebt(&q.Meter, inForce)
+	return inForce
 }
 
 // CutDebt forgives what a meter owes beyond one minute of each token limit.

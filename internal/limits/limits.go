@@ -33,7 +33,7 @@ type Sources struct {
 
 // Stated returns the limits that an override, the configuration or the provider has set.
 func (s Sources) Stated() api.Limits {
-	o, c, l := s.Override, s.Configured, s.State.Learned
+	o, c, l := &s.Override, &s.Configured, &s.State.Learned
 	return api.Limits{
 		RPM:          cmp.Or(o.RPM, c.RPM, l.RPM),
 		TPM:          cmp.Or(o.TPM, c.TPM, l.TPM),
@@ -95,6 +95,9 @@ func Pace(state *subjects.Quota, now time.Time) float64 {
 
 // Guess is the guessed requests a minute now, or zero.
 func Guess(state *subjects.Quota, now time.Time) float64 {
+	if state.GuessedRPM == 0 {
+		return 0
+	}
 	quiet := max(0, now.Sub(state.CooldownUntil))
 	if quiet > guessLife {
 		return 0

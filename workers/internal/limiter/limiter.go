@@ -115,8 +115,7 @@ func (l *Limiter) view() (time.Time, api.Limits) {
 		now = l.state.Clock
 	}
 	sources := l.sources(&l.state)
-	sources.Relieve(now)
-	return now, sources.InForce(now)
+	return now, sources.Relieve(now)
 }
 
 // CoolingFor says how much of a cool-down is left.
