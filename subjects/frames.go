@@ -41,6 +41,8 @@ const (
 	FrameBlocked FrameKind = "blocked"
 	// FramePing asks whether the edge still holds the job.
 	FramePing FrameKind = "probe"
+	// FrameBundle carries Data frames of several calls. Only a job with Bundles set has its frames sent so.
+	FrameBundle FrameKind = "bundle"
 )
 
 // FrameBytes is the most data that one frame carries, and FrameWindow the most that a worker sends
@@ -72,6 +74,8 @@ type Frame struct {
 	Quota string `json:"quota,omitempty"`
 	// Member is the member of a pool that the call goes to. Data frames leave it out.
 	Member *Member `json:"member,omitempty"`
+	// Bundled is set on a Bundle frame.
+	Bundled []BundledFrame `json:"bundled,omitempty"`
 
 	Data []byte `json:"-"`
 }
@@ -129,8 +133,13 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 		if err != nil {
 			return
 		}
-		if ruling := receive(frame); msg.Reply != "" {
-			_ = b.send(msg.Reply, "", &ruling, nil)
+		if frame.Kind == FrameBundle {
+			unbundle(frame, receive)
+			return
+		}
+		ruling := receive(frame)
+		if msg.Reply != "" {
+			_ = b.send(msg.Reply, "", new(ruling), nil)
 		}
 	})
 	if err != nil {

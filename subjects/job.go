@@ -42,6 +42,8 @@ type Job struct {
 	Label
 	// Edge is the edge that holds the caller's connection. A kept job has none.
 	Edge string `json:"edge,omitempty"`
+	// Bundles says that this edge reads a FrameBundle. The first release does not.
+	Bundles bool `json:"bundles,omitempty"`
 	// Query and Header are passed on to the provider.
 	Query   string            `json:"query,omitempty"`
 	Header  map[string]string `json:"header,omitempty"`
@@ -172,7 +174,7 @@ func (j *Job) MaxWaitEnds() time.Time {
 }
 
 func decodeJob(data []byte) (*Job, error) {
-	job := new(Job)
+	job := &Job{Targets: make([]Target, 0, 1)} // the decoder would make room for several
 	var err error
 	job.Body, err = format.Decode(data, job)
 	if err != nil {

@@ -70,8 +70,9 @@ func (b *booker) book() {
 
 	events := make([]subjects.UsageEvent, len(calls))
 	for i, c := range calls {
-		s := c.snapshot()
-		events[i] = s.ending.Event(&s.job.Label)
+		c.mu.Lock()
+		events[i] = c.state.ending.Event(&c.state.job.Label)
+		c.mu.Unlock()
 	}
 	for b.hub.Jobs.Book(b.hub.ctx, events...) != nil {
 		if !async.Sleep(b.hub.ctx, bookingRetry) {

@@ -39,7 +39,10 @@ func (c *Call) Changed() <-chan struct{} { return c.changed }
 // Poll takes what has come.
 func (c *Call) Poll() (Update, error) {
 	c.mu.Lock()
-	do := c.run(event{kind: callerPolled})
+	var do actions
+	if len(c.unread) > 0 || c.state.phase == ended { // otherwise there is nothing to take
+		do = c.run(event{kind: callerPolled})
+	}
 	update := Update{Ending: c.state.ending, MidEvent: c.state.attempt.midEvent}
 	if c.state.streamed() {
 		update.Opening = c.state.attempt.opening
@@ -77,8 +80,7 @@ func (c *Call) snapshot() state {
 func (c *Call) run(e event) (do actions) {
 	e.now = time.Now()
 	e.ownLimit = e.kind == timerFired && c.hub.Jobs.Plans.WaitsFor(c.state.job.Tenant, e.now) != ""
-	owedBefore := c.state.debt()
-	c.state, do = step(c.state, e)
+	do = c.state.step(&e)
 	h, s := c.hub, &c.state
 	if do.discard || c.unread == nil {
 		c.unread = do.data
@@ -99,7 +101,7 @@ func (c *Call) run(e event) (do actions) {
 			c.run(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameDeclined}})
 		}
 	}
-	if do.rejournal && s.debt() == tokens && owedBefore != tokens {
+	if do.rejournal && do.owesTokens {
 		c.journaled = h.journal.add(s.journalEntry(e.now))
 	} else if do.rejournal {
 		h.journal.update(c)

@@ -16,6 +16,13 @@ func later(d time.Duration) subjects.Ruling {
 	return subjects.Ruling{Verdict: subjects.Later, Delay: d}
 }
 
+// continuesStream reports whether an event is the next Data frame of the running call.
+func (s *state) continuesStream(e *event) bool {
+	f := e.frame
+	return e.kind == frameReceived && f.Kind == subjects.FrameData && s.phase == running && s.stopping == nil &&
+		f.N == s.attempt.frames+1 && f.Leg == s.job.Leg && f.Call == s.attempt.call && f.Member == nil
+}
+
 // onFrame acts on a worker's frame, and returns the reply.
 func (t *transition) onFrame(frame *subjects.Frame) subjects.Ruling {
 	switch {

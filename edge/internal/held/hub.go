@@ -5,7 +5,7 @@
 // A job is first offered to a worker, who takes it only if nothing would have to wait for it. Otherwise
 // it joins the queue like any other.
 //
-// The pure function step makes every decision. Call does the I/O.
+// The state's step method makes every decision, and does no I/O. Call does that.
 package held
 
 import (
@@ -63,7 +63,7 @@ func (h *Hub) Start(ctx context.Context, cfg *config.Config, record *subjects.Re
 	if h.booker.full() {
 		return nil, subjects.ErrUnavailable
 	}
-	record.Edge = h.id
+	record.Edge, record.Bundles = h.id, true
 	body := h.Memory.Claim(memory.Holding, record.Tenant)
 	if err := h.holdBody(ctx, record, body); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package held
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type journal struct {
 	wake   chan struct{}
 	linger *time.Timer
 	dirty  bool // the stream may hold entries
+	// spare is the list that was last written, to be used again.
+	spare []subjects.UsageEvent
 
 	mu      sync.Mutex
 	entries []subjects.UsageEvent
@@ -70,6 +73,7 @@ func (j *journal) run() {
 	for {
 		select {
 		case <-j.wake:
+			runtime.Gosched() // calls that are about to start can then share the write
 			j.flush()
 		case <-j.linger.C:
 			j.addChanged()
@@ -87,7 +91,7 @@ func (j *journal) run() {
 func (j *journal) flush() {
 	j.mu.Lock()
 	entries, written := j.entries, j.written
-	j.entries, j.written = nil, nil
+	j.entries, j.spare, j.written = j.spare, nil, nil
 	j.mu.Unlock()
 	if written == nil {
 		return
@@ -97,6 +101,9 @@ func (j *journal) flush() {
 	defer cancel()
 	j.dirty = true
 	_, _ = j.hub.Bus.WriteJournal(ctx, j.hub.id, entries) // the next rewrite makes up for a failure
+	if len(entries) <= subjects.EventsPerMessage {
+		j.spare = entries[:0]
+	}
 }
 
 // rewrite replaces the journal with entries of the calls that are open now. It is also the edge's sign of life.

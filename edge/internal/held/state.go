@@ -97,6 +97,7 @@ type actions struct {
 	reroute                *api.Refusal // the worker's reason; the result comes back as rerouted
 	end, book              bool
 	rejournal              bool // the journal's entry no longer says what to book
+	owesTokens             bool // a call may have started now, and could not have before
 }
 
 func (s *state) inCall() bool  { return s.phase == offered || s.phase == running }
@@ -124,7 +125,9 @@ func (s *state) estimatedEnding(why *api.Refusal, now time.Time) subjects.Ending
 }
 
 // lostCall reports whether the job's current target may have charged for a call that was given up.
-func (s *state) lostCall() bool { return sameEndpoint(s.lostAt, s.job.Listed()) }
+func (s *state) lostCall() bool {
+	return s.lostAt.Provider != "" && sameEndpoint(s.lostAt, s.job.Listed())
+}
 
 // noteLostCall is for a call that is given up with no report of its usage.
 func (s *state) noteLostCall() {

@@ -15,22 +15,32 @@ import (
 // reportWait is how long a worker that is told to stop has to report its call's usage.
 const reportWait = time.Second
 
-// transition is a step under way: its own copy of the state, and the actions so far.
+// transition is a step under way: the state that it changes, and the actions so far.
 type transition struct {
-	state
+	*state
 	do  actions
 	now time.Time
 }
 
-// step returns what follows an event. It does no I/O, reads no clock and changes neither argument.
-func step(s state, e event) (state, actions) {
+// step moves the state on by an event, and returns what is to be done. It does no I/O, reads no clock, and changes nothing
+// that a copy of the state shares.
+func (s *state) step(e *event) actions {
 	t := transition{state: s, now: e.now}
+	if s.continuesStream(e) { // the usual event of a stream, which changes neither the debt nor the deadline
+		t.heardAt = t.now
+		t.addFrame(e.frame)
+		t.do.reply = subjects.Ruling{Verdict: subjects.Proceed, Read: t.attempt.read}
+		return t.do
+	}
+	if e.kind == callerPolled {
+		t.do.deliver = t.streamed() || t.ending != nil && t.ending.Response != nil
+		t.markRead()
+		return t.do
+	}
+	phaseBefore, debtBefore, memberBefore := s.phase, s.debt(), s.job.Member
 	switch {
 	case e.kind == frameReceived:
 		t.do.reply = t.onFrame(e.frame)
-	case e.kind == callerPolled:
-		t.do.deliver = t.streamed() || t.ending != nil && t.ending.Response != nil
-		t.markRead()
 	case e.kind == published:
 		t.onPublished(e)
 	case t.phase == ended:
@@ -46,13 +56,15 @@ func step(s state, e event) (state, actions) {
 	case e.kind == rerouted && e.leg == t.job.Leg && t.phase == rerouting:
 		t.onRerouted(e)
 	}
-	debtChanged := t.debt() != s.debt() || t.job.Member != s.job.Member
-	t.do.rejournal = s.phase != created && debtChanged // the offer writes the first entry
+	debt := t.debt()
+	debtChanged := debt != debtBefore || t.job.Member != memberBefore
+	t.do.owesTokens = debt == tokens && debtBefore != tokens
+	t.do.rejournal = phaseBefore != created && debtChanged // the offer writes the first entry
 	// A timer that is early is left alone, so that a stream's frames do not each reset it.
 	if due := t.deadline(); t.phase != created && t.phase != ended && (t.timerAt.IsZero() || due.Before(t.timerAt)) {
 		t.timerAt, t.do.setTimer = due, true
 	}
-	return t.state, t.do
+	return t.do
 }
 
 // follow asks the lifecycle about an event, and carries out an End or a Move. A Wait can only put off max_wait.
@@ -140,7 +152,7 @@ func (t *transition) restart() {
 	t.requeue(t.job.Progress, 0)
 }
 
-func (t *transition) onPublished(e event) {
+func (t *transition) onPublished(e *event) {
 	sameLeg := e.leg == t.job.Leg
 	switch {
 	case e.err == nil && sameLeg && t.phase != ended:
@@ -228,7 +240,7 @@ func (t *transition) onPeeked(err error) {
 
 // onRerouted leaves out every target that was reported as removed. This edge's configuration may still
 // have them, and the job would go back and forth between two.
-func (t *transition) onRerouted(e event) {
+func (t *transition) onRerouted(e *event) {
 	if e.err != nil {
 		t.follow(lifecycle.Stopped{Why: jobs.Explain(e.err)})
 		return

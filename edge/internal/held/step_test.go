@@ -379,8 +379,8 @@ func TestAStreamsStepsDoNotAllocateOrResetTheTimer(t *testing.T) {
 		frame.N++
 		now := epoch.Add(time.Duration(frame.N) * time.Millisecond)
 		var received, polled actions
-		s, received = step(s, event{kind: frameReceived, frame: frame, now: now})
-		s, polled = step(s, event{kind: callerPolled, now: now})
+		received = s.step(&event{kind: frameReceived, frame: frame, now: now})
+		polled = s.step(&event{kind: callerPolled, now: now})
 		if received.data == nil || received.setTimer || !polled.deliver {
 			t.Fatalf("frame %d: %+v, then %+v", frame.N, received, polled)
 		}
@@ -465,4 +465,10 @@ func TestAnEstimateInAPoolGoesToTheMemberThatHadTheCall(t *testing.T) {
 			t.Errorf("after %s: %s is booked %d tokens", name, journal.Provider, journal.InputTokens)
 		}
 	}
+}
+
+// step leaves s as it is, so that a test can compare the states before and after.
+func step(s state, e event) (state, actions) {
+	do := s.step(&e)
+	return s, do
 }

@@ -123,7 +123,7 @@ func (c *Call) Close() {
 func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	c.permit, c.limiter = permit, permit.Limiter()
 	c.probe.Store(probe)
-	defer c.Close()
+	defer c.closeOnceBooked()
 	defer c.keepLease()()
 	defer c.giveUpTurn()
 	defer c.runner.Recover(c.failAfterPanic)

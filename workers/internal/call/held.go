@@ -10,7 +10,6 @@ import (
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
-	"github.com/sluice-llm/sluice/internal/role"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
 )
@@ -27,6 +26,9 @@ type heldJob struct {
 	stalled time.Duration
 	// readMore and booked are signals from the edge.
 	readMore, booked chan struct{}
+	// unbooked is the last frame of an offered call that has ended. repeat is set while no goroutine waits for its booking.
+	unbooked *subjects.Frame
+	repeat   atomic.Pointer[time.Timer]
 }
 
 func newHeldJob(c *Call) *heldJob {
@@ -34,14 +36,14 @@ func newHeldJob(c *Call) *heldJob {
 }
 
 func (h *heldJob) frame(kind subjects.FrameKind) *subjects.Frame {
-	frame := &subjects.Frame{Kind: kind, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id}
-	if kind != subjects.FrameData {
-		frame.Member = h.job.Member
-	}
-	return frame
+	return &subjects.Frame{Kind: kind, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id, Member: h.job.Member}
 }
 
+// numbered returns the next frame, once those before it are on their way.
 func (h *heldJob) numbered(kind subjects.FrameKind) *subjects.Frame {
+	if h.sent > 0 {
+		h.runner.bundler.Flush(h.job.Edge)
+	}
 	frame := h.frame(kind)
 	h.frames++
 	frame.N = h.frames
@@ -122,13 +124,21 @@ func (h *heldJob) sendData(ctx context.Context, data []byte, total int64) error 
 				return err
 			}
 		}
-		frame := h.numbered(subjects.FrameData)
-		frame.Data, frame.Total = part, total
+		h.frames++
 		h.sent += int64(len(part))
-		// The edge must know where an event ends, to put keep-alives and errors between events.
 		data = data[len(part):]
-		frame.More = len(data) > 0
-		if err := h.node.Bus.SendFrame(h.job.Edge, frame); err != nil {
+		frame := subjects.Frame{
+			Kind: subjects.FrameData, Job: h.job.ID, Leg: h.leg, Worker: h.node.ID, Call: h.id, N: h.frames, Data: part, Total: total,
+			// The edge must know where an event ends, to put keep-alives and errors between events.
+			More: len(data) > 0,
+		}
+		var err error
+		if total == 0 && h.job.Bundles {
+			err = h.runner.bundler.Send(h.job.Edge, frame)
+		} else {
+			err = h.node.Bus.SendFrame(h.job.Edge, new(frame))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -147,52 +157,16 @@ func (h *heldJob) end(ending subjects.Ending, body []byte) {
 	last.Ending, last.Data = &ending, body
 	_ = h.node.Bus.SendFrame(h.job.Edge, last) // awaitBooking sends it again if it is lost
 	h.claimed.Store(false)
-	booked := h.awaitBooking(last) || h.book(&ending) == nil
-	if booked {
-		h.removeMessage()
+	if h.message == nil && h.node.Accepting.Err() == nil {
+		h.unbooked = last // Run leaves the rest to closeOnceBooked
 	} else {
-		h.handBack(0)
-	}
-}
-
-// awaitBooking repeats the last frame until the edge has booked the job, and returns false if it is dead.
-func (h *heldJob) awaitBooking(last *subjects.Frame) bool {
-	repeat := time.NewTimer(min(time.Second, h.node.Lease()/3))
-	defer repeat.Stop()
-	for {
-		select {
-		case <-h.booked:
-			return true
-		case <-h.node.Grace.Done():
-			// The edge of the same process may be stopping too. It gets a moment.
-			select {
-			case <-h.booked:
-				return true
-			case <-time.After(role.WindDown / 6):
-				return false
-			}
-		case <-repeat.C:
-		}
-		ruling, err := h.ask(last)
-		if errors.Is(err, cluster.ErrEdgeDead) || err == nil && ruling.Verdict == subjects.Gone {
-			return err == nil
-		}
-		repeat.Reset(min(time.Second, h.node.Lease()/3))
+		h.seeBooked(last, h.repeatAfter())
 	}
 }
 
 // abandon tells the edge what the call has used.
 func (h *heldJob) abandon(result *provider.Result) {
 	h.end(h.endingFor(lifecycle.ErrCancelled, result), nil)
-}
-
-func (h *heldJob) book(ending *subjects.Ending) error {
-	err := h.node.Jobs.Book(h.node.Running, ending.Event(&h.job.Label))
-	h.node.Warn("book a job whose edge is gone", err)
-	if err == nil {
-		h.node.Jobs.Ended(&h.job.Label, ending)
-	}
-	return err
 }
 
 func (h *heldJob) putBack(next lifecycle.Decision) {

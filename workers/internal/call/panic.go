@@ -32,7 +32,7 @@ func (r *Runner) Fail(message *Message, from Dispatcher) {
 	}
 	c := r.Open(job, message, nil, from)
 	go func() {
-		defer c.Close()
+		defer c.closeOnceBooked()
 		defer c.keepLease()()
 		c.failAfterPanic()
 	}()

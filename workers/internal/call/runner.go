@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -36,6 +35,7 @@ type Runner struct {
 	// rereads has a place for each queue message that is being read again.
 	rereads chan struct{}
 	slowest slowAnswers
+	bundler *subjects.Bundler
 
 	mu    sync.Mutex
 	byID  map[string]*Call
@@ -47,7 +47,7 @@ type Runner struct {
 // NewRunner returns a Runner with no calls.
 func NewRunner(node *cluster.Node, router *routing.Router, health *health.Tracker) *Runner {
 	return &Runner{
-		node: node, router: router, health: health, suspects: semaphore.NewWeighted(suspectRoom),
+		node: node, router: router, health: health, suspects: semaphore.NewWeighted(suspectRoom), bundler: node.Bus.NewBundler(),
 		rereads: make(chan struct{}, maxRereads), byID: map[string]*Call{}, byJob: map[string][]*Call{},
 	}
 }
@@ -120,7 +120,7 @@ func (r *Runner) Abort(job string, leg int) {
 func (r *Runner) Notice(notice subjects.Notice) {
 	for _, id := range notice.Booked {
 		if held := r.findHeld(id); held != nil {
-			async.Notify(held.booked)
+			held.noteBooked()
 		}
 	}
 	if held := r.findHeld(notice.Call); held != nil {
