@@ -37,8 +37,6 @@ type Group struct {
 	health  *health.Tracker
 	calls   *call.Runner
 	backlog *backlog
-	// crew runs the calls of queued jobs.
-	crew async.Crew
 	// inUse is set if the last count found a message.
 	inUse atomic.Bool
 	// recount asks for a count of the queue soon.
@@ -52,7 +50,7 @@ type Group struct {
 // NewGroup returns a Group with no dispatchers. Each is started when its quota first has work.
 func NewGroup(node *cluster.Node, router *routing.Router, health *health.Tracker, calls *call.Runner) *Group {
 	g := &Group{
-		node: node, router: router, health: health, calls: calls, crew: async.NewCrew(),
+		node: node, router: router, health: health, calls: calls,
 		recount: make(chan struct{}, 1), dispatchers: map[string]*dispatcher{},
 	}
 	g.backlog = newBacklog(node.Config(), g.access)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/memory"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/call"
@@ -86,7 +87,7 @@ func (d *dispatcher) launch(message *call.Message, permit *limiter.Permit, pass 
 	}
 	c := d.group.calls.Open(job, message, room, d)
 	c.Pass = pass
-	d.group.crew.Go(func() { c.Run(permit, probe) })
+	async.Go(func() { c.Run(permit, probe) })
 	return true
 }
 

@@ -119,7 +119,10 @@ func rotated(members []config.Member) []config.Member {
 		}
 		return -1
 	}
-	ordered := slices.SortedStableFunc(slices.Values(members), func(a, b config.Member) int { return cmp.Compare(wait(a), wait(b)) })
+	ordered := members
+	if slices.ContainsFunc(members, config.Member.Overflow) {
+		ordered = slices.SortedStableFunc(slices.Values(members), func(a, b config.Member) int { return cmp.Compare(wait(a), wait(b)) })
+	}
 	ordinary := countOrdinary(ordered)
 	start := rand.N(ordinary)
 	return slices.Concat(ordered[start:ordinary], ordered[:start], ordered[ordinary:])
