@@ -151,6 +151,9 @@ type Verdict struct {
 	Refusal *api.Refusal
 }
 
+// Refused is the verdict for a call that can never start.
+func Refused(why *api.Refusal) Verdict { return Verdict{Refusal: why} }
+
 // MustWait reports whether the call would fit but for open reservations, which may yet be given back.
 func (v Verdict) MustWait() bool { return !v.Fits && v.Refusal == nil }
 

@@ -100,11 +100,11 @@ func membersOf(cfg *config.Config, target subjects.Target) (members []*subjects.
 func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder string, until time.Time) (verdict budget.Verdict, err error) {
 	limit := s.Plans.Of(job.Tenant).Budget
 	if why := s.CannotReserve(); why != nil {
-		return budget.Verdict{Refusal: why}, nil
+		return budget.Refused(why), nil
 	}
 	estimate, unbounded := budget.Estimate(s.settings.Current(), limit, job)
 	if unbounded != nil {
-		return budget.Verdict{Refusal: unbounded}, nil
+		return budget.Refused(unbounded), nil
 	}
 	err = s.changeBudget(ctx, job.Tenant, func(balance *budget.Balance) bool {
 		holding, known := balance.Holders[holder]

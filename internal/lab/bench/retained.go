@@ -34,7 +34,7 @@ func (s *stage) awaitFewer(js jetstream.JetStream, name string, messages int) (t
 func (s *stage) messagesIn(js jetstream.JetStream, name string) int {
 	stream, err := js.Stream(context.Background(), name)
 	testbed.Check(s, "read "+name, err)
-	return int(stream.CachedInfo().State.Msgs) //nolint:gosec // a scene stores far fewer
+	return int(stream.CachedInfo().State.Msgs)
 }
 
 // randomToken is a space and two to four letters. Such text compresses worse than any language.
@@ -48,11 +48,10 @@ func randomToken(random *rand.Rand) string {
 
 func folderBytes(dir string) (size int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // files vanish meanwhile
-		if err != nil || entry.IsDir() {
-			return nil
-		}
-		if info, err := entry.Info(); err == nil {
-			size += info.Size()
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				size += info.Size()
+			}
 		}
 		return nil
 	})

@@ -63,9 +63,8 @@ func start(t *testing.T, s setup) *rig {
 	server := httptest.NewServer(r)
 	t.Cleanup(func() { server.Config.Close() })
 	url, live := server.URL+"/v1", ", {provider: main, model: "+cmp.Or(s.liveModel, "m")+"}"
-	if s.api == "" {
-		s.api = "openai"
-	} else if s.api == "azure" {
+	s.api = cmp.Or(s.api, "openai")
+	if s.api == "azure" {
 		url = server.URL
 	}
 	if s.gather == "" {

@@ -29,15 +29,15 @@ func TooDeep(json []byte) bool {
 	}
 	v, depth := Of(json), 0
 	for i := 0; i < len(v); i++ {
-		switch c := v[i]; {
-		case c == '"':
+		switch v[i] {
+		case '"':
 			i = closingQuote(v, i)
-		case c == '{' || c == '[':
+		case '{', '[':
 			depth++
 			if depth > MaxNesting {
 				return true
 			}
-		case c == '}' || c == ']':
+		case '}', ']':
 			depth--
 		}
 	}
