@@ -171,10 +171,15 @@ func wantLedger(t *testing.T, admin *testbed.Client, requests int64) {
 	if got := admin.Usage(int(requests))[0].Requests; got != requests {
 		t.Errorf("the ledger has %d requests, want %d", got, requests)
 	}
+	// A budget counts the calls that were under way when the release stopped, and a report's tokens do not.
+	var lost int64
+	for _, tokens := range admin.Get("/v1/calls?tenant=acme").Want(http.StatusOK).Get("data.#.steps.#.input_tokens|@flatten").Array() {
+		lost += tokens.Int()
+	}
 	// The stored totals count only in the month in which the fixture was written, as the ledger's rows do.
 	testbed.Eventually(t, "the tenant's monthly total to agree with the ledger", func() bool {
 		month := admin.Get("/v1/usage?tenant=acme&from=" + time.Now().UTC().Format("2006-01") + "-01").Want(http.StatusOK).Get("data.0")
 		tenant := testbed.Decode[api.Tenant](admin.Get("/v1/tenants/acme"), http.StatusOK)
-		return tenant.Spent.MonthlyTokens == month.Get("input_tokens").Int()+month.Get("output_tokens").Int()
+		return tenant.Spent.MonthlyTokens == month.Get("input_tokens").Int()+month.Get("output_tokens").Int()+lost
 	})
 }
