@@ -97,7 +97,7 @@ func (a *address) at(path, query string) *url.URL {
 	u.User = nil
 	u.Path += path
 	u.RawPath += (&url.URL{Path: path}).EscapedPath()
-	for pair := range strings.SplitSeq(query, "&") {
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' }) {
 		pair = a.passable(pair)
 		if pair != "" {
 			u.RawQuery = strings.TrimPrefix(u.RawQuery+"&"+pair, "&")

@@ -51,35 +51,49 @@ func (c *Conn) Read(p []byte) (int, error) {
 
 // Watch closes gone if the client leaves. stop must return before the connection is read again.
 func (c *Conn) Watch() (gone <-chan struct{}, stop func()) {
-	left := make(chan struct{})
-	var mu sync.Mutex
-	var reading sync.WaitGroup
-	stopped := false
-	reading.Add(1)
-	timer := time.AfterFunc(watchAfter, func() {
-		defer reading.Done()
-		mu.Lock()
-		if stopped || c.isEarly {
-			mu.Unlock()
-			return
-		}
-		_ = c.SetReadDeadline(time.Time{})
-		mu.Unlock()
-		if c.awaitClient() {
-			close(left)
-		}
-	})
-	return left, sync.OnceFunc(func() {
-		if timer.Stop() {
-			return
-		}
-		mu.Lock()
-		stopped = true
-		c.Interrupt()
-		mu.Unlock()
-		reading.Wait()
-		_ = c.SetReadDeadline(time.Time{})
-	})
+	w := &watch{conn: c, left: make(chan struct{})}
+	w.reading.Add(1)
+	w.timer = time.AfterFunc(watchAfter, w.read)
+	return w.left, func() { w.stopOnce.Do(w.stop) }
+}
+
+type watch struct {
+	conn     *Conn
+	left     chan struct{}
+	timer    *time.Timer
+	reading  sync.WaitGroup
+	stopOnce sync.Once
+
+	mu      sync.Mutex
+	stopped bool
+}
+
+func (w *watch) read() {
+	defer w.reading.Done()
+	w.mu.Lock()
+	if w.stopped || w.conn.isEarly {
+		w.mu.Unlock()
+		return
+	}
+	_ = w.conn.SetReadDeadline(time.Time{})
+	w.mu.Unlock()
+	left := w.conn.awaitClient()
+	if left {
+		close(w.left)
+	}
+}
+
+func (w *watch) stop() {
+	neverBegan := w.timer.Stop()
+	if neverBegan {
+		return
+	}
+	w.mu.Lock()
+	w.stopped = true
+	w.conn.Interrupt()
+	w.mu.Unlock()
+	w.reading.Wait()
+	_ = w.conn.SetReadDeadline(time.Time{})
 }
 
 // Park waits for a signal or the deadline, and reports whether the client left first. Unlike Watch it

@@ -30,8 +30,11 @@ type occupant struct {
 
 // Occupy charges a pulled job's tenant for a slot, until vacate is called.
 func (d *dispatcher) Occupy(message *call.Message) (vacate func()) {
+	if message == nil { // a job that was offered kept nobody waiting
+		return func() {}
+	}
 	slots := d.limiter.Slots()
-	if message == nil || slots == 0 { // a job that was offered kept nobody waiting
+	if slots == 0 {
 		return func() {}
 	}
 	o := &occupant{since: time.Now(), slots: float64(slots), charged: message.Weight}
