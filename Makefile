@@ -34,8 +34,8 @@ lint: apicheck
 apicheck: $(RELEASE_DIR)/src
 	go run ./internal/lab/apicheck $< .
 
-bench: build
-	SLUICE_BINARY=$(BINARY) go run ./internal/lab/bench $(ARGS)
+bench: build $(RELEASE_DIR)/sluice
+	SLUICE_RELEASE=$(RELEASE_DIR) SLUICE_BINARY=$(BINARY) go run ./internal/lab/bench $(ARGS)
 
 chaos: build nats-server
 	SLUICE_BINARY=$(BINARY) NATS_SERVER_BINARY=$(NATS_SERVER) go run ./internal/lab/chaos $(ARGS)

@@ -15,7 +15,7 @@ var stateSweepKey = jobsPrefix + "swept"
 
 const (
 	stateRemovalsAtOnce = 16
-	// sweptWorthStoring is how many outcomes a new keeper may have to go over again.
+	// The sweep stores its place once in sweptWorthStoring outcomes. A new keeper repeats those since then.
 	sweptWorthStoring = 1000
 	// While more than burstRate jobs end in a second, the sweep stays burstLag behind, and leaves the CPU to them.
 	burstRate = 200
@@ -114,7 +114,7 @@ func (b *Bus) removeStates(ctx context.Context, ids []string) error {
 			continue
 		}
 		group.Go(func() error {
-			// If the message's ack was lost, nothing else may name it.
+			// The job's ack may have been lost, and only the state says which message is left then.
 			if state.Seq >= queue.FirstSeq {
 				if err := b.DequeueJob(ctx, id, state.Seq); err != nil {
 					return err
@@ -126,6 +126,10 @@ func (b *Bus) removeStates(ctx context.Context, ids []string) error {
 	return group.Wait()
 }
 
-// outlivesEnd reports whether an ended job still needs its state: for when its inputs were complete and their blob, to
-// learn the message of a move that is under way, or so that a backup which lacks its outcome does not pay for its line again.
-func (s State) outlivesEnd() bool { return !s.ReadyAt.IsZero() || s.Seq == 0 || s.Intent != "" }
+// outlivesEnd reports whether an ended job still needs its state.
+func (s State) outlivesEnd() bool {
+	return !s.ReadyAt.IsZero() || // it says when the job's inputs were complete
+		s.Blob != "" || // erasing the job finds that blob by it, since the record may name another
+		s.Leg > 0 || s.Seq == 0 || // a repair, or a move that is under way, finds the job's later message by it
+		s.Intent != "" // it keeps a backup that lacks the outcome from paying for the line again
+}

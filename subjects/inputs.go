@@ -76,7 +76,8 @@ func (b *Bus) OnJobReady(id string, fn func()) (stop func(), err error) {
 
 // OnReady calls fn for each announcement, until stop is called.
 //
-// Deprecated: Use [Bus.OnJobReady]. Keepers take a listener for an edge of the first release, and compress no streams.
+// Deprecated: Use [Bus.OnJobReady]. While anything listens here, keepers assume that an edge of the first release
+// is running, and compress no streams.
 func (b *Bus) OnReady(fn func(id string)) (stop func(), err error) {
 	return b.listen(readyNotify+"*", "", func(msg *nats.Msg) { fn(strings.TrimPrefix(msg.Subject, readyNotify)) })
 }

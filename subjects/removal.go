@@ -54,7 +54,7 @@ func (b *Bus) Erase(ctx context.Context, outcome *Outcome) error {
 	return errors.Join(b.removeKeys(ctx, inputKey(record.ID, "")), b.removeLatePacks(ctx, outcome))
 }
 
-// removeLatePacks follows a change of the job's record. Until then, a keeper could store a pack.
+// removeLatePacks must be called after the job's record has been changed or removed. Before that, a keeper can still add a pack.
 func (b *Bus) removeLatePacks(ctx context.Context, outcome *Outcome) error {
 	if !outcome.Stream {
 		return nil

@@ -119,10 +119,11 @@ func namesSecondModel(r *errorReply) bool {
 var word = regexp.MustCompile(`[[:alnum:]]+`)
 
 // contains reports whether the caller sent the phrase. It ignores case, punctuation and escapes, which a provider
-// may change when it quotes.
+// may change when it quotes. A body that has been dropped may have had any phrase.
 func (c *Call) contains(phrase string) bool {
 	pattern, err := regexp.Compile(`(?i)` + strings.Join(word.FindAllString(phrase, -1), `[^[:alnum:]]*`))
-	if err != nil {
+	body := c.body()
+	if err != nil || body == nil && c.sent != nil {
 		return true
 	}
 	texts := []string{c.Model, c.Query}
@@ -133,7 +134,7 @@ func (c *Call) contains(phrase string) bool {
 	for _, value := range c.Header {
 		texts = append(texts, value)
 	}
-	return slices.ContainsFunc(texts, pattern.MatchString) || hasString(rawjson.View(c.body()), pattern)
+	return slices.ContainsFunc(texts, pattern.MatchString) || hasString(rawjson.View(body), pattern)
 }
 
 // hasString reports whether any key or string within the value matches.

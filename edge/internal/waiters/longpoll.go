@@ -82,7 +82,7 @@ func (r readers) awaitTurn() (end func()) {
 }
 
 func (r readers) run(read func(*Waiter) (bool, error), w *Waiter) (found bool, err error) {
-	if w.Outcome() != nil { // the wait is over, so its stack no longer matters
+	if w.Outcome() != nil { // this goroutine will not park again, so its stack may grow
 		return read(w)
 	}
 	defer r.awaitTurn()()

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -43,9 +45,11 @@ type agentCost struct {
 }
 
 func agentCalls(s *stage) {
-	const cpuMeasure = "CPU for an agent's call, as a multiple of nginx's"
+	const cpuMeasure = "The same, as a multiple of nginx's"
 	provider := s.provider("--interval", agentInterval.String(), "--answer-tokens", strconv.Itoa(agentEvents))
-	passed := s.agentsThroughSluice("agents", testbed.OneProvider(provider, ""))
+	plain := testbed.OneProvider(provider, "")
+	passed := s.agentsThroughSluice("agents", plain)
+	s.report(s.agentsBesideRelease(plain, passed))
 	translated := s.agentsThroughSluice("agents-translated",
 		fmt.Sprintf("providers:\n  main: {api: anthropic, base_url: %q}\nmodels:\n  \"*\": [{provider: main}]\n", provider))
 	if nginx, err := exec.LookPath("nginx"); err != nil {
@@ -54,7 +58,7 @@ func agentCalls(s *stage) {
 		url, process := s.proxy(nginx, provider)
 		byNginx := s.agentsThrough(url, process).cpuMilliseconds
 		s.report(row{
-			measure: cpuMeasure, value: passed.cpuMilliseconds / byNginx, unit: multiple, must: atMost(2.5), aim: atMost(1.5),
+			measure: cpuMeasure, value: passed.cpuMilliseconds / byNginx, unit: multiple, aim: atMost(1.5),
 			detail: fmt.Sprintf("%.1f and %.1f ms", passed.cpuMilliseconds, byNginx),
 		})
 	}
@@ -65,6 +69,21 @@ func agentCalls(s *stage) {
 			unit: multiple, must: atMost(2), aim: atMost(1.3), detail: fmt.Sprintf("%.1f ms", translated.cpuMilliseconds),
 		},
 	)
+}
+
+func (s *stage) agentsBesideRelease(config string, ours agentCost) row {
+	const measure = "CPU for an agent's call, as a share of the first release's"
+	dir := os.Getenv("SLUICE_RELEASE")
+	if dir == "" {
+		return skipped(measure, "use `make bench`, which builds the release")
+	}
+	released := *s
+	released.binary, released.profileDir = filepath.Join(dir, "sluice"), ""
+	theirs := released.agentsThroughSluice("", config)
+	return row{
+		measure: measure, value: ours.cpuMilliseconds / theirs.cpuMilliseconds, unit: ratio, must: atMost(0.7),
+		detail: fmt.Sprintf("%.1f and %.1f ms", ours.cpuMilliseconds, theirs.cpuMilliseconds),
+	}
 }
 
 // agentsThroughSluice starts a process for the load, since memory that an earlier load had left free would hide its cost.

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -25,7 +26,7 @@ func (e *textEvent) forget() { e.before = e.before[:0] }
 
 func (e *textEvent) remember(sentName string, event *sse.Event, text gjson.Result) {
 	if len(event.Data) <= maxRepeated && text.Index > 0 {
-		e.sentName, e.name = sentName, event.Name
+		e.sentName, e.name = sentName, strings.Clone(event.Name) // it may point into the event's data
 		e.before = append(e.before[:0], event.Data[:text.Index]...)
 		e.after = append(e.after[:0], event.Data[text.Index+len(text.Raw):]...)
 	}

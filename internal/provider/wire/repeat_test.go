@@ -23,12 +23,14 @@ func TestAnEventThatRepeatsTheLastCountsAsIfItWereRead(t *testing.T) {
 		Completions: {`{"choices":[{"text":%s}]}`},
 		Messages: {
 			`{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":%s}}`,
+			`{"delta":{"text":%s,"type":"text_delta"},"index":0,"type":"content_block_delta"}`,
 			`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":%s}}`,
 		},
 		Responses: {`{"type":"response.output_text.delta","delta":%s}`},
 	}
 	texts := []string{`"a"`, `"Hé"`, `""`, `"\"\n\ud83d\ude00"`, `"error"`, `"b" `, `null`, `"`, `"\"`, `"a","x":"b"`, `"a"},"error":{"m":"b"`, "\"\x01\""}
 	random, skipped := rand.New(rand.NewPCG(1, 2)), 0
+	buffer := make([]byte, 0, 1024) // as in the parser, each event overwrites the last
 	for _, endpoint := range []Endpoint{Chat, Completions, Messages, Responses} {
 		quick, thorough, shape := progress{endpoint: endpoint}, progress{endpoint: endpoint}, shapes[endpoint][0]
 		for range 2000 {
@@ -36,7 +38,8 @@ func TestAnEventThatRepeatsTheLastCountsAsIfItWereRead(t *testing.T) {
 				shape = shapes[endpoint][random.IntN(len(shapes[endpoint]))]
 			}
 			name := []string{"", "", "", "", "delta", "error"}[random.IntN(6)]
-			event := sse.Event{Name: name, Data: []byte(strings.Replace(shape, "%s", texts[random.IntN(len(texts))], 1))}
+			buffer = append(buffer[:0], strings.Replace(shape, "%s", texts[random.IntN(len(texts))], 1)...)
+			event := sse.Event{Name: name, Data: buffer}
 			if _, repeats := quick.lastEvent.repeatedBy(&event); repeats {
 				skipped++
 			}

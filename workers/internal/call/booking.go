@@ -67,6 +67,9 @@ func (h *heldJob) awaitBooking(last *subjects.Frame, firstRepeat time.Duration) 
 			}
 		case <-repeat.C:
 		}
+		if h.node.Grace.Err() != nil { // there is no time left to ask
+			continue
+		}
 		ruling, err := h.ask(last)
 		if errors.Is(err, cluster.ErrEdgeDead) || err == nil && ruling.Verdict == subjects.Gone {
 			return err == nil

@@ -50,6 +50,9 @@ func (r *Runner) checkFree(ctx context.Context, queued subjects.Queued, own stri
 
 // join writes the intent into a waiting job's state, and reports whether the job is to be sent.
 func (r *Runner) join(ctx context.Context, queued subjects.Queued, intent *subjects.Intent) (joined bool, err error) {
+	if err := r.pace.Wait(ctx); err != nil {
+		return false, err
+	}
 	// Most jobs have no state yet, so the first try does not read it. If there is one, the write conflicts.
 	j := withState(queued, subjects.State{})
 	for !joined {

@@ -144,6 +144,9 @@ func eachLine(lines []subjects.IntentLine, skip []bool, do func(subjects.IntentL
 // settle gives one line to its job, as an event for the lifecycle. The zero line stands for one that did not run. If the
 // job no longer waits for it, what the provider has billed is booked all the same.
 func (w *watch) settle(ctx context.Context, client *provider.Batches, of subjects.IntentLine, line provider.BatchLine) error {
+	if err := w.pace.Wait(ctx); err != nil {
+		return err
+	}
 	for {
 		j, waits, err := w.find(ctx, w.intent.ID, of)
 		// A job that names no intent is back in its lane, or has lost its state. Only an answer can be of use to it.

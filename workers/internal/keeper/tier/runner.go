@@ -15,8 +15,11 @@ import (
 	"context"
 	"hash/maphash"
 	"maps"
+	"runtime"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/config"
@@ -32,6 +35,9 @@ const (
 	listGap = 10 * time.Second
 	// jobsAtOnce is how many jobs of one batch are written to storage at the same moment.
 	jobsAtOnce = 4
+	// jobsPerCore is how many jobs a second, for each core, may join batches or get their results. That leaves about half
+	// of the CPU to live calls.
+	jobsPerCore = 1250
 	// readersAtOnce bounds the queues that are being looked through, and the batches whose results are being read.
 	readersAtOnce = 4
 )
@@ -45,6 +51,7 @@ type Runner struct {
 	feeding func(queue string) bool
 
 	surveys, downloads chan struct{}
+	pace               *rate.Limiter
 	working            sync.WaitGroup
 	seed               maphash.Seed
 
@@ -66,6 +73,7 @@ func NewRunner(node *cluster.Node, router *routing.Router, metrics *Metrics, fee
 	return &Runner{
 		node: node, router: router, metrics: metrics, feeding: feeding, seed: maphash.MakeSeed(),
 		surveys: make(chan struct{}, readersAtOnce), downloads: make(chan struct{}, readersAtOnce),
+		pace:   rate.NewLimiter(rate.Limit(jobsPerCore*runtime.GOMAXPROCS(0)), jobsAtOnce),
 		queues: map[subjects.Lane]*queue{}, intents: map[string]subjects.Intent{}, taken: map[uint64]string{},
 		allowances: map[allowanceKey]*allowance{}, senders: map[string]chan struct{}{},
 	}
