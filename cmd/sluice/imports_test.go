@@ -26,7 +26,7 @@ var layers = map[string][][]string{
 		{"internal/budget"},
 		{"internal/lifecycle", "internal/limits", "internal/metrics", "internal/pool", "internal/pricesheet", "internal/provider"},
 		{"subjects"},
-		{"internal/api", "internal/async", "internal/config", "internal/memory"},
+		{"internal/api", "internal/async", "internal/config", "internal/memory", "internal/socket"},
 		{"internal/prices"},
 	},
 	"edge/internal/": {

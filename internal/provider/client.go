@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/prices"
 	"github.com/sluice-llm/sluice/internal/provider/signin"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
+	"github.com/sluice-llm/sluice/internal/socket"
 )
 
 // Client calls one provider. It is safe for concurrent use.
@@ -58,9 +59,17 @@ func ServerOf(p config.Provider) wire.Server {
 }
 
 func newTransport(t config.Timeouts) *http.Transport {
+	dialer := net.Dialer{Timeout: t.Connect}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return socket.Quiet(conn), nil
+	}
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: t.Connect}).DialContext,
+		DialContext:         dial,
 		TLSHandshakeTimeout: t.Connect,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 4096,

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sluice-llm/sluice/internal/socket"
 )
 
 const (
@@ -29,12 +31,14 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Conn{Conn: conn}, nil
+	return &Conn{Conn: socket.Quiet(conn), accepted: conn}, nil
 }
 
 // Conn is a connection that can be watched.
 type Conn struct {
 	net.Conn
+	// accepted is the connection under the wrapper.
+	accepted net.Conn
 	// early is the start of the client's next request, if a watch has read it.
 	early   [1]byte
 	isEarly bool
@@ -133,7 +137,7 @@ func (c *Conn) Linger() { c.linger.Store(true) }
 
 // Close closes the connection.
 func (c *Conn) Close() error {
-	tcp, ok := c.Conn.(*net.TCPConn)
+	tcp, ok := c.accepted.(*net.TCPConn)
 	if !ok || !c.linger.Load() {
 		return c.Conn.Close()
 	}

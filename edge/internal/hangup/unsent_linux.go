@@ -10,7 +10,7 @@ import (
 // container's memory, and hide a slow reader's progress from the writer.
 func (c *Conn) LimitUnsent() {
 	const unsentBytes = 128 << 10
-	tcp, ok := c.Conn.(*net.TCPConn)
+	tcp, ok := c.accepted.(*net.TCPConn)
 	if !ok {
 		return
 	}
