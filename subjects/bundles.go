@@ -1,29 +1,25 @@
 package subjects
 
 import (
+	"bytes"
+	"cmp"
 	"maps"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
 
 const (
 	// bundleEvery is the least time between two messages of streamed events to one edge, and so the most that one waits.
-	bundleEvery = 2 * time.Millisecond
+	bundleEvery = 4 * time.Millisecond
 	// A frame above maxBundled gains nothing from sharing a message. A bundle is sent early once it reaches fullBundle.
 	maxBundled = 4 << 10
 	fullBundle = 64 << 10
 )
 
-// BundledFrame is a Data frame within a FrameBundle. The bundle's Data holds the frames' bytes, in the same order.
-type BundledFrame struct {
-	Job  string `json:"job"`
-	Leg  int    `json:"leg,omitempty"`
-	Call string `json:"call"`
-	N    int    `json:"n"`
-	Size int    `json:"size"`
-}
-
 // Bundler lets the streamed events of many calls share a message, which costs far more than an event's few bytes do.
+// A bundle's Data has, for each frame, the line "job leg call n size" and then that many bytes.
 type Bundler struct {
 	bus    *Bus
 	mu     sync.Mutex
@@ -50,9 +46,9 @@ func (b *Bundler) Send(edge string, frame Frame) error {
 	defer b.mu.Unlock()
 	next := b.bundleFor(edge)
 	all := &next.frame
-	all.Worker, all.Data = frame.Worker, append(all.Data, frame.Data...)
-	all.Bundled = append(all.Bundled, BundledFrame{Job: frame.Job, Leg: frame.Leg, Call: frame.Call, N: frame.N, Size: len(frame.Data)})
-	if len(all.Bundled) > 1 && len(all.Data) < fullBundle {
+	first := len(all.Data) == 0
+	all.Worker, all.Data = frame.Worker, appendBundled(all.Data, &frame)
+	if !first && len(all.Data) < fullBundle {
 		return nil
 	}
 	wait := bundleEvery - time.Since(next.sentAt)
@@ -68,7 +64,7 @@ func (b *Bundler) bundleFor(edge string) *bundle {
 		return known
 	}
 	maps.DeleteFunc(b.byEdge, func(_ string, old *bundle) bool { // edges come and go
-		return len(old.frame.Bundled) == 0 && time.Since(old.sentAt) > time.Minute
+		return len(old.frame.Data) == 0 && time.Since(old.sentAt) > time.Minute
 	})
 	fresh := &bundle{frame: Frame{Kind: FrameBundle}, timer: time.AfterFunc(bundleEvery, func() { b.Flush(edge) })}
 	b.byEdge[edge] = fresh
@@ -80,7 +76,7 @@ func (b *Bundler) bundleFor(edge string) *bundle {
 func (b *Bundler) Flush(edge string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if waiting := b.byEdge[edge]; waiting != nil && len(waiting.frame.Bundled) > 0 {
+	if waiting := b.byEdge[edge]; waiting != nil && len(waiting.frame.Data) > 0 {
 		_ = b.publish(edge, waiting)
 	}
 }
@@ -88,19 +84,37 @@ func (b *Bundler) Flush(edge string) {
 func (b *Bundler) publish(edge string, waiting *bundle) error {
 	all := &waiting.frame
 	err := b.bus.SendFrame(edge, all)
-	all.Bundled, all.Data, waiting.sentAt = all.Bundled[:0], all.Data[:0], time.Now()
+	all.Data, waiting.sentAt = all.Data[:0], time.Now()
 	return err
 }
 
-// unbundle passes on each frame of a bundle. A frame is valid only during the call, but its Data can be kept.
+func appendBundled(data []byte, frame *Frame) []byte {
+	number := func(data []byte, n int, after byte) []byte {
+		return append(strconv.AppendInt(data, int64(n), 10), after)
+	}
+	data = number(append(append(data, frame.Job...), ' '), frame.Leg, ' ')
+	data = number(append(append(data, frame.Call...), ' '), frame.N, ' ')
+	return append(number(data, len(frame.Data), '\n'), frame.Data...)
+}
+
+// unbundle passes on each frame of a bundle. A frame is valid only during the call, but its fields can be kept.
 func unbundle(all *Frame, receive func(*Frame) Ruling) {
-	rest, frame := all.Data, new(Frame)
-	for _, part := range all.Bundled {
-		if part.Size < 0 || part.Size > len(rest) {
+	frame := new(Frame)
+	for rest := all.Data; len(rest) > 0; {
+		line, data, _ := bytes.Cut(rest, []byte{'\n'})
+		var words [5]string
+		unread := string(line)
+		for i := range words {
+			words[i], unread, _ = strings.Cut(unread, " ")
+		}
+		leg, legErr := strconv.Atoi(words[1])
+		n, nErr := strconv.Atoi(words[3])
+		size, sizeErr := strconv.Atoi(words[4])
+		if cmp.Or(legErr, nErr, sizeErr) != nil || size < 0 || size > len(data) {
 			return
 		}
-		*frame = Frame{Kind: FrameData, Job: part.Job, Leg: part.Leg, Worker: all.Worker, Call: part.Call, N: part.N}
-		frame.Data, rest = rest[:part.Size:part.Size], rest[part.Size:]
+		*frame = Frame{Kind: FrameData, Job: words[0], Leg: leg, Worker: all.Worker, Call: words[2], N: n, Data: data[:size:size]}
 		receive(frame)
+		rest = data[size:]
 	}
 }

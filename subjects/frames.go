@@ -74,8 +74,6 @@ type Frame struct {
 	Quota string `json:"quota,omitempty"`
 	// Member is the member of a pool that the call goes to. Data frames leave it out.
 	Member *Member `json:"member,omitempty"`
-	// Bundled is set on a Bundle frame.
-	Bundled []BundledFrame `json:"bundled,omitempty"`
 
 	Data []byte `json:"-"`
 }

@@ -45,6 +45,6 @@ func (c collector) tune() {
 func softLimit(target, inUse int64) int64 { return max(target, inUse+inUse/8+garbageAllowance/2) }
 
 func collectorPercent(live uint64) int {
-	const least, most, step = 50, 800, 50
+	const least, most, step = 50, 800, 25
 	return int(min(max(100*garbageAllowance/max(live, 1)/step*step, least), most))
 }

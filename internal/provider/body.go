@@ -76,17 +76,23 @@ func (b *sentBody) accepted() {
 func (b *sentBody) streaming() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.due = b.timer != nil // a provider can answer before it has read all
-	b.dropIfDue()
+	written := b.timer != nil // a provider can answer before it has read all
+	if written && !b.closed && b.sent != nil {
+		b.drop()
+	}
 }
 
 func (b *sentBody) dropIfDue() {
 	// Reasoning is looked for only now, so that a short call does not pay for the search.
 	if b.due && !b.pinned && !b.closed && b.sent != nil && (b.replied || !wire.MayBeRefusedForReasoning(b.sent)) {
 		b.flex = wire.Tier(b.original) == wire.FlexTier
-		b.original, b.sent = nil, nil
-		b.onDropped()
+		b.drop()
 	}
+}
+
+func (b *sentBody) drop() {
+	b.original, b.sent = nil, nil
+	b.onDropped()
 }
 
 func (b *sentBody) askedForFlex() bool {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	readSize = 8 << 10
+	readSize = 4 << 10
 	// maxPreamble bounds the events that are held back until there is content. The Responses API
 	// repeats the request's instructions and tools in them.
 	maxPreamble = 1 << 20
