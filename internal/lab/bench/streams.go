@@ -69,7 +69,7 @@ func manyStreams(s *stage) {
 		},
 		row{
 			measure: "Delay added to an event at p99", value: p99 - directP99, unit: milliseconds,
-			detail: fmt.Sprintf("%.1f and %.1f ms", p99, directP99), aim: atMost(5),
+			detail: fmt.Sprintf("%.1f and %.1f ms", p99, directP99), must: atMost(30), aim: atMost(5),
 		},
 	)
 	g.profile(s.name, func(time.Duration) { a.listen(s, g.URL) })
