@@ -33,8 +33,9 @@ type audience struct {
 // stamps is how many timestamps a stream has. The marker and the echo come before them.
 func (a audience) stamps() int { return int(a.length / eventEvery) }
 
+// manyStreams lasts long enough for each third to span a whole cycle of the garbage collector.
 func manyStreams(s *stage) {
-	a := audience{streams: sized(s, 1000, 200), length: sized(s, 15*time.Second, 4500*time.Millisecond)}
+	a := audience{streams: sized(s, 1000, 200), length: sized(s, 30*time.Second, 4500*time.Millisecond)}
 	provider := s.provider("--interval", eventEvery.String(), "--answer-tokens", strconv.Itoa(a.stamps()+2), "--timestamps")
 	directDelays, directLost := a.listen(s, provider)
 	if directLost > 0 {
