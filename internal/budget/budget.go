@@ -144,45 +144,45 @@ func SpendOf(daily, monthly subjects.Outlay) api.Spend {
 	}
 }
 
-// Verdict says whether a call may start, must wait, or is refused.
-type Verdict struct {
+// Clearance says whether a call may start, must wait, or is refused.
+type Clearance struct {
 	Fits bool
 	// Refusal is set if the call does not fit beside what is spent.
 	Refusal *api.Refusal
 }
 
-// Refused is the verdict for a call that can never start.
-func Refused(why *api.Refusal) Verdict { return Verdict{Refusal: why} }
+// Refused is the clearance for a call that can never start.
+func Refused(why *api.Refusal) Clearance { return Clearance{Refusal: why} }
 
 // MustWait reports whether the call would fit but for open reservations, which may yet be given back.
-func (v Verdict) MustWait() bool { return !v.Fits && v.Refusal == nil }
+func (c Clearance) MustWait() bool { return !c.Fits && c.Refusal == nil }
 
 // Judge says whether a call of that estimate may start.
-func (b *Balance) Judge(terms config.Budget, estimate subjects.Outlay) Verdict {
+func (b *Balance) Judge(terms config.Budget, estimate subjects.Outlay) Clearance {
 	open := b.Reserved()
 	spent, reserved, wanted := amountsOf(b.Daily, b.Monthly), amountsOf(open, open), amountsOf(estimate, estimate)
-	verdict := Verdict{Fits: true}
+	clearance := Clearance{Fits: true}
 	for i, limit := range capsOf(terms) {
 		switch left := limit - spent[i]; {
 		case limit == 0:
 		case wanted[i] > left:
-			return Verdict{Refusal: exceeded(i, wanted[i], max(left, 0))}
+			return Clearance{Refusal: exceeded(i, wanted[i], max(left, 0))}
 		case wanted[i] > left-reserved[i]:
-			verdict.Fits = false
+			clearance.Fits = false
 		}
 	}
-	return verdict
+	return clearance
 }
 
 // Reserve judges an estimate and, if it fits, adds it to the holder's reservations. Call Hold first.
-func (b *Balance) Reserve(holder string, terms config.Budget, estimate subjects.Outlay) Verdict {
-	verdict := b.Judge(terms, estimate)
-	if verdict.Fits {
+func (b *Balance) Reserve(holder string, terms config.Budget, estimate subjects.Outlay) Clearance {
+	clearance := b.Judge(terms, estimate)
+	if clearance.Fits {
 		h := b.Holders[holder]
 		h.Open = h.Open.Plus(estimate)
 		b.Holders[holder] = h
 	}
-	return verdict
+	return clearance
 }
 
 func exceeded(kind int, wanted, left int64) *api.Refusal {

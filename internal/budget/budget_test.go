@@ -15,15 +15,15 @@ var noon = time.Date(2026, 1, 30, 12, 0, 0, 0, time.UTC)
 
 func tokens(n int64) subjects.Outlay { return subjects.Outlay{Tokens: n} }
 
-func TestAVerdictTellsWhatIsSpentFromWhatIsReserved(t *testing.T) {
+func TestAClearanceTellsWhatIsSpentFromWhatIsReserved(t *testing.T) {
 	a := At(subjects.BudgetState{}, api.Spend{DailyTokens: 10, MonthlyTokens: 60}, noon)
 	a.Hold("worker", subjects.Holding{Open: tokens(30), Until: noon.Add(time.Minute)})
 	limit := config.Budget{DailyTokens: 1000, MonthlyTokens: 100, Hard: true}
 	for wanted, want := range map[int64]string{10: "fits", 11: "waits", 40: "waits", 41: "refused"} {
 		got := "waits"
-		if verdict := a.Judge(limit, tokens(wanted)); verdict.Fits {
+		if clearance := a.Judge(limit, tokens(wanted)); clearance.Fits {
 			got = "fits"
-		} else if verdict.Refusal != nil {
+		} else if clearance.Refusal != nil {
 			got = "refused"
 		}
 		if got != want {

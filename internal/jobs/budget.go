@@ -97,7 +97,7 @@ func membersOf(cfg *config.Config, target subjects.Target) (members []*subjects.
 
 // ReserveBudget adds a job's largest cost to a holder's part of its tenant's hard budget. It is for a job that no worker
 // watches over, such as one in a remote batch. What SettleBudget has not closed by until is charged at its estimate.
-func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder string, until time.Time) (verdict budget.Verdict, err error) {
+func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder string, until time.Time) (clearance budget.Clearance, err error) {
 	limit := s.Plans.Of(job.Tenant).Budget
 	if why := s.CannotReserve(); why != nil {
 		return budget.Refused(why), nil
@@ -109,21 +109,21 @@ func (s *Service) ReserveBudget(ctx context.Context, job *subjects.Job, holder s
 	err = s.changeBudget(ctx, job.Tenant, func(balance *budget.Balance) bool {
 		holding, known := balance.Holders[holder]
 		if !known && len(balance.Holders) >= maxHolders {
-			verdict = budget.Verdict{}
+			clearance = budget.Clearance{}
 			return false
 		}
 		holding.Until = until
 		balance.Hold(holder, holding)
-		verdict = balance.Reserve(holder, limit, estimate)
-		if verdict.MustWait() {
+		clearance = balance.Reserve(holder, limit, estimate)
+		if clearance.MustWait() {
 			balance.KeptOutAt = time.Now().UTC()
 		}
-		if !known && !verdict.Fits {
+		if !known && !clearance.Fits {
 			delete(balance.Holders, holder)
 		}
-		return verdict.Refusal == nil
+		return clearance.Refusal == nil
 	})
-	return verdict, err
+	return clearance, err
 }
 
 // SettleBudget closes all that ReserveBudget reserved for a holder, and charges what its jobs have used in all. It is

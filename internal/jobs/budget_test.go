@@ -21,10 +21,10 @@ func TestJobsWithNoWorkerAreReservedAndSettledOnce(t *testing.T) {
 	reserve := func(holder string, lasts time.Duration, want ...string) {
 		t.Helper()
 		for i := range want {
-			verdict, err := s.ReserveBudget(ctx, job, holder, time.Now().Add(lasts))
+			clearance, err := s.ReserveBudget(ctx, job, holder, time.Now().Add(lasts))
 			testbed.Check(t, "reserve", err)
-			if verdict.Fits != (want[i] == "fits") || (verdict.Refusal != nil) != (want[i] == "refused") {
-				t.Fatalf("%s, job %d: got %+v, want %s", holder, i, verdict, want[i])
+			if clearance.Fits != (want[i] == "fits") || (clearance.Refusal != nil) != (want[i] == "refused") {
+				t.Fatalf("%s, job %d: got %+v, want %s", holder, i, clearance, want[i])
 			}
 		}
 	}

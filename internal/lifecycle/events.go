@@ -22,8 +22,8 @@ type (
 		For time.Duration
 		// Alone is set if the quota stays open to other jobs, and only this one must wait.
 		Alone bool
-		// Rest is set with Alone, if the call went to a member of a pool.
-		Rest Rest
+		// OtherMembers is set with Alone, if the call went to a member of a pool.
+		OtherMembers OtherMembers
 	}
 	// Failed means that a call failed through the provider's fault, before any text was passed on.
 	Failed struct {
@@ -34,8 +34,8 @@ type (
 		// another job can become its probe.
 		Down         bool
 		OtherProbeBy time.Duration
-		// Rest is set if the call went to a member of a pool.
-		Rest Rest
+		// OtherMembers is set if the call went to a member of a pool.
+		OtherMembers OtherMembers
 	}
 	// StreamBroke means that the provider's stream broke after some of it was passed on.
 	StreamBroke struct{}
@@ -66,8 +66,8 @@ type (
 	Stopped struct{ Why *api.Refusal }
 )
 
-// Rest is what a pool's members can still do for a job that one of them has failed or refused.
-type Rest struct {
+// OtherMembers is what a pool's members can still do for a job that one of them has failed or refused.
+type OtherMembers struct {
 	// Up is set if any is neither down nor paused. ClosedFor is then how long it is until the first of those takes calls.
 	Up        bool
 	ClosedFor time.Duration

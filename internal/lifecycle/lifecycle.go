@@ -60,8 +60,8 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 	}
 	switch event := event.(type) {
 	case Throttled:
-		if event.Rest.Branch != "" {
-			return toOtherMember(job, event.Rest)
+		if event.OtherMembers.Branch != "" {
+			return toOtherMember(job, event.OtherMembers)
 		}
 		if event.Alone {
 			wait.Delay = event.For
@@ -79,15 +79,15 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 		}
 		return end(nil)
 	case Failed:
-		if event.Rest.Branch != "" && (event.Down || job.Failures+1 < retry.MaxAttempts) {
-			next := toOtherMember(job, event.Rest)
+		if event.OtherMembers.Branch != "" && (event.Down || job.Failures+1 < retry.MaxAttempts) {
+			next := toOtherMember(job, event.OtherMembers)
 			next.Progress.Attempts++
 			if !event.Down { // a job that was the probe must not lose an attempt by it
 				next.Progress.Failures++
 			}
 			return next
 		}
-		event.Down = event.Down && (!event.Rest.Up || !job.Held()) // a held call ends only if its whole pool is down
+		event.Down = event.Down && (!event.OtherMembers.Up || !job.Held()) // a held call ends only if its whole pool is down
 		move.Progress.Attempts++
 		return moveOr(afterFailureOfLastTarget(job, event, retry))
 	case EndpointDown:
@@ -143,9 +143,9 @@ func Next(job *subjects.Job, event Event, retry config.Retry, now time.Time) Dec
 
 func end(why *api.Refusal) Decision { return Decision{Action: End, Why: why} }
 
-func toOtherMember(job *subjects.Job, rest Rest) Decision {
+func toOtherMember(job *subjects.Job, others OtherMembers) Decision {
 	next := job.Progress
-	next.Leg, next.Branch, next.Tried = next.Leg+1, rest.Branch, rest.Tried
+	next.Leg, next.Branch, next.Tried = next.Leg+1, others.Branch, others.Tried
 	return Decision{Action: Move, Progress: next}
 }
 

@@ -84,7 +84,7 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		endsWithItsResult   = Decision{Action: End}
 
 		// With westIsLeft a member is up that has not failed the job. With allTried each one that is up has.
-		westIsLeft, allTried = Rest{Up: true, Tried: "east/", Branch: "own/west/"}, Rest{Up: true, Tried: "west/\neast/"}
+		westIsLeft, allTried = OtherMembers{Up: true, Tried: "east/", Branch: "own/west/"}, OtherMembers{Up: true, Tried: "west/\neast/"}
 		goesWest             = func(failures int) Decision {
 			return Decision{Action: Move, Progress: subjects.Progress{
 				Leg: 5, Target: 1, Attempts: 4, Failures: failures, QueuedAt: queuedAt, Branch: "own/west/", Tried: "east/",
@@ -111,14 +111,14 @@ func TestWhatFollowsEachEvent(t *testing.T) {
 		{"a rejection for another cause", Rejected{Cause: config.ContentFilter}, withOptions, false, endsWithItsResult},
 		{"a rejection for no known cause", Rejected{}, withOptions, false, endsWithItsResult},
 
-		{"a member's failure", Failed{Rest: westIsLeft, RetryAfter: time.Hour}, inPool, false, goesWest(2)},
-		{"a member's outage", Failed{Rest: westIsLeft, Down: true}, inPool, true, goesWest(1)},
-		{"the last failure allowed in a pool", Failed{Rest: westIsLeft}, inPool | withNextTarget, true, movesAfterAnAttempt},
-		{"the last failure allowed in the last pool", Failed{Rest: westIsLeft}, inPool | onLastTarget, true, endsWithItsResult},
-		{"the last member's failure", Failed{Rest: allTried}, inPool | withNextTarget, false, movesAfterAnAttempt},
-		{"the last member's failure in the last pool", Failed{Rest: allTried}, inPool | onLastTarget, false, startsAnotherRound},
-		{"a held job's last member is down, and others are up", Failed{Rest: allTried, Down: true}, inPool | held | onLastTarget, false, startsAnotherRound},
-		{"a kept job's last member is down, and others are up", Failed{Rest: allTried, Down: true}, inPool | kept | onLastTarget, true, waits},
+		{"a member's failure", Failed{OtherMembers: westIsLeft, RetryAfter: time.Hour}, inPool, false, goesWest(2)},
+		{"a member's outage", Failed{OtherMembers: westIsLeft, Down: true}, inPool, true, goesWest(1)},
+		{"the last failure allowed in a pool", Failed{OtherMembers: westIsLeft}, inPool | withNextTarget, true, movesAfterAnAttempt},
+		{"the last failure allowed in the last pool", Failed{OtherMembers: westIsLeft}, inPool | onLastTarget, true, endsWithItsResult},
+		{"the last member's failure", Failed{OtherMembers: allTried}, inPool | withNextTarget, false, movesAfterAnAttempt},
+		{"the last member's failure in the last pool", Failed{OtherMembers: allTried}, inPool | onLastTarget, false, startsAnotherRound},
+		{"a held job's last member is down, and others are up", Failed{OtherMembers: allTried, Down: true}, inPool | held | onLastTarget, false, startsAnotherRound},
+		{"a kept job's last member is down, and others are up", Failed{OtherMembers: allTried, Down: true}, inPool | kept | onLastTarget, true, waits},
 		{"a held job's failure with every member down", Failed{Down: true}, inPool | held | onLastTarget, false, endsWithItsResult},
 		{"a kept job's failure with every member down", Failed{Down: true}, inPool | kept | onLastTarget, false, waits},
 

@@ -79,3 +79,14 @@ func TestTimeoutsCallEndsAWaitForMemory(t *testing.T) {
 		t.Errorf("the wait counts against the %v", got.Scope)
 	}
 }
+
+func TestABodyThatWasDroppedMayHaveHadAnyWords(t *testing.T) {
+	call := Call{sent: &sentBody{original: []byte(`{"input":"hello"}`), onDropped: func() {}}}
+	if call.contains("Invalid API key") {
+		t.Error("the words were found in a body that lacks them")
+	}
+	call.sent.drop()
+	if !call.contains("Invalid API key") {
+		t.Error("an error that quotes the dropped body would count as the provider's own words")
+	}
+}

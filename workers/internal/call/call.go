@@ -41,8 +41,8 @@ type Dispatcher interface {
 	// Occupy counts the time for which a call holds its slot. SlotWanted reports whether another tenant needs one.
 	Occupy(*Message) (vacate func())
 	SlotWanted(tenant string) bool
-	// Rest is asked about a job that a member of its pool has failed or refused.
-	Rest(*subjects.Job) lifecycle.Rest
+	// OtherMembers is asked about a job that a member of its pool has failed or refused.
+	OtherMembers(*subjects.Job) lifecycle.OtherMembers
 }
 
 // owner says whether a job may run, and takes its answer. end, putBack and abandon also remove or hand back

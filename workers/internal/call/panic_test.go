@@ -63,12 +63,12 @@ func newBench(t *testing.T) *bench {
 	return b
 }
 
-func (b *bench) Remove(message *Message)           { b.removed <- message }
-func (b *bench) HandBack(*Message, time.Duration)  {}
-func (b *bench) PassOn(permit *limiter.Permit)     { permit.Return() }
-func (b *bench) Occupy(*Message) func()            { return func() {} }
-func (b *bench) Rest(*subjects.Job) lifecycle.Rest { return lifecycle.Rest{} }
-func (b *bench) SlotWanted(string) bool            { return false }
+func (b *bench) Remove(message *Message)                           { b.removed <- message }
+func (b *bench) HandBack(*Message, time.Duration)                  {}
+func (b *bench) PassOn(permit *limiter.Permit)                     { permit.Return() }
+func (b *bench) Occupy(*Message) func()                            { return func() {} }
+func (b *bench) OtherMembers(*subjects.Job) lifecycle.OtherMembers { return lifecycle.OtherMembers{} }
+func (b *bench) SlotWanted(string) bool                            { return false }
 
 // queue stores a streamed job, and pulls it.
 func (b *bench) queue(edge string) (*subjects.Job, *Message) {

@@ -31,7 +31,7 @@ func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.
 	}
 	if !result.Ambiguous && c.limiter.IsOwnFault(c.job, result.RetryAfter) {
 		c.responded()
-		return lifecycle.Throttled{For: min(max(result.RetryAfter, shortestOwnWait), 24*time.Hour), Alone: true, Rest: c.rest()}
+		return lifecycle.Throttled{For: min(max(result.RetryAfter, shortestOwnWait), 24*time.Hour), Alone: true, OtherMembers: c.otherMembers()}
 	}
 	wait := c.limiter.Throttle(result.RetryAfter, c.startedAt)
 	if result.Ambiguous { // the run of such refusals must not be forgotten
@@ -45,17 +45,17 @@ func (c *Call) throttled(result provider.Result, probe *health.Probe) lifecycle.
 
 // throttledFor shortens the wait to that of the first member of the job's pool that is free again.
 func (c *Call) throttledFor(wait time.Duration) lifecycle.Event {
-	if rest := c.rest(); rest.Up {
+	if rest := c.otherMembers(); rest.Up {
 		wait = min(wait, rest.ClosedFor)
 	}
 	return lifecycle.Throttled{For: wait}
 }
 
-func (c *Call) rest() lifecycle.Rest {
+func (c *Call) otherMembers() lifecycle.OtherMembers {
 	if c.job.Member == nil {
-		return lifecycle.Rest{}
+		return lifecycle.OtherMembers{}
 	}
-	return c.Dispatcher.Rest(c.job)
+	return c.Dispatcher.OtherMembers(c.job)
 }
 
 // failed records a fault where it belongs.
@@ -72,14 +72,14 @@ func (c *Call) failed(result provider.Result, probe *health.Probe) lifecycle.Eve
 	if result.Scope == provider.AccountScope && probe.Tests(endpoint) {
 		probe.Release() // the call never reached the endpoint
 	}
-	switch rest := c.rest(); {
+	switch rest := c.otherMembers(); {
 	case result.Kind == provider.Cut:
 		return lifecycle.StreamBroke{}
 	case mistyped && !c.job.HasNext() && rest.Branch == "":
 		return lifecycle.Rejected{}
 	default:
 		return lifecycle.Failed{
-			RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(c.job), Rest: rest,
+			RetryAfter: result.RetryAfter, Jitter: rand.Float64(), Down: down, OtherProbeBy: tracker.OtherProbeBy(c.job), OtherMembers: rest,
 		}
 	}
 }

@@ -161,27 +161,27 @@ func obstacleOf(members []member, tenant string) (worst lifecycle.Event) {
 	return worst
 }
 
-// Rest says what the other members of its pool can do for a job that its own member has just failed or refused.
-func (d *dispatcher) Rest(job *subjects.Job) lifecycle.Rest {
+// OtherMembers says what the other members of its pool can do for a job that its own member has just failed or refused.
+func (d *dispatcher) OtherMembers(job *subjects.Job) lifecycle.OtherMembers {
 	members := d.group.fitMembers(job)
 	leastBusyFirst(members)
-	rest := lifecycle.Rest{Tried: job.Tried.With(job.Member.Key)}
+	others := lifecycle.OtherMembers{Tried: job.Tried.With(job.Member.Key)}
 	// A member that is down may be due for a probe, but a job that has failed once should not be the one to make it.
 	for _, m := range members {
 		if m.paused || m.down {
 			continue
 		}
-		if !rest.Up || m.closedFor < rest.ClosedFor {
-			rest.Up, rest.ClosedFor = true, m.closedFor
+		if !others.Up || m.closedFor < others.ClosedFor {
+			others.Up, others.ClosedFor = true, m.closedFor
 		}
-		if rest.Branch == "" && m.closedFor <= d.node.Config().Retry.FallbackAfter && !rest.Tried.Has(m.Key()) {
-			rest.Branch = subjects.OwnBranch(m.Key())
+		if others.Branch == "" && m.closedFor <= d.node.Config().Retry.FallbackAfter && !others.Tried.Has(m.Key()) {
+			others.Branch = subjects.OwnBranch(m.Key())
 		}
 	}
 	// Most jobs fail only once, and then go to whichever other member has room first. A branch for every set of
 	// members that have failed a job would be too many.
-	if rest.Branch != "" && rest.Tried == subjects.Names(job.Member.Key) {
-		rest.Branch = subjects.BranchAfter(job.Member.Key)
+	if others.Branch != "" && others.Tried == subjects.Names(job.Member.Key) {
+		others.Branch = subjects.BranchAfter(job.Member.Key)
 	}
-	return rest
+	return others
 }

@@ -79,13 +79,13 @@ func (g *Group) affordable(job *subjects.Job, members []member) []member {
 
 // fitBudget reports whether a pulled job may start. If not, it has handed the job back or begun to end it.
 func (d *dispatcher) fitBudget(message *call.Message, job *subjects.Job, pass *tenants.Pass, weight float64) bool {
-	verdict := pass.Fit(job, message.Lane)
-	if verdict.Fits {
+	clearance := pass.Fit(job, message.Lane)
+	if clearance.Fits {
 		return true
 	}
 	d.chargeDiverted(message, weight)
-	if verdict.Refusal != nil {
-		go d.group.calls.Open(job, message, nil, d).Refuse(verdict.Refusal)
+	if clearance.Refusal != nil {
+		go d.group.calls.Open(job, message, nil, d).Refuse(clearance.Refusal)
 	} else {
 		d.HandBack(message, 0)
 	}

@@ -84,9 +84,9 @@ func (d *draft) roomIn() (wait time.Duration, limit string) {
 	return requests, api.WaitsForRPM
 }
 
-func (d *draft) judge(estimate subjects.Outlay) budget.Verdict {
+func (d *draft) judge(estimate subjects.Outlay) budget.Clearance {
 	if !budget.IsHard(d.budget) {
-		return budget.Verdict{Fits: true}
+		return budget.Clearance{Fits: true}
 	}
 	return d.balance.Judge(d.budget, estimate)
 }
@@ -98,14 +98,14 @@ func (d *draft) grant(r *request) (changed bool) {
 		return false
 	}
 	if r.estimate != nil && d.balance != nil {
-		verdict := d.balance.Reserve(d.holder, d.budget, *r.estimate)
-		r.refusal, r.keptOut = verdict.Refusal, verdict.MustWait()
+		clearance := d.balance.Reserve(d.holder, d.budget, *r.estimate)
+		r.refusal, r.keptOut = clearance.Refusal, clearance.MustWait()
 		// Edges and keepers must learn why the job waits, but need not be told again for each one.
 		if r.keptOut && d.now.Sub(d.balance.KeptOutAt) > lookAgainAfter/2 {
 			d.balance.KeptOutAt = d.now
 			return true
 		}
-		if !verdict.Fits {
+		if !clearance.Fits {
 			return false
 		}
 	}

@@ -121,14 +121,14 @@ func (ls *Limiters) Affords(job *subjects.Job) bool {
 
 // Fit changes the pass to the job that was pulled from a lane, and reserves its largest cost. If the job must wait,
 // the lane is held back until that is worth another try.
-func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
+func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Clearance {
 	if p == nil {
-		return budget.Verdict{Fits: true}
+		return budget.Clearance{Fits: true}
 	}
 	l := p.limiter
 	estimate, refusal := l.estimate(job)
 	if refusal != nil {
-		return budget.Verdict{Refusal: refusal}
+		return budget.Clearance{Refusal: refusal}
 	}
 	p.size = sizeOf(job)
 	if estimate != nil {
@@ -138,7 +138,7 @@ func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
 			l.keepOut(lane, *estimate)
 		}
 		if !r.granted {
-			return budget.Verdict{Refusal: r.refusal}
+			return budget.Clearance{Refusal: r.refusal}
 		}
 		p.reserved = *estimate
 	}
@@ -149,7 +149,7 @@ func (p *Pass) Fit(job *subjects.Job, lane subjects.Lane) budget.Verdict {
 		l.mu.Unlock()
 		l.review()
 	}
-	return budget.Verdict{Fits: true}
+	return budget.Clearance{Fits: true}
 }
 
 func (l *limiter) keepOut(lane subjects.Lane, estimate subjects.Outlay) {

@@ -21,20 +21,20 @@ var errLaneWaits = errors.New("the lane must wait for its tenant's budget")
 
 // reserve holds a job's largest cost under its tenant's hard budget, if there is one. The intent names the tenant first,
 // so that whoever ends the intent frees what it has reserved.
-func (d *draft) reserve(ctx context.Context, job *subjects.Job) (budget.Verdict, error) {
+func (d *draft) reserve(ctx context.Context, job *subjects.Job) (budget.Clearance, error) {
 	intent := d.intent
 	if !budget.IsHard(d.node.Jobs.Plans.Of(job.Tenant).Budget) {
-		return budget.Verdict{Fits: true}, nil
+		return budget.Clearance{Fits: true}, nil
 	}
 	if _, named := intent.Budgets[job.Tenant]; !named {
 		if len(intent.Budgets) >= maxBudgets {
-			return budget.Verdict{}, nil
+			return budget.Clearance{}, nil
 		} else if intent.Budgets == nil {
 			intent.Budgets = map[string]subjects.Consumption{}
 		}
 		intent.Budgets[job.Tenant] = subjects.Consumption{}
 		if err := d.store(ctx); err != nil {
-			return budget.Verdict{}, err
+			return budget.Clearance{}, err
 		}
 	}
 	return d.node.Jobs.ReserveBudget(ctx, job, intent.ID, intent.CreatedAt.Add(reservationLife))

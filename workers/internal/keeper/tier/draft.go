@@ -75,12 +75,12 @@ func (d *draft) offer(ctx context.Context, queued subjects.Queued) (share float6
 	if first := d.used.lines == 0 && d.alone; !first && d.used.plus(line).shareOf(d.limit) > 1 {
 		return 0, true, nil
 	}
-	switch verdict, err := d.reserve(ctx, queued.Job); {
+	switch clearance, err := d.reserve(ctx, queued.Job); {
 	case err != nil:
 		return 0, false, err
-	case verdict.Refusal != nil:
-		return 0, false, d.divert(ctx, queued, lifecycle.Stopped{Why: verdict.Refusal}, nil)
-	case !verdict.Fits:
+	case clearance.Refusal != nil:
+		return 0, false, d.divert(ctx, queued, lifecycle.Stopped{Why: clearance.Refusal}, nil)
+	case !clearance.Fits:
 		return 0, false, errLaneWaits
 	}
 	d.used, d.groupBytes, d.group = d.used.plus(line), d.groupBytes+line.bytes, append(d.group, candidate{Queued: queued, request: request})
