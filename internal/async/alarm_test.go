@@ -22,10 +22,9 @@ func TestAnAlarmRingsOnceAtTheTimeThatWasSetLast(t *testing.T) {
 		}
 		alarm.Stop()
 		time.Sleep(time.Hour)
-		close(rings)
 		var got []float64
-		for at := range rings {
-			got = append(got, at.Seconds())
+		for len(rings) > 0 {
+			got = append(got, (<-rings).Seconds())
 		}
 		if want := []float64{22, 33, 51}; !slices.Equal(got, want) {
 			t.Errorf("rang at %v s, want %v", got, want)
