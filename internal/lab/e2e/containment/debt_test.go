@@ -66,7 +66,7 @@ func TestTheCallAfterARefusedBillionTokensGoesAtOnce(t *testing.T) {
 
 func TestADebtIsAMinuteAtMostShowsInStatusAndIsClearedByAReset(t *testing.T) {
 	t.Parallel()
-	sluice, client, provider := serveUnder(t, "tpm: 2000000")
+	sluice, client, provider := serveUnder(t, "tpm: 500000") // the most that a call can ask for is two minutes of this
 	provider.Handle(func(call *testbed.Call) { call.Reply("ok") })
 	cli := func(args ...string) string {
 		process := testbed.Start(t, []string{"SLUICE_URL=" + sluice.URL}, testbed.Binary(t), args...)
