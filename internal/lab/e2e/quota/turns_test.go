@@ -74,7 +74,8 @@ func TestPrioritiesShareByWeight(t *testing.T) {
 
 func TestTenantsShareByCostAndKeepTheirOwnOrder(t *testing.T) {
 	t.Parallel()
-	_, client, provider := serve(t, "concurrency: 1, tpm: 60000000", "")
+	// A short prompt costs a second of this rate, so its tokens outweigh its time in the slot even on a slow machine.
+	_, client, provider := serve(t, "concurrency: 1, tpm: 12000, burst: 20m", "")
 	client.Pause(api.Pause{})
 	for i := range 150 {
 		client.Tenant("short").Submit(fmt.Sprintf("short %03d%s", i, strings.Repeat(" abc", 200)), `"max_tokens":1`)
