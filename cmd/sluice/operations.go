@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -75,20 +76,32 @@ func (o *operations) ready(w http.ResponseWriter, _ *http.Request) {
 func (o *operations) serveEarly(listener net.Listener) (stop func()) {
 	server := &http.Server{Handler: o, ReadHeaderTimeout: 10 * time.Second}
 	server.SetKeepAlivesEnabled(false) // or a client would stay with it after the edge has taken over
-	shared := sharedListener{listener.(*net.TCPListener)}
-	go server.Serve(shared) //nolint:errcheck // it ends with stop
+	lent := lentListener{listener.(*net.TCPListener)}
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = server.Serve(lent) // it ends with stop
+	}()
+	// Only accepting stops. Shutdown would close, unanswered, a connection whose request is still on its way.
 	return sync.OnceFunc(func() {
-		ctx, cancel := context.WithTimeout(context.Background(), healthCheckTimeout)
-		defer cancel()
-		_ = server.Shutdown(ctx) // this waits for Serve to return
-		_ = shared.SetDeadline(time.Time{})
+		_ = lent.SetDeadline(time.Unix(1, 0))
+		<-served
+		_ = lent.SetDeadline(time.Time{})
 	})
 }
 
-// sharedListener stays open for the next server: its Close only interrupts Accept.
-type sharedListener struct{ *net.TCPListener }
+// lentListener stays open for the next server. To the present one it looks closed once its deadline has passed.
+type lentListener struct{ *net.TCPListener }
 
-func (l sharedListener) Close() error { return l.SetDeadline(time.Unix(1, 0)) }
+func (l lentListener) Accept() (net.Conn, error) {
+	conn, err := l.TCPListener.Accept()
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, net.ErrClosed
+	}
+	return conn, err
+}
+
+func (lentListener) Close() error { return nil }
 
 // serveProfiles serves Go's profiles at the address in SLUICE_PPROF, if that is set.
 func serveProfiles(log *slog.Logger) {
