@@ -53,7 +53,7 @@ func (s *Service) targets(cfg *config.Config, record *subjects.Record, body []by
 func rounds(cfg *config.Config, configured []config.Target, e wire.Endpoint, body []byte) []func(wire.Server) bool {
 	translates := func(server wire.Server) bool { return !server.Takes(e) }
 	hasSuch := func(target config.Target) bool {
-		return slices.ContainsFunc(cfg.Members(target), func(m config.Member) bool { return translates(serverOf(cfg.Providers[m.Provider])) })
+		return slices.ContainsFunc(cfg.Members(target), func(m config.Member) bool { return translates(wire.ServerOf(cfg.Providers[m.Provider])) })
 	}
 	if e != wire.Responses || !slices.ContainsFunc(configured, hasSuch) || wire.DeclinesStore(body) {
 		return oneRound
@@ -62,10 +62,6 @@ func rounds(cfg *config.Config, configured []config.Target, e wire.Endpoint, bod
 }
 
 var oneRound = []func(wire.Server) bool{func(wire.Server) bool { return true }}
-
-func serverOf(p config.Provider) wire.Server {
-	return wire.Server{API: wire.API(p.API), Dialects: p.Dialects}
-}
 
 // noTarget joins the reasons of all targets.
 func noTarget(refusals []*wire.RequestError) error {
@@ -87,7 +83,7 @@ func (s *Service) target(cfg *config.Config, configured config.Target, record *s
 	for _, member := range cfg.Members(configured) {
 		provider := cfg.Providers[member.Provider]
 		// Each kind is checked once, since the check can read the whole body.
-		switch kind, server := provider.Kind(), serverOf(provider); {
+		switch kind, server := provider.Kind(), wire.ServerOf(provider); {
 		case carried.Has(kind):
 			fit = append(fit, member)
 		case target.Unfit.Has(kind) || !wanted(server):

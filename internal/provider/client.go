@@ -46,16 +46,11 @@ func New(name string, p config.Provider, t config.Timeouts, maxBody int64) (*Cli
 	if err != nil {
 		return nil, fmt.Errorf("provider %s: %w", name, err)
 	}
-	target := wire.Target{Server: ServerOf(p), Quirks: address.quirks(name)}
+	target := wire.Target{Server: wire.ServerOf(p), Quirks: address.quirks(name)}
 	return &Client{
 		name: name, address: address, account: account, source: newSource(p.Auth, &address, t.Connect),
 		target: target, timeouts: t, maxBody: maxBody, transport: newTransport(t),
 	}, nil
-}
-
-// ServerOf returns what a provider is sent untranslated.
-func ServerOf(p config.Provider) wire.Server {
-	return wire.Server{API: wire.API(p.API), Dialects: p.Dialects}
 }
 
 func newTransport(t config.Timeouts) *http.Transport {

@@ -3,6 +3,7 @@ package wire
 import (
 	"slices"
 
+	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/internal/provider/wire/chat"
 	"github.com/sluice-llm/sluice/internal/provider/wire/messages"
 	"github.com/sluice-llm/sluice/internal/provider/wire/middle"
@@ -32,6 +33,9 @@ type Server struct {
 	// Dialects, if there are any, replace those that go with the API.
 	Dialects []string
 }
+
+// ServerOf returns the server that a provider's entry describes.
+func ServerOf(p config.Provider) Server { return Server{API: API(p.API), Dialects: p.Dialects} }
 
 // Takes reports whether a call to that route is passed on.
 func (s Server) Takes(e Endpoint) bool {

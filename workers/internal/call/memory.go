@@ -8,7 +8,6 @@ import (
 
 	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/internal/memory"
-	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
 	"github.com/sluice-llm/sluice/workers/internal/cluster"
@@ -45,7 +44,7 @@ func (r *Runner) requestBytes(job *subjects.Job) int64 {
 }
 
 func (r *Runner) requestCopies(job *subjects.Job) int64 {
-	server, target := provider.ServerOf(r.router.Current().Providers[job.Current().Provider]), job.Listed()
+	server, target := wire.ServerOf(r.router.Current().Providers[job.Current().Provider]), job.Listed()
 	if server.Takes(wire.Endpoint(job.Endpoint)) && target.Drop == "" && target.Set == "" {
 		return passedCopies
 	}

@@ -114,7 +114,7 @@ func (r *Runner) membersToAsk(cfg *config.Config, question subjects.Question) []
 		if m.Overflow() {
 			drawbacks[m] += overflow
 		}
-		if !provider.ServerOf(cfg.Providers[m.Provider]).Takes(wire.Endpoint(question.Endpoint)) {
+		if !wire.ServerOf(cfg.Providers[m.Provider]).Takes(wire.Endpoint(question.Endpoint)) {
 			drawbacks[m] += onlyEstimates
 		}
 	}
