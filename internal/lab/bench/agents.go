@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -49,7 +47,10 @@ func agentCalls(s *stage) {
 	provider := s.provider("--interval", agentInterval.String(), "--answer-tokens", strconv.Itoa(agentEvents))
 	plain := testbed.OneProvider(provider, "")
 	passed := s.agentsThroughSluice("agents", plain)
-	s.report(s.agentsBesideRelease(plain, passed))
+	s.besideRelease("CPU for an agent's call", atMost(0.7), func(released *stage) (float64, string) {
+		ours, theirs := passed.cpuMilliseconds, released.agentsThroughSluice("", plain).cpuMilliseconds
+		return ours / theirs, fmt.Sprintf("%.1f and %.1f ms", ours, theirs)
+	})
 	translated := s.agentsThroughSluice("agents-translated",
 		fmt.Sprintf("providers:\n  main: {api: anthropic, base_url: %q}\nmodels:\n  \"*\": [{provider: main}]\n", provider))
 	if nginx, err := exec.LookPath("nginx"); err != nil {
@@ -71,27 +72,10 @@ func agentCalls(s *stage) {
 	)
 }
 
-func (s *stage) agentsBesideRelease(config string, ours agentCost) row {
-	const measure = "CPU for an agent's call, as a share of the first release's"
-	dir := os.Getenv("SLUICE_RELEASE")
-	if dir == "" {
-		return skipped(measure, "use `make bench`, which builds the release")
-	}
-	released := *s
-	released.binary, released.profileDir = filepath.Join(dir, "sluice"), ""
-	theirs := released.agentsThroughSluice("", config)
-	return row{
-		measure: measure, value: ours.cpuMilliseconds / theirs.cpuMilliseconds, unit: ratio, must: atMost(0.7),
-		detail: fmt.Sprintf("%.1f and %.1f ms", ours.cpuMilliseconds, theirs.cpuMilliseconds),
-	}
-}
-
 // agentsThroughSluice starts a process for the load, since memory that an earlier load had left free would hide its cost.
 func (s *stage) agentsThroughSluice(name, config string) agentCost {
-	g := s.serve(config)
+	g := s.serveTried(config)
 	defer g.Stop()
-	// A quota with no limits is cautious until its first reply.
-	testbed.Check(s, "first call", s.caller(g.URL).hold(kilobyteOrder(0)))
 	g.settle()
 	cost := s.agentsThrough(g.URL, g.Process)
 	g.profile(name, func(time.Duration) { s.playAgents(g.URL, 1) })

@@ -11,28 +11,31 @@ import (
 
 const looseLimits = "rpm: 60000000, tpm: 60000000000, concurrency: 4096"
 
+// releasedShare is the first release's rate of held calls, as a share of direct, on the machine that the bounds are from.
+const releasedShare = 0.27
+
 var speedScenes = []scene{
 	{"held", func(s *stage) {
 		againstDirect(s, limitedTo(""), (*caller).hold, row{
 			measure: "Held calls a second, as a share of direct", must: atLeast(0.18), aim: atLeast(0.40),
-		})
+		}, atLeast(0.25/releasedShare))
 	}},
 	{"held-pool", withPools(func(s *stage) {
 		againstDirect(s, poolOfFour, (*caller).hold, row{
 			measure: "The same through a pool of four", must: atLeast(0.16), aim: atLeast(0.35),
-		})
+		}, atLeast(0.22/releasedShare))
 	})},
 	{"held-limits", func(s *stage) {
 		againstDirect(s, limitedTo(looseLimits), (*caller).hold, row{
 			measure: "The same with `rpm`, `tpm` and `concurrency` too high to bind", must: atLeast(0.14), aim: atLeast(0.25),
-		})
+		}, nil)
 	}},
 	{"tenants", spreadOverTenants},
 	{"delay", addedDelay},
 	{"kept", func(s *stage) {
 		againstDirect(s, limitedTo(""), (*caller).keep, row{
 			measure: "Kept jobs a second, each submitted and waited for, as a share of direct", must: atLeast(0.05), aim: atLeast(0.15),
-		})
+		}, atLeast(1))
 	}},
 	{"streams", manyStreams},
 	{"agents", agentCalls},
@@ -50,14 +53,14 @@ func poolOfFour(provider string) string {
 // leg is one side of a comparison: it loads something for a time, and returns its figure.
 type leg func(time.Duration) float64
 
-// alternate plays the legs in turn, once to warm up and then five times, and returns each leg's figures.
+// alternate plays the legs in turn, once to warm up and then nine times, and returns each leg's figures.
 func (s *stage) alternate(each time.Duration, legs ...leg) [][]float64 {
 	each = sized(s, each, each/3)
 	figures := make([][]float64, len(legs))
 	for _, play := range legs {
 		play(each)
 	}
-	for range sized(s, 5, 3) {
+	for range sized(s, 9, 3) {
 		for i, play := range legs {
 			figures[i] = append(figures[i], play(each))
 		}
@@ -102,7 +105,9 @@ func (g *gateway) profileLeg(name string, play leg) {
 	g.profile(name, func(d time.Duration) { play(d) })
 }
 
-func againstDirect(s *stage, config func(provider string) string, call func(*caller, order) error, result row) {
+// againstDirect compares a rate with that of direct calls and, given a bound for it, with the first release's. That has
+// no pools, so it always serves one provider.
+func againstDirect(s *stage, config func(provider string) string, call func(*caller, order) error, result row, ofRelease *target) {
 	provider := s.provider()
 	g := s.serve(config(provider))
 	var calls float64
@@ -112,14 +117,24 @@ func againstDirect(s *stage, config func(provider string) string, call func(*cal
 		calls += rate * time.Since(start).Seconds()
 		return rate
 	}
+	legs := []leg{s.rateLeg(provider, (*caller).hold, kilobyteOrder), g.settling(counted)}
+	if released := s.released(); released != nil && ofRelease != nil {
+		old := released.serve(testbed.OneProvider(provider, ""))
+		legs = append(legs, old.settling(s.rateLeg(old.URL, call, kilobyteOrder)))
+	}
 	cpuBefore := g.CPUTime()
-	rates := s.alternate(rateRound, s.rateLeg(provider, (*caller).hold, kilobyteOrder), g.settling(counted))
+	rates := s.alternate(rateRound, legs...)
 	// This includes the work that Sluice does after a round, which its rate does not show.
 	cpuEach := float64((g.CPUTime() - cpuBefore).Microseconds()) / calls
 
 	result.value, result.unit = medianRatio(rates[1], rates[0]), ratio
 	result.detail = fmt.Sprintf("%.0f and %.0f a second; %.0f µs of Sluice's CPU each", median(rates[1]), median(rates[0]), cpuEach)
 	s.report(result)
+	if ofRelease != nil {
+		s.besideRelease("That rate", ofRelease, func(*stage) (float64, string) {
+			return medianRatio(rates[1], rates[2]), fmt.Sprintf("%.0f and %.0f a second", median(rates[1]), median(rates[2]))
+		})
+	}
 	g.profileLeg(s.name, through)
 }
 

@@ -108,6 +108,13 @@ func (s *stage) serveApart(config string, workers int) *gateway {
 	return g
 }
 
+// serveTried starts a gateway and makes one call, since a quota with no limits is cautious until its first reply.
+func (s *stage) serveTried(config string) *gateway {
+	g := s.serve(config)
+	testbed.Check(s, "first call", s.caller(g.URL).hold(kilobyteOrder(0)))
+	return g
+}
+
 // servePaused starts a gateway in which a backlog can be built before anything runs.
 func (s *stage) servePaused(config string) *gateway {
 	g := s.serve(config)

@@ -42,9 +42,7 @@ func manyStreams(s *stage) {
 		s.Fatalf("%d events were lost without Sluice", directLost)
 	}
 
-	g := s.serve(testbed.OneProvider(provider, ""))
-	// A quota with no limits is cautious until its first reply.
-	testbed.Check(s, "first call", s.caller(g.URL).hold(kilobyteOrder(0)))
+	g := s.serveTried(testbed.OneProvider(provider, ""))
 	memory := make([]float64, 30)
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
@@ -74,6 +72,13 @@ func manyStreams(s *stage) {
 		},
 	)
 	g.profile(s.name, func(time.Duration) { a.listen(s, g.URL) })
+	g.Stop()
+	// The first release added 58 ms on the machine that the bound of 30 is from.
+	s.besideRelease("That delay", atMost(30.0/58), func(released *stage) (float64, string) {
+		delays, _ := a.listen(s, released.serveTried(testbed.OneProvider(provider, "")).URL)
+		ours, theirs := p99-directP99, quantile(delays, 0.99)-directP99
+		return ours / theirs, fmt.Sprintf("%.1f and %.1f ms", ours, theirs)
+	})
 }
 
 // listen returns the delays in milliseconds that the attentive readers saw, and the events that any missed.
