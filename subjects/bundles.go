@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/s2"
 )
 
 const (
@@ -16,14 +18,19 @@ const (
 	// A frame above maxBundled gains nothing from sharing a message. A bundle is sent early once it reaches fullBundle.
 	maxBundled = 4 << 10
 	fullBundle = 64 << 10
+	// A bundle above maxPlain is compressed. Events differ only in a few bytes, and NATS allocates for each byte that it carries.
+	maxPlain = 2 << 10
 )
 
 // Bundler lets the streamed events of many calls share a message, which costs far more than an event's few bytes do.
-// A bundle's Data has, for each frame, the line "job leg call n size" and then that many bytes.
+// A bundle's Data has, for each frame, the line "job leg call n size" and then that many bytes. If it is Compressed,
+// all that is one block of S2.
 type Bundler struct {
 	bus    *Bus
 	mu     sync.Mutex
 	byEdge map[string]*bundle
+	// compressed is used again for each bundle.
+	compressed []byte
 }
 
 type bundle struct {
@@ -82,9 +89,13 @@ func (b *Bundler) Flush(edge string) {
 }
 
 func (b *Bundler) publish(edge string, waiting *bundle) error {
-	all := &waiting.frame
-	err := b.bus.SendFrame(edge, all)
-	all.Data, waiting.sentAt = all.Data[:0], time.Now()
+	all := waiting.frame
+	if len(all.Data) > maxPlain {
+		b.compressed = s2.Encode(b.compressed, all.Data)
+		all.Compressed, all.Data = true, b.compressed
+	}
+	err := b.bus.SendFrame(edge, &all)
+	waiting.frame.Data, waiting.sentAt = waiting.frame.Data[:0], time.Now()
 	return err
 }
 
@@ -97,10 +108,23 @@ func appendBundled(data []byte, frame *Frame) []byte {
 	return append(number(data, len(frame.Data), '\n'), frame.Data...)
 }
 
-// unbundle passes on each frame of a bundle. A frame is valid only during the call, but its fields can be kept.
-func unbundle(all *Frame, receive func(*Frame) Ruling) {
-	frame := new(Frame)
-	for rest := all.Data; len(rest) > 0; {
+// unbundler reads one edge's bundles, one at a time.
+type unbundler struct {
+	frame Frame
+	plain []byte
+}
+
+// each passes on the frames of a bundle. If that is damaged, the edge finds a gap in the frames of its calls.
+func (u *unbundler) each(all *Frame, receive func(*Frame) Ruling) {
+	rest := all.Data
+	if all.Compressed {
+		if size, err := s2.DecodedLen(rest); err != nil || size > 2*fullBundle {
+			return
+		}
+		u.plain, _ = s2.Decode(u.plain, rest) // it is nil after an error
+		rest = u.plain
+	}
+	for len(rest) > 0 {
 		line, data, _ := bytes.Cut(rest, []byte{'\n'})
 		var words [5]string
 		unread := string(line)
@@ -113,8 +137,8 @@ func unbundle(all *Frame, receive func(*Frame) Ruling) {
 		if cmp.Or(legErr, nErr, sizeErr) != nil || size < 0 || size > len(data) {
 			return
 		}
-		*frame = Frame{Kind: FrameData, Job: words[0], Leg: leg, Worker: all.Worker, Call: words[2], N: n, Data: data[:size:size]}
-		receive(frame)
+		u.frame = Frame{Kind: FrameData, Job: words[0], Leg: leg, Worker: all.Worker, Call: words[2], N: n, Data: data[:size], Lent: true}
+		receive(&u.frame)
 		rest = data[size:]
 	}
 }

@@ -62,6 +62,8 @@ type Frame struct {
 	N      int       `json:"n,omitempty"`
 	// Total is the length of a whole answer, on its Data frames. An older worker leaves it out.
 	Total int64 `json:"total,omitempty"`
+	// Compressed can be set only on a bundle.
+	Compressed bool `json:"compressed,omitempty"`
 	// More is set on a Data frame that ends within an event.
 	More       bool          `json:"more,omitempty"`
 	Ending     *Ending       `json:"ending,omitempty"`
@@ -76,6 +78,8 @@ type Frame struct {
 	Member *Member `json:"member,omitempty"`
 
 	Data []byte `json:"-"`
+	// Lent is set on a frame from a bundle. It and its Data are valid only until its receiver returns.
+	Lent bool `json:"-"`
 }
 
 // Verdict is an edge's decision on whether a call may start or continue.
@@ -124,6 +128,7 @@ var ErrNoWorkers = errors.New("no worker is running")
 // ListenAsEdge passes an edge's frames to receive, one at a time, and sends what it returns to a worker
 // that waits for a reply. An offer that no worker received comes back as a FrameDeclined.
 func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(), err error) {
+	var bundles unbundler
 	stopFrames, err := b.listen(edgePrefix+edge, "", func(msg *nats.Msg) {
 		frame := new(Frame)
 		var err error
@@ -132,7 +137,7 @@ func (b *Bus) ListenAsEdge(edge string, receive func(*Frame) Ruling) (stop func(
 			return
 		}
 		if frame.Kind == FrameBundle {
-			unbundle(frame, receive)
+			bundles.each(frame, receive)
 			return
 		}
 		ruling := receive(frame)

@@ -29,7 +29,7 @@ func (c collector) tune() {
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
 	metrics.Read(samples)
 	live, stacks := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-	percent, limit := collectorPercent(live, stacks), softLimit(c.target(), int64(live+stacks))
+	percent, limit := collectorPercent(live), softLimit(c.target(), int64(live+stacks))
 	if c.setsPace && percent != c.percent {
 		debug.SetGCPercent(percent)
 	}
@@ -44,10 +44,7 @@ func (c collector) tune() {
 // The collector would then run without a pause, and free nothing.
 func softLimit(target, inUse int64) int64 { return max(target, inUse+inUse/8+garbageAllowance/2) }
 
-// collectorPercent allows up to half as much garbage again where many calls are open. Their stacks make a collection
-// slow, and every stream's events are late while it lasts.
-func collectorPercent(live, stacks uint64) int {
+func collectorPercent(live uint64) int {
 	const least, most, step = 50, 800, 25
-	allowance := garbageAllowance + min(stacks, garbageAllowance/2)
-	return int(min(max(100*allowance/max(live, 1)/step*step, least), most))
+	return int(min(max(100*garbageAllowance/max(live, 1)/step*step, least), most))
 }

@@ -53,6 +53,8 @@ func (a *attempt) stream(sink Sink) Result {
 
 func (r *relay) run() Result {
 	buffer, sniffed := make([]byte, readSize), false
+	// This is bound once. A stream that allocates for each event must help the garbage collector, and is late meanwhile.
+	push := r.push
 	for {
 		n, readErr := r.watchdog.Read(buffer)
 		piece := buffer[:n]
@@ -63,9 +65,9 @@ func (r *relay) run() Result {
 				return r.replay(piece)
 			}
 		}
-		err := r.parser.Feed(piece, r.push)
+		err := r.parser.Feed(piece, push)
 		if err == nil && errors.Is(readErr, io.EOF) {
-			err = r.parser.Close(r.push)
+			err = r.parser.Close(push)
 		}
 		if err != nil || readErr != nil {
 			return r.finish(err, readErr)

@@ -20,7 +20,7 @@ type Call struct {
 	state state
 	// journaled is closed once the journal says that a call of the job may have started.
 	journaled <-chan struct{}
-	unread    []byte
+	unread    unread
 	timer     *time.Timer
 	room      room
 }
@@ -36,11 +36,11 @@ type Update struct {
 // Changed signals that Poll may have news.
 func (c *Call) Changed() <-chan struct{} { return c.changed }
 
-// Poll takes what has come.
+// Poll takes what has come. The update's Data is valid until the next Poll.
 func (c *Call) Poll() (Update, error) {
 	c.mu.Lock()
 	var do actions
-	if len(c.unread) > 0 || c.state.phase == ended { // otherwise there is nothing to take
+	if len(c.unread.data) > 0 || c.state.phase == ended { // otherwise there is nothing to take
 		do = c.run(event{kind: callerPolled})
 	}
 	update := Update{Ending: c.state.ending, MidEvent: c.state.attempt.midEvent}
@@ -48,12 +48,12 @@ func (c *Call) Poll() (Update, error) {
 		update.Opening = c.state.attempt.opening
 	}
 	if do.deliver {
-		update.Data, c.unread = c.unread, nil
+		update.Data = c.unread.take()
 	}
 	journaled := c.journaled
 	c.mu.Unlock()
 	if do.deliver {
-		<-journaled // otherwise a crash could leave an answer unbooked, or booked with no tokens
+		c.hub.journal.await(journaled) // otherwise a crash could leave an answer unbooked, or booked with no tokens
 	}
 	return update, nil
 }
@@ -82,10 +82,11 @@ func (c *Call) run(e event) (do actions) {
 	e.ownLimit = e.kind == timerFired && c.hub.Jobs.Plans.WaitsFor(c.state.job.Tenant, e.now) != ""
 	do = c.state.step(&e)
 	h, s := c.hub, &c.state
-	if do.discard || c.unread == nil {
-		c.unread = do.data
-	} else {
-		c.unread = append(c.unread, do.data...)
+	if do.discard {
+		c.unread.data = nil
+	}
+	if len(do.data) > 0 {
+		c.unread.add(do.data, e.frame.Lent)
 	}
 	c.mindRoom(e.frame, &do)
 	if do.setTimer && c.timer == nil {

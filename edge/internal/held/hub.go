@@ -45,7 +45,7 @@ type Hub struct {
 // NewHub starts listening for workers' frames.
 func NewHub(env role.Env) (*Hub, error) {
 	h := &Hub{Env: env, id: subjects.NewID("edge"), calls: map[string]*Call{}, largeReads: make(chan struct{}, maxLargeReads)}
-	h.journal = &journal{hub: h, wake: make(chan struct{}, 1), linger: time.NewTimer(updateLinger), changed: map[*Call]struct{}{}}
+	h.journal = newJournal(h)
 	h.booker = &booker{hub: h, timer: time.NewTimer(bookingLinger), limit: maxUnbooked}
 	var err error
 	if h.stopListening, err = env.Bus.ListenAsEdge(h.id, h.receive); err != nil {

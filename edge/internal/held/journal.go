@@ -15,6 +15,8 @@ const (
 	journalTimeout = 2 * time.Second
 	// updateLinger lets a call's changes share one entry. A declined offer is often queued and started within it.
 	updateLinger = 20 * time.Millisecond
+	// busyPause follows a write that calls had to share, so that more share the next. An answer that waits cuts it short.
+	busyPause = 4 * time.Millisecond
 )
 
 // journal records each call's debt, so that a keeper can book it if the edge and its worker die together.
@@ -23,6 +25,7 @@ const (
 type journal struct {
 	hub    *Hub
 	wake   chan struct{}
+	hurry  chan struct{}
 	linger *time.Timer
 	dirty  bool // the stream may hold entries
 	// spare is the list that was last written, to be used again.
@@ -34,6 +37,13 @@ type journal struct {
 	changed map[*Call]struct{}
 }
 
+func newJournal(h *Hub) *journal {
+	return &journal{
+		hub: h, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), linger: time.NewTimer(updateLinger),
+		changed: map[*Call]struct{}{},
+	}
+}
+
 func (j *journal) add(event subjects.UsageEvent) (written <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -43,6 +53,17 @@ func (j *journal) add(event subjects.UsageEvent) (written <-chan struct{}) {
 		async.Notify(j.wake)
 	}
 	return j.written
+}
+
+// await returns once the entries that were added with that channel are written.
+func (j *journal) await(written <-chan struct{}) {
+	j.mu.Lock()
+	unsent := written == j.written
+	j.mu.Unlock()
+	if unsent {
+		async.Notify(j.hurry)
+	}
+	<-written
 }
 
 // update has a new entry written for the call soon. Nothing waits for that write.
@@ -74,7 +95,9 @@ func (j *journal) run() {
 		select {
 		case <-j.wake:
 			runtime.Gosched() // calls that are about to start can then share the write
-			j.flush()
+			if shared := j.flush() > 1; shared {
+				j.pause()
+			}
 		case <-j.linger.C:
 			j.addChanged()
 		case <-rewrite.C:
@@ -88,13 +111,21 @@ func (j *journal) run() {
 	}
 }
 
-func (j *journal) flush() {
+func (j *journal) pause() {
+	select {
+	case <-time.After(busyPause):
+	case <-j.hurry:
+	}
+}
+
+// flush writes the entries that wait, and returns their number.
+func (j *journal) flush() int {
 	j.mu.Lock()
 	entries, written := j.entries, j.written
 	j.entries, j.spare, j.written = j.spare, nil, nil
 	j.mu.Unlock()
 	if written == nil {
-		return
+		return 0
 	}
 	defer close(written)
 	ctx, cancel := context.WithTimeout(j.hub.ctx, journalTimeout)
@@ -104,6 +135,7 @@ func (j *journal) flush() {
 	if len(entries) <= subjects.EventsPerMessage {
 		j.spare = entries[:0]
 	}
+	return len(entries)
 }
 
 // rewrite replaces the journal with entries of the calls that are open now. It is also the edge's sign of life.

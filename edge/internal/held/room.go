@@ -97,7 +97,7 @@ func (c *Call) seekRoom(need, total int64) {
 			c.run(event{kind: stopRequested, why: jobs.Explain(err)})
 		default:
 			r.granted, r.stopWaiting = need, nil
-			c.unread = slices.Grow(c.unread, max(0, int(total)-len(c.unread)))
+			c.unread.data = slices.Grow(c.unread.data, max(0, int(total)-len(c.unread.data)))
 			if c.state.phase == running {
 				c.hub.Bus.Notify(a.worker, subjects.Notice{Call: a.call, Read: a.read})
 			}
@@ -109,7 +109,7 @@ func (c *Call) seekRoom(need, total int64) {
 func (c *Call) dropAnswer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.room.closed, c.unread = true, nil
+	c.room.closed, c.unread = true, unread{}
 	if c.room.stopWaiting != nil {
 		c.room.stopWaiting()
 	}

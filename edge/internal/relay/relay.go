@@ -30,7 +30,8 @@ const (
 
 // Source is where a job's answer comes from: a held call, or a kept job in storage.
 type Source interface {
-	// Poll returns what has arrived since the last call, and Changed signals that there may be more.
+	// Poll returns what has arrived since the last call, and Changed signals that there may be more. An update's
+	// Data is valid until the next Poll.
 	Poll() (held.Update, error)
 	Changed() <-chan struct{}
 	Close()
