@@ -74,11 +74,15 @@ func (s *Snapshot) Client(provider string) *provider.Client { return s.clients[p
 // QuotaOf is the quota that a call to the target spends. It can differ from the one that the job was queued
 // under, if the limits have changed since or its edge has another configuration.
 func (s *Snapshot) QuotaOf(target subjects.Target) string {
-	name, fixed := s.Quota(target.Provider, target.Model)
-	if !s.Has(target.Provider) || !fixed && target.Quota == jobs.OverflowQuota(target.Provider) {
+	if !s.Has(target.Provider) {
 		return target.Quota
 	}
-	return name
+	if target.Quota == jobs.OverflowQuota(target.Provider) {
+		if _, fixed := s.Quota(target.Provider, target.Model); !fixed {
+			return target.Quota
+		}
+	}
+	return s.QuotaName(target.Provider, target.Model)
 }
 
 // QuotasServing names the quotas that take jobs from a queue. A queue is named after the quota that its jobs
