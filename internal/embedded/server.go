@@ -144,7 +144,13 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) Option() nats.Option { return nats.InProcessServer(s) }
 
 // InProcessConn implements nats.InProcessConnProvider, so that clients find the server again after a restart.
-func (s *Server) InProcessConn() (net.Conn, error) { return s.server.Load().InProcessConn() }
+func (s *Server) InProcessConn() (net.Conn, error) {
+	pipe, err := s.server.Load().InProcessConn()
+	if err != nil {
+		return nil, err
+	}
+	return newGatheringPipe(pipe), nil
+}
 
 // URL is where other processes reach the server, or empty if they cannot.
 func (s *Server) URL() string {
