@@ -71,7 +71,12 @@ func (g *Group) laneMembers(cfg *config.Config, lane subjects.Lane) []member {
 // fitMembers returns the members that can carry a job, in the order that it prefers them: by its conversation or else
 // in rotation, and overflow members last. It is empty unless the job is for a pool that this worker has.
 func (g *Group) fitMembers(job *subjects.Job) []member {
-	cfg, target := g.node.Config(), job.Listed()
+	cfg := g.node.Config()
+	return g.lookUpMembers(cfg, preferredMembers(cfg, job), job.Lane(), job.Listed().Model, job.ServiceTier())
+}
+
+func preferredMembers(cfg *config.Config, job *subjects.Job) []config.Member {
+	target := job.Listed()
 	settings, found := cfg.PoolOf(target.Provider)
 	if !found {
 		return nil
@@ -82,7 +87,7 @@ func (g *Group) fitMembers(job *subjects.Job) []member {
 	} else {
 		ordered = rotated(settings.Members)
 	}
-	return g.lookUpMembers(cfg, carrying(cfg, ordered, target.Unfit), job.Lane(), target.Model, job.ServiceTier())
+	return carrying(cfg, ordered, target.Unfit)
 }
 
 func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names) []config.Member {

@@ -79,7 +79,7 @@ func (g *Group) takers(job *subjects.Job) (takers []taker) {
 		consider(g.dispatcher(cfg.QuotaOf(target)), nil)
 		return takers
 	}
-	for _, m := range membersToOffer(job, pool.Affinity(), g.fitMembers(job)) {
+	for _, m := range membersToOffer(job, pool.Affinity(), g.candidates(job, pool.Affinity())) {
 		consider(m.dispatcher, m.chosen())
 	}
 	return takers
@@ -128,6 +128,19 @@ func (g *Group) decline(job *subjects.Job) {
 // sendDeclined tells the edge to queue the job. If the frame is lost, it does so after a lease.
 func (g *Group) sendDeclined(job *subjects.Job) {
 	_ = g.node.Bus.SendFrame(job.Edge, &subjects.Frame{Kind: subjects.FrameDeclined, Job: job.ID, Leg: job.Leg})
+}
+
+// candidates is fitMembers for an offer. A conversation asks only its home while that is available, so the other
+// members need not be looked up.
+func (g *Group) candidates(job *subjects.Job, affinity time.Duration) []member {
+	cfg, lane, model := g.node.Config(), job.Lane(), job.Listed().Model
+	preferred := preferredMembers(cfg, job)
+	if job.Conversation != 0 && affinity > 0 && len(preferred) > 0 {
+		if home := g.lookUpMembers(cfg, preferred[:1], lane, model, job.ServiceTier()); !home[0].unavailable(affinity) {
+			return home
+		}
+	}
+	return g.lookUpMembers(cfg, preferred, lane, model, job.ServiceTier())
 }
 
 // membersToOffer lists the members that may take an offered job at once, in the order to ask them.
