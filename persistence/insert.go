@@ -93,3 +93,23 @@ func book(ctx context.Context, tx bun.Tx, jobs []jobRow, charges []chargeRow) er
 	}
 	return markStale(ctx, tx, added)
 }
+
+// withIDs returns the rows that were inserted, given their ids.
+func withIDs(rows []jobRow, ids []string) []jobRow {
+	if len(ids) == len(rows) {
+		return rows
+	}
+	isNew := make(map[string]bool, len(ids))
+	for _, id := range ids {
+		isNew[id] = true
+	}
+	inserted := make([]jobRow, 0, len(ids))
+	for _, r := range rows {
+		if isNew[r.JobID] {
+			inserted = append(inserted, r)
+			// If the batch has a job twice, only the first row was inserted.
+			delete(isNew, r.JobID)
+		}
+	}
+	return inserted
+}

@@ -151,6 +151,19 @@ func TestInsert(t *testing.T) {
 			})
 		},
 
+		"repeats among many rows add nothing to the sums": func(t *testing.T, d database) {
+			l, known, fresh := d.migrated(t), events("known", 45), events("fresh", 45)
+			insert(t, l, known...)
+			var mixed []subjects.UsageEvent
+			for i := range known {
+				mixed = append(mixed, known[i], fresh[i], fresh[i/2])
+			}
+			equal(t, "the rows inserted", insert(t, l, mixed...).inserted, len(fresh))
+			for _, tenant := range []string{"known", "fresh"} {
+				equal(t, tenant, report(t, l, api.UsageQuery{Tenant: tenant})[0].Requests, 45)
+			}
+		},
+
 		"any text stays text": func(t *testing.T, d database) {
 			l := d.migrated(t)
 			for tenant, stored := range map[string]string{
@@ -184,11 +197,11 @@ func TestInsert(t *testing.T) {
 		"a refused row blocks no other": func(t *testing.T, d database) {
 			l := d.migrated(t)
 			refuse(t, d, l, "job_acme_6")
-			result := insert(t, l, events("acme", 10)...)
+			result := insert(t, l, events("acme", 100)...)
 			if len(result.refused) != 1 || result.refused[0].jobID != "job_acme_6" {
 				t.Errorf("refused %v", result.refused)
 			}
-			equal(t, "the requests", total(t, l).Requests, 9)
+			equal(t, "the requests", total(t, l).Requests, 99)
 		},
 
 		"writers at once count each job once": func(t *testing.T, d database) {

@@ -134,22 +134,7 @@ func (postgresEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) (
 	if err != nil {
 		return nil, err
 	}
-	if len(ids) == len(rows) {
-		return rows, nil
-	}
-	isNew := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		isNew[id] = true
-	}
-	inserted := make([]jobRow, 0, len(ids))
-	for _, r := range rows {
-		if isNew[r.JobID] {
-			inserted = append(inserted, r)
-			// If the batch has a job twice, only the first row was inserted.
-			delete(isNew, r.JobID)
-		}
-	}
-	return inserted, nil
+	return withIDs(rows, ids), nil
 }
 
 func (postgresEngine) schemaWords() schemaWords { return schemaWords{Text: `TEXT COLLATE "C"`} }

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/uptrace/bun"
@@ -82,40 +83,65 @@ func (sqliteEngine) exclusively(ctx context.Context, _ *bun.DB, run func(context
 // lock has nothing to add: the writer's transactions begin by taking SQLite's lock.
 func (sqliteEngine) lock(context.Context, bun.Tx) error { return nil }
 
-// insertNew repeats one prepared statement, which spares SQLite from parsing every value.
-func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]jobRow, error) {
-	insert, err := tx.PrepareContext(ctx, `
-		INSERT INTO usage_jobs (job_id, at, tenant, feature, endpoint, provider, model, priority, status,
-			error_code, attempts, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
-			request_chars, response_chars, cost_nano_usd, unpriced_requests, estimated_requests,
-			saved_nano_usd, tier, pool, took_ms, steps)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT (job_id) DO NOTHING`)
-	if err != nil {
-		return nil, err
-	}
-	defer insert.Close()
+// rowsPerInsert is how many rows share a statement.
+const rowsPerInsert = 32
 
+func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]jobRow, error) {
 	// The driver starts a goroutine for each statement whose context can end. The transaction
 	// still ends with ctx.
 	ctx = context.WithoutCancel(ctx)
-	inserted := rows[:0]
-	for _, r := range rows {
-		result, err := insert.ExecContext(ctx,
-			r.JobID, r.At, r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status,
-			r.ErrorCode, r.Attempts, r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens,
-			r.RequestChars, r.ResponseChars, r.CostNanoUSD, r.UnpricedRequests, r.EstimatedRequests,
-			r.SavedNanoUSD, r.Tier, r.Pool, r.TookMS, r.Steps)
+	inFull := len(rows) / rowsPerInsert * rowsPerInsert
+	first, err := insertInGroups(ctx, tx, rows[:inFull], rowsPerInsert)
+	if err != nil {
+		return nil, err
+	}
+	second, err := insertInGroups(ctx, tx, rows[inFull:], 1)
+	if err != nil || first+second == int64(len(rows)) {
+		return rows, err
+	}
+	// SQLite gives each new row the highest rowid.
+	var ids []string
+	err = tx.NewRaw("SELECT job_id FROM usage_jobs ORDER BY rowid DESC LIMIT ?", first+second).Scan(ctx, &ids)
+	return withIDs(rows, ids), err
+}
+
+// insertInGroups repeats one prepared statement, which spares SQLite from parsing every value.
+func insertInGroups(ctx context.Context, tx bun.Tx, rows []jobRow, size int) (inserted int64, err error) {
+	if len(rows) == 0 {
+		return 0, nil
+	}
+	const row = "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+	// With OR FAIL, SQLite need not be able to undo the statement alone. An error ends the whole transaction anyway.
+	insert, err := tx.PrepareContext(ctx, `
+		INSERT OR FAIL INTO usage_jobs (job_id, at, tenant, feature, endpoint, provider, model, priority, status,
+			error_code, attempts, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens,
+			request_chars, response_chars, cost_nano_usd, unpriced_requests, estimated_requests,
+			saved_nano_usd, tier, pool, took_ms, steps)
+		VALUES `+row+strings.Repeat(", "+row, size-1)+`
+		ON CONFLICT (job_id) DO NOTHING`)
+	if err != nil {
+		return 0, err
+	}
+	defer insert.Close()
+	var values []any
+	for group := range slices.Chunk(rows, size) {
+		values = values[:0]
+		for _, r := range group {
+			values = append(values,
+				r.JobID, r.At, r.Tenant, r.Feature, r.Endpoint, r.Provider, r.Model, r.Priority, r.Status,
+				r.ErrorCode, r.Attempts, r.InputTokens, r.OutputTokens, r.CacheReadTokens, r.CacheWriteTokens,
+				r.RequestChars, r.ResponseChars, r.CostNanoUSD, r.UnpricedRequests, r.EstimatedRequests,
+				r.SavedNanoUSD, r.Tier, r.Pool, r.TookMS, r.Steps)
+		}
+		result, err := insert.ExecContext(ctx, values...)
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 		n, err := result.RowsAffected()
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		if n > 0 {
-			inserted = append(inserted, r)
-		}
+		inserted += n
 	}
 	return inserted, nil
 }
