@@ -23,6 +23,8 @@ type member struct {
 	paused, down, open bool
 	// closedFor is how long its endpoint, its account or its quota takes no call.
 	closedFor time.Duration
+	// calls is set by leastBusyFirst.
+	calls int
 }
 
 // takes reports whether a call may go to the member now, if its quota has room.
@@ -100,12 +102,11 @@ func carrying(cfg *config.Config, members []config.Member, unfit subjects.Names)
 // leastBusyFirst orders members by this worker's open calls, with overflow members still last. So a member that is
 // slow or hangs gets fewer calls.
 func leastBusyFirst(members []member) {
-	open := make(map[*dispatcher]int, len(members))
-	for _, m := range members {
-		open[m.dispatcher] = m.dispatcher.limiter.Open()
+	ordinary := members[:countOrdinary(members)]
+	for i := range ordinary {
+		ordinary[i].calls = ordinary[i].dispatcher.limiter.Open()
 	}
-	ordinary := countOrdinary(members)
-	slices.SortStableFunc(members[:ordinary], func(a, b member) int { return cmp.Compare(open[a.dispatcher], open[b.dispatcher]) })
+	slices.SortStableFunc(ordinary, func(a, b member) int { return cmp.Compare(a.calls, b.calls) })
 }
 
 // countOrdinary counts the members before the first overflow member.

@@ -14,9 +14,15 @@ import (
 type taker struct {
 	*dispatcher
 	// member is nil unless the job is for a pool.
-	member *subjects.Member
+	member *member
 	// others counts the queued jobs that the offered one would overtake.
 	others int
+}
+
+func (t taker) bind(job *subjects.Job) {
+	if t.member != nil {
+		job.Member = t.member.chosen()
+	}
 }
 
 // Offer runs a held job that its edge offers, if that keeps nobody waiting, and declines it otherwise. When a
@@ -30,7 +36,7 @@ func (g *Group) Offer(job *subjects.Job) {
 		g.decline(job)
 		return
 	}
-	job.Member = takers[0].member
+	takers[0].bind(job)
 	room, found := g.calls.Reserve(job)
 	if !found {
 		g.decline(job)
@@ -41,8 +47,10 @@ func (g *Group) Offer(job *subjects.Job) {
 	async.Go(func() {
 		// The job fails with a reason if it panics again when it comes from the queue.
 		defer g.calls.Recover(func() { c.Close(); g.sendDeclined(job) })
-		for _, t := range takers {
-			job.Member = t.member
+		for i, t := range takers {
+			if i > 0 {
+				t.bind(job)
+			}
 			permit, probe := t.permitNow(job, t.others)
 			if permit == nil {
 				continue
@@ -68,7 +76,7 @@ func (g *Group) takers(job *subjects.Job) (takers []taker) {
 	if !cfg.Has(target.Provider) || g.node.Paused(lane) || g.router.Gone(target) || g.TenantLimiters.HoldsBack(lane) {
 		return nil
 	}
-	consider := func(d *dispatcher, member *subjects.Member) {
+	consider := func(d *dispatcher, member *member) {
 		others, may := g.backlog.overtaken(d.quota, lane)
 		if may && d.ctx.Err() == nil {
 			takers = append(takers, taker{d, member, others})
@@ -79,8 +87,10 @@ func (g *Group) takers(job *subjects.Job) (takers []taker) {
 		consider(g.dispatcher(cfg.QuotaOf(target)), nil)
 		return takers
 	}
-	for _, m := range membersToOffer(job, pool.Affinity(), g.candidates(job, pool.Affinity())) {
-		consider(m.dispatcher, m.chosen())
+	asked := membersToOffer(job, pool.Affinity(), g.candidates(job, pool.Affinity()))
+	takers = make([]taker, 0, len(asked))
+	for i := range asked {
+		consider(asked[i].dispatcher, &asked[i])
 	}
 	return takers
 }
@@ -149,7 +159,7 @@ func membersToOffer(job *subjects.Job, affinity time.Duration, fit []member) []m
 	if !hasHome {
 		leastBusyFirst(fit)
 	}
-	var asked []member
+	asked := make([]member, 0, len(fit))
 	for _, m := range fit {
 		if m.Overflow() && hasOrdinaryWithin(fit, *m.OverflowAfter) {
 			break
