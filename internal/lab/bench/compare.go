@@ -50,7 +50,7 @@ func (c *comparison) allowed() *target {
 		goal = c.aim
 	}
 	switch base := median(c.theirs); {
-	case goal == nil || math.IsNaN(base) || base <= 0:
+	case goal == nil || c.nearZero || math.IsNaN(base) || base <= 0:
 		return nil
 	case math.IsInf(goal.high, 1):
 		return atLeast(1 - tolerance)

@@ -70,7 +70,7 @@ func deepQueue(s *stage) {
 	round := func(g *gateway) leg {
 		return g.settling(func(time.Duration) float64 { return g.enqueue(jobs/80, kilobyteOrder) })
 	}
-	rates := s.alternate(0, round(s.servePaused(config)), round(full))
+	rates := s.alternate(usualRounds, 0, round(s.servePaused(config)), round(full))
 	s.report(row{
 		measure: "Submit rate at that depth, as a share of the rate when empty",
 		value:   medianRatio(rates[1], rates[0]), unit: ratio, must: atLeast(0.5), aim: atLeast(0.9),

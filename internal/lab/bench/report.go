@@ -15,6 +15,8 @@ type row struct {
 	unit      unit
 	detail    string
 	must, aim *target
+	// nearZero marks a figure that is mostly noise, so that one binary's cannot be divided by another's.
+	nearZero bool
 }
 
 // target is a closed range. A figure that is not a number lies in none.

@@ -53,14 +53,14 @@ func poolOfFour(provider string) string {
 // leg is one side of a comparison: it loads something for a time, and returns its figure.
 type leg func(time.Duration) float64
 
-// alternate plays the legs in turn, once to warm up and then nine times, and returns each leg's figures.
-func (s *stage) alternate(each time.Duration, legs ...leg) [][]float64 {
+// alternate plays the legs in turn, once to warm up and then for that many rounds, and returns each leg's figures.
+func (s *stage) alternate(rounds int, each time.Duration, legs ...leg) [][]float64 {
 	each = sized(s, each, each/3)
 	figures := make([][]float64, len(legs))
 	for _, play := range legs {
 		play(each)
 	}
-	for range sized(s, 9, 3) {
+	for range sized(s, rounds, 3) {
 		for i, play := range legs {
 			figures[i] = append(figures[i], play(each))
 		}
@@ -68,7 +68,12 @@ func (s *stage) alternate(each time.Duration, legs ...leg) [][]float64 {
 	return figures
 }
 
-const rateRound = 1500 * time.Millisecond
+const (
+	rateRound   = 1500 * time.Millisecond
+	usualRounds = 5
+	// closeRounds is for telling apart two rates that differ by a few percent.
+	closeRounds = 15
+)
 
 // rateLeg gives the calls a second over 64 connections.
 func (s *stage) rateLeg(url string, call func(*caller, order) error, nth func(int) order) leg {
@@ -117,13 +122,13 @@ func againstDirect(s *stage, config func(provider string) string, call func(*cal
 		calls += rate * time.Since(start).Seconds()
 		return rate
 	}
-	legs := []leg{s.rateLeg(provider, (*caller).hold, kilobyteOrder), g.settling(counted)}
+	rounds, legs := usualRounds, []leg{s.rateLeg(provider, (*caller).hold, kilobyteOrder), g.settling(counted)}
 	if released := s.released(); released != nil && ofRelease != nil {
 		old := released.serve(testbed.OneProvider(provider, ""))
-		legs = append(legs, old.settling(s.rateLeg(old.URL, call, kilobyteOrder)))
+		rounds, legs = closeRounds, append(legs, old.settling(s.rateLeg(old.URL, call, kilobyteOrder)))
 	}
 	cpuBefore := g.CPUTime()
-	rates := s.alternate(rateRound, legs...)
+	rates := s.alternate(rounds, rateRound, legs...)
 	// This includes the work that Sluice does after a round, which its rate does not show.
 	cpuEach := float64((g.CPUTime() - cpuBefore).Microseconds()) / calls
 
@@ -144,7 +149,7 @@ func spreadOverTenants(s *stage) {
 		nth := func(i int) order { return order{tenant: tenantName(i % tenants), body: kilobytePrompt} }
 		return g.settling(s.rateLeg(g.URL, (*caller).hold, nth))
 	}
-	rates := s.alternate(rateRound, spread(1), spread(200), spread(2000))
+	rates := s.alternate(usualRounds, rateRound, spread(1), spread(200), spread(2000))
 	share := func(tenants int, rate []float64, must, aim float64) row {
 		return row{
 			measure: fmt.Sprintf("Held calls spread over %d tenants, as a share of the rate with one", tenants),
@@ -167,7 +172,7 @@ func addedDelay(s *stage) {
 	g := s.serve(testbed.OneProvider(provider, ""))
 	proxy, _ := s.proxy(nginx, provider)
 	withheld := s.watchHost()
-	times := s.alternate(600*time.Millisecond,
+	times := s.alternate(usualRounds, 600*time.Millisecond,
 		s.delayLeg(provider), s.delayLeg(proxy), g.settling(s.delayLeg(g.URL)))
 	byNginx, bySluice := above(times[1], times[0]), above(times[2], times[0])
 	s.report(row{

@@ -64,7 +64,7 @@ func manyStreams(s *stage) {
 		},
 		row{
 			measure: "Growth of peak memory, from the streams' middle third to their last", value: 100 * (last/middle - 1),
-			unit: percent, detail: fmt.Sprintf("%.0f to %.0f MiB", middle, last), must: atMost(10),
+			unit: percent, detail: fmt.Sprintf("%.0f to %.0f MiB", middle, last), must: atMost(10), nearZero: true,
 		},
 		row{
 			measure: "Delay added to an event at p99", value: p99 - directP99, unit: milliseconds,
