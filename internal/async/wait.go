@@ -31,9 +31,10 @@ func UntilTick(period time.Duration) time.Duration { return period - time.Since(
 func Tick(ctx context.Context, period time.Duration) bool { return Sleep(ctx, UntilTick(period)) }
 
 // Notify sends a signal, unless one is waiting already.
-func Notify(signal chan<- struct{}) {
+func Notify[T any](signal chan<- T) {
+	var zero T
 	select {
-	case signal <- struct{}{}:
+	case signal <- zero:
 	default:
 	}
 }

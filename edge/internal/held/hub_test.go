@@ -241,3 +241,18 @@ func TestAQueuedCallsAnswerWaitsForAJournalEntryWithTokens(t *testing.T) {
 	<-call.journaled
 	awaitJournal(t, conn, "an entry with tokens", func(e subjects.UsageEvent) bool { return e.Estimated })
 }
+
+func TestAnAnswerDoesNotWaitOutABusyJournalsPause(t *testing.T) {
+	hub, conn := startHub(t)
+	defer closeHub(t, hub)
+	busy := newJournal(hub)
+	busy.busyPause = time.Hour
+	busy.add(subjects.UsageEvent{JobID: "first"})
+	shared := busy.add(subjects.UsageEvent{JobID: "second"})
+	hub.background.Go(busy.run)
+	<-shared
+
+	written := busy.add(subjects.UsageEvent{JobID: "answered"})
+	go busy.await(written)
+	awaitJournal(t, conn, "the entry of the call that has its answer", func(e subjects.UsageEvent) bool { return e.JobID == "answered" })
+}

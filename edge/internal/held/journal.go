@@ -23,11 +23,12 @@ const (
 // A call's last entry counts. The first is written while the offered call runs, and those added meanwhile
 // share the next write.
 type journal struct {
-	hub    *Hub
-	wake   chan struct{}
-	hurry  chan struct{}
-	linger *time.Timer
-	dirty  bool // the stream may hold entries
+	hub       *Hub
+	wake      chan struct{}
+	hurry     chan struct{}
+	linger    *time.Timer
+	busyPause time.Duration
+	dirty     bool // the stream may hold entries
 	// spare is the list that was last written, to be used again.
 	spare []subjects.UsageEvent
 
@@ -40,7 +41,7 @@ type journal struct {
 func newJournal(h *Hub) *journal {
 	return &journal{
 		hub: h, wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), linger: time.NewTimer(updateLinger),
-		changed: map[*Call]struct{}{},
+		busyPause: busyPause, changed: map[*Call]struct{}{},
 	}
 }
 
@@ -113,8 +114,9 @@ func (j *journal) run() {
 
 func (j *journal) pause() {
 	select {
-	case <-time.After(busyPause):
+	case <-time.After(j.busyPause):
 	case <-j.hurry:
+	case <-j.hub.ctx.Done():
 	}
 }
 

@@ -168,12 +168,7 @@ func (r *Relay) Stream(c *web.Ctx, first held.Update) {
 	c.Set(fiber.HeaderCacheControl, "no-cache")
 	c.Set("X-Accel-Buffering", "no")
 	r.keepAlive, r.keepAliveDue = keepAliveFor(c, wire.Endpoint(r.job.Endpoint)), make(chan time.Time, 1)
-	r.quiet = async.NewAlarm(keepAliveEvery, func() {
-		select {
-		case r.keepAliveDue <- time.Now():
-		default:
-		}
-	})
+	r.quiet = async.NewAlarm(keepAliveEvery, func() { async.Notify(r.keepAliveDue) })
 	r.encode(first, nil)
 	c.Response().SetBodyStream(r, -1)
 }
