@@ -81,6 +81,24 @@ func TestJobsThatCannotBeSentMoveOnAtMaxWait(t *testing.T) {
 	r.wantBill(0, 3)
 }
 
+func TestASlowUploadKeepsNoOtherQueuesJobPastMaxWait(t *testing.T) {
+	r := start(t, setup{target: "max_wait: 2s", poll: "1h"}) // an upload may take four polls
+	uploading, release := make(chan struct{}), make(chan struct{})
+	defer close(release)
+	r.once(http.MethodPost, "/files", func(http.ResponseWriter, *http.Request, http.Handler) {
+		close(uploading)
+		<-release
+	})
+	r.Submit("in the upload")
+	testbed.Receive(t, "the upload", uploading)
+
+	other := strings.NewReader(`{"url": "/v1/embeddings", "body": {"model": "x", "input": "behind it"}}`)
+	job := r.ended(r.Post("/v1/jobs", other).Want(http.StatusAccepted).Get("id").Str)
+	if job.Status != api.Succeeded || job.Tier == "batch" {
+		t.Errorf("the job ended as %s on the tier %q, with %+v", job.Status, job.Tier, job.Error)
+	}
+}
+
 func TestAProviderWithNoBatchAPISendsJobsOnAtOnce(t *testing.T) {
 	r := start(t, setup{target: "max_wait: 6h"})
 	r.always(func(w http.ResponseWriter, request *http.Request, pass http.Handler) {

@@ -25,7 +25,7 @@ type setup struct {
 	api string
 	// batch and target are further keys of the provider's batch, and of the batch target. more has top-level ones.
 	batch, target, more string
-	gather              string
+	gather, poll        string
 	// alone leaves out the live target.
 	alone bool
 	// liveModel is that target's model, if not m.
@@ -75,12 +75,12 @@ func start(t *testing.T, s setup) *rig {
 	}
 	r.config = fmt.Sprintf(`
 providers:
-  main: {api: %s, base_url: %q, api_key: provider-key, models: {m: {price: {input: 2, output: 10}}}, batch: {gather: %s, poll: 50ms, %s}}
+  main: {api: %s, base_url: %q, api_key: provider-key, models: {m: {price: {input: 2, output: 10}}}, batch: {gather: %s, poll: %s, %s}}
 models:
   "*": [{provider: main, model: m, tier: batch, %s}%s]
 jobs: {lease: 3s}
 retry: {max_attempts: 2}
-%s`, s.api, url, s.gather, s.batch, s.target, live, s.more)
+%s`, s.api, url, s.gather, cmp.Or(s.poll, "50ms"), s.batch, s.target, live, s.more)
 	r.sluice = testbed.Serve(t, r.config)
 	r.Client = r.sluice.Client()
 	return r

@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/lifecycle"
 	"github.com/sluice-llm/sluice/internal/provider"
 	"github.com/sluice-llm/sluice/internal/provider/wire"
 	"github.com/sluice-llm/sluice/subjects"
@@ -18,9 +19,9 @@ func (q *queue) send(ctx context.Context, lanes []subjects.Lane, oldest *subject
 	if client == nil { // another process has the provider
 		return nil
 	}
-	leave, err := enter(ctx, q.sender(oldest.Listed().Provider))
-	if err != nil {
-		return err
+	leave, entered := q.awaitTurn(ctx, oldest)
+	if !entered {
+		return nil
 	}
 	defer leave()
 	intent := &subjects.Intent{ID: subjects.NewID("intent"), Step: subjects.Gathering, Queue: q.name, CreatedAt: q.now()}
@@ -51,6 +52,16 @@ func (q *queue) send(ctx context.Context, lanes []subjects.Lane, oldest *subject
 	}
 	q.working.Go(func() { w.follow(ctx, firstLook) })
 	return err
+}
+
+// awaitTurn waits until no other batch is being made for the provider. It gives up at the oldest job's deadline, so that
+// another queue's slow upload does not keep the next round from moving that job on.
+func (r *Runner) awaitTurn(ctx context.Context, oldest *subjects.Job) (leave func(), entered bool) {
+	deadline, _ := lifecycle.Deadline(oldest, true)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	leave, err := enter(ctx, r.sender(oldest.Listed().Provider))
+	return leave, err == nil
 }
 
 func (r *Runner) sender(provider string) chan struct{} {
