@@ -11,7 +11,8 @@ import (
 const (
 	// maxGathered is as much as the server reads at once.
 	maxGathered = 64 << 10
-	// closeWait is how long a closing client waits for the server to take its last writes.
+	// sendWait is how long the server may leave a write unread. closeWait is that for a closing client's last writes.
+	sendWait  = time.Minute
 	closeWait = time.Second
 )
 
@@ -19,25 +20,29 @@ const (
 // each write and blocks the client meanwhile. Here, the writes that are ready together reach the server as one.
 type gatheringPipe struct {
 	net.Conn
+	sendWait time.Duration
+	// writing lets one Write run at a time. It is locked before mu.
+	writing sync.Mutex
 
-	mu      sync.Mutex
-	changed sync.Cond
-	pending []byte
-	// sending is set while a write to the pipe is under way.
+	mu             sync.Mutex
+	pending, spare []byte
+	// sending is set while a goroutine sends what is pending. sent tells of its end.
 	sending bool
-	// err ends the sender, and fails every later write.
+	sent    sync.Cond
+	// err fails every later write.
 	err error
 }
 
 func newGatheringPipe(pipe net.Conn) *gatheringPipe {
-	p := &gatheringPipe{Conn: pipe}
-	p.changed.L = &p.mu
-	go p.sendPending()
+	p := &gatheringPipe{Conn: pipe, sendWait: sendWait}
+	p.sent.L = &p.mu
 	return p
 }
 
 // Write blocks only while the buffer is full, or for data that is too large for it.
 func (p *gatheringPipe) Write(data []byte) (int, error) {
+	p.writing.Lock()
+	defer p.writing.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.pending)+len(data) > maxGathered {
@@ -48,8 +53,10 @@ func (p *gatheringPipe) Write(data []byte) (int, error) {
 	case len(data) > maxGathered:
 		p.send(data)
 	default:
-		p.pending = append(p.pending, data...)
-		p.changed.Broadcast()
+		if !p.sending {
+			go p.sendPending()
+		}
+		p.sending, p.pending = true, append(p.pending, data...)
 	}
 	if p.err != nil {
 		return 0, p.err
@@ -58,48 +65,44 @@ func (p *gatheringPipe) Write(data []byte) (int, error) {
 }
 
 func (p *gatheringPipe) awaitSent() {
-	for p.err == nil && (p.sending || len(p.pending) > 0) {
-		p.changed.Wait()
+	for p.sending {
+		p.sent.Wait()
 	}
 }
 
 func (p *gatheringPipe) sendPending() {
-	var data []byte
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for p.err == nil {
-		if p.sending || len(p.pending) == 0 {
-			p.changed.Wait()
-			continue
-		}
-		p.mu.Unlock()
-		runtime.Gosched() // goroutines that are about to write can then share this one
+	for more := true; more; {
+		runtime.Gosched() // goroutines that are about to write can then share this send
 		p.mu.Lock()
-		data, p.pending = p.pending, data[:0]
-		p.send(data)
+		p.pending, p.spare = p.spare[:0], p.pending
+		p.send(p.spare)
+		more = p.err == nil && len(p.pending) > 0
+		p.sending = more
+		p.mu.Unlock()
 	}
+	p.sent.Broadcast()
 }
 
-// send is called with the lock held, and lets go of it meanwhile.
+// send is called with mu held, and lets go of it meanwhile.
 func (p *gatheringPipe) send(data []byte) {
-	p.sending = true
 	p.mu.Unlock()
+	_ = p.Conn.SetWriteDeadline(time.Now().Add(p.sendWait)) // it fails only on a closed pipe, as the write then does
 	_, err := p.Conn.Write(data)
 	p.mu.Lock()
-	p.sending, p.err = false, cmp.Or(p.err, err)
-	p.changed.Broadcast()
+	p.err = cmp.Or(p.err, err)
 }
 
-// SetWriteDeadline does nothing. The client sets one around each write, which is over before the pipe's begins.
+// SetWriteDeadline does nothing, since sendWait bounds each write. The client would clear its own deadline before
+// the write had reached the pipe.
 func (*gatheringPipe) SetWriteDeadline(time.Time) error { return nil }
 
 // Close first sends what is pending, as a socket would.
 func (p *gatheringPipe) Close() error {
-	_ = p.Conn.SetWriteDeadline(time.Now().Add(closeWait))
+	giveUp := time.AfterFunc(closeWait, func() { _ = p.Conn.Close() })
+	defer giveUp.Stop()
 	p.mu.Lock()
 	p.awaitSent()
 	p.err = cmp.Or(p.err, net.ErrClosed)
-	p.changed.Broadcast()
 	p.mu.Unlock()
 	return p.Conn.Close()
 }

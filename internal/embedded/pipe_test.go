@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"testing"
+	"time"
 )
 
 func TestAPipeDeliversAllWritesInOrderBeforeItCloses(t *testing.T) {
@@ -36,20 +37,30 @@ func TestAPipeDeliversAllWritesInOrderBeforeItCloses(t *testing.T) {
 	}
 }
 
-func TestAWriteThatWaitsForRoomFailsWhenEitherEndCloses(t *testing.T) {
-	for _, end := range []string{"client", "server"} {
-		client, server := net.Pipe()
-		pipe, failed := newGatheringPipe(client), make(chan error)
-		if _, err := pipe.Write(make([]byte, maxGathered)); err != nil {
-			t.Fatalf("a write that fits the buffer: %v", err)
-		}
-		go func() {
-			_, err := pipe.Write(make([]byte, maxGathered+1))
-			failed <- err
-		}()
-		_ = map[string]net.Conn{"client": pipe, "server": server}[end].Close()
-		if <-failed == nil {
-			t.Errorf("the %s closed with nothing read, and the write succeeded", end)
-		}
+func TestAWriteThatTheServerNeverReadsFails(t *testing.T) {
+	for _, why := range []string{"the client closes", "the server closes", "time runs out"} {
+		t.Run(why, func(t *testing.T) {
+			client, server := net.Pipe()
+			pipe, failed := newGatheringPipe(client), make(chan error)
+			if why == "time runs out" {
+				pipe.sendWait = time.Millisecond
+			}
+			if _, err := pipe.Write(make([]byte, maxGathered)); err != nil {
+				t.Fatalf("a write that fits the buffer: %v", err)
+			}
+			go func() {
+				_, err := pipe.Write(make([]byte, maxGathered+1))
+				failed <- err
+			}()
+			switch why {
+			case "the client closes":
+				_ = pipe.Close()
+			case "the server closes":
+				_ = server.Close()
+			}
+			if <-failed == nil {
+				t.Error("the write succeeded")
+			}
+		})
 	}
 }
