@@ -90,18 +90,19 @@ func (sqliteEngine) insertNew(ctx context.Context, tx bun.Tx, rows []jobRow) ([]
 	// The driver starts a goroutine for each statement whose context can end. The transaction
 	// still ends with ctx.
 	ctx = context.WithoutCancel(ctx)
-	inFull := len(rows) / rowsPerInsert * rowsPerInsert
-	first, err := insertInGroups(ctx, tx, rows[:inFull], rowsPerInsert)
+	groupedRows := len(rows) / rowsPerInsert * rowsPerInsert
+	inserted, err := insertInGroups(ctx, tx, rows[:groupedRows], rowsPerInsert)
 	if err != nil {
 		return nil, err
 	}
-	second, err := insertInGroups(ctx, tx, rows[inFull:], 1)
-	if err != nil || first+second == int64(len(rows)) {
+	insertedSingly, err := insertInGroups(ctx, tx, rows[groupedRows:], 1)
+	inserted += insertedSingly
+	if err != nil || inserted == int64(len(rows)) {
 		return rows, err
 	}
 	// SQLite gives each new row the highest rowid.
 	var ids []string
-	err = tx.NewRaw("SELECT job_id FROM usage_jobs ORDER BY rowid DESC LIMIT ?", first+second).Scan(ctx, &ids)
+	err = tx.NewRaw("SELECT job_id FROM usage_jobs ORDER BY rowid DESC LIMIT ?", inserted).Scan(ctx, &ids)
 	return withIDs(rows, ids), err
 }
 

@@ -96,7 +96,8 @@ func (j *journal) run() {
 		select {
 		case <-j.wake:
 			runtime.Gosched() // calls that are about to start can then share the write
-			if shared := j.flush() > 1; shared {
+			entries := j.flush()
+			if entries > 1 {
 				j.pause()
 			}
 		case <-j.linger.C:

@@ -11,7 +11,7 @@ type unread struct {
 	taken []byte
 }
 
-// add keeps part itself if it can.
+// add copies a part that is lent. It adopts any other, if nothing is unread.
 func (u *unread) add(part []byte, lent bool) {
 	if len(u.data) == 0 && !lent {
 		u.data = part

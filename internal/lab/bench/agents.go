@@ -74,7 +74,7 @@ func agentCalls(s *stage) {
 
 // agentsThroughSluice starts a process for the load, since memory that an earlier load had left free would hide its cost.
 func (s *stage) agentsThroughSluice(name, config string) agentCost {
-	g := s.serveTried(config)
+	g := s.serveWarmed(config)
 	defer g.Stop()
 	g.settle()
 	cost := s.agentsThrough(g.URL, g.Process)

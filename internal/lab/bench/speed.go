@@ -11,19 +11,20 @@ import (
 
 const looseLimits = "rpm: 60000000, tpm: 60000000000, concurrency: 4096"
 
-// releasedShare is the first release's rate of held calls, as a share of direct, on the machine that the bounds are from.
-const releasedShare = 0.27
+// On a machine where the first release reaches 0.27 of the direct rate, held calls must reach 0.25, and 0.22 through a pool.
+// The difference pays for call records, budgets and the choice of a member. The lower bounds in the scenes are for any machine.
+const heldOfRelease, pooledOfRelease = 0.25 / 0.27, 0.22 / 0.27
 
 var speedScenes = []scene{
 	{"held", func(s *stage) {
 		againstDirect(s, limitedTo(""), (*caller).hold, row{
 			measure: "Held calls a second, as a share of direct", must: atLeast(0.18), aim: atLeast(0.40),
-		}, atLeast(0.25/releasedShare))
+		}, atLeast(heldOfRelease))
 	}},
 	{"held-pool", withPools(func(s *stage) {
 		againstDirect(s, poolOfFour, (*caller).hold, row{
 			measure: "The same through a pool of four", must: atLeast(0.16), aim: atLeast(0.35),
-		}, atLeast(0.22/releasedShare))
+		}, atLeast(pooledOfRelease))
 	})},
 	{"held-limits", func(s *stage) {
 		againstDirect(s, limitedTo(looseLimits), (*caller).hold, row{

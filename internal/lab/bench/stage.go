@@ -108,8 +108,8 @@ func (s *stage) serveApart(config string, workers int) *gateway {
 	return g
 }
 
-// serveTried starts a gateway and makes one call, since a quota with no limits is cautious until its first reply.
-func (s *stage) serveTried(config string) *gateway {
+// serveWarmed starts a gateway and makes one call, since a quota with no limits is cautious until its first reply.
+func (s *stage) serveWarmed(config string) *gateway {
 	g := s.serve(config)
 	testbed.Check(s, "first call", s.caller(g.URL).hold(kilobyteOrder(0)))
 	return g

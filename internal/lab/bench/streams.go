@@ -42,7 +42,7 @@ func manyStreams(s *stage) {
 		s.Fatalf("%d events were lost without Sluice", directLost)
 	}
 
-	g := s.serveTried(testbed.OneProvider(provider, ""))
+	g := s.serveWarmed(testbed.OneProvider(provider, ""))
 	memory := make([]float64, 30)
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
@@ -75,8 +75,8 @@ func manyStreams(s *stage) {
 	g.Stop()
 	// The first release added 58 ms on the machine that the bound of 30 is from.
 	s.besideRelease("That delay", atMost(30.0/58), func(released *stage) (float64, string) {
-		delays, _ := a.listen(s, released.serveTried(testbed.OneProvider(provider, "")).URL)
-		ours, theirs := p99-directP99, quantile(delays, 0.99)-directP99
+		delays, _ := a.listen(s, released.serveWarmed(testbed.OneProvider(provider, "")).URL)
+		ours, theirs := max(0, p99-directP99), max(0, quantile(delays, 0.99)-directP99)
 		return ours / theirs, fmt.Sprintf("%.1f and %.1f ms", ours, theirs)
 	})
 }

@@ -23,7 +23,7 @@ type member struct {
 	paused, down, open bool
 	// closedFor is how long its endpoint, its account or its quota takes no call.
 	closedFor time.Duration
-	// calls is set by leastBusyFirst.
+	// calls counts this worker's open calls to it, once leastBusyFirst has looked.
 	calls int
 }
 
