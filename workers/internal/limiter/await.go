@@ -64,8 +64,11 @@ func (p *Permit) renew(ctx context.Context) error {
 	defer l.writing.Unlock()
 	var start time.Time
 	written, err := l.change(ctx, func(d *draft) bool {
-		d.limits.RPD = 0            // the request is counted already
-		if p.cost.Large(d.limits) { // it must not wait behind its own debt
+		d.limits.RPD = 0 // the request is counted already
+		switch {
+		case p.start.Equal(d.At): // no permit has come after it, so it can be taken back whole
+			quota.Refund(&d.Meter, d.limits, p.cost, p.start)
+		case p.cost.Large(d.limits): // it must not wait behind its own debt
 			quota.Correct(&d.Meter, d.limits, quota.Cost{}.Plus(-1, p.cost.Unpaid(d.limits, d.now.Sub(p.start))), d.now)
 		}
 		start = quota.Earliest(&d.Meter, d.limits, p.cost, d.now)

@@ -45,6 +45,33 @@ func TestAPermitWhoseSlotLapsedStartsOnlyIfNoOneTookIt(t *testing.T) {
 	}
 }
 
+func TestAStalledPermitWaitsOnlyForThoseGrantedAfterIt(t *testing.T) {
+	env, ctx := roletest.WithProvider(t, config.Limits{RPM: 1}), t.Context()
+	l := newWorker(t, env, "main", env.Bus)
+	acquire := func() *Permit {
+		p, _, err := l.Acquire(ctx, Request{Cost: quota.Cost{quota.Requests: 1}, Within: time.Hour})
+		testbed.Check(t, "take a permit", err)
+		return p
+	}
+	stallAndRenew := func(p *Permit) {
+		l.node.Clock.Adjust(l.node.Clock.Now().Add(10*permitLife), time.Now())
+		testbed.Check(t, "renew a permit", p.renew(ctx))
+	}
+	first := acquire()
+	stallAndRenew(first)
+	if !first.Reusable() {
+		t.Fatalf("the only permit starts in %v", first.StartsIn())
+	}
+	second := acquire()
+	if gap := second.start.Sub(first.start); gap < time.Minute {
+		t.Errorf("the next permit starts %v after the renewed one", gap)
+	}
+	stallAndRenew(first)
+	if gap := first.start.Sub(second.start); first.AllowsCall() && gap < time.Minute {
+		t.Errorf("a stalled permit starts %v after one that was granted since", gap)
+	}
+}
+
 func TestAShareIsLookedAtAndTakenAtTheSameCost(t *testing.T) {
 	env, ctx := roletest.WithProvider(t, config.Limits{TPM: 600, Burst: 100 * time.Second}), t.Context()
 	l, half := newWorker(t, env, "main", env.Bus), config.Priority{Name: "low", MaxShare: 0.5}
