@@ -87,6 +87,7 @@ func idleAfterTenants(s *stage) {
 	g.enqueue(tenants, func(i int) order { return tenantJob(tenantName(i), i, 16) })
 	g.resume()
 	g.Client().Usage(tenants)
+	s.awaitStatesRemoved(testbed.JetStream(s, g.NATSURL), tenants) // the process is not idle until then
 	s.sleep(sized(s, 5*time.Second, time.Second))
 
 	window, before := sized(s, 20*time.Second, 4*time.Second), g.CPUTime()

@@ -31,6 +31,10 @@ func (s *stage) awaitFewer(js jetstream.JetStream, name string, messages int) (t
 	}
 }
 
+func (s *stage) awaitStatesRemoved(js jetstream.JetStream, endedJobs int) {
+	s.awaitFewer(js, "KV_SLUICE_JOBS", 2*endedJobs+1) // records, answers and a keeper's place
+}
+
 func (s *stage) messagesIn(js jetstream.JetStream, name string) int {
 	stream, err := js.Stream(context.Background(), name)
 	testbed.Check(s, "read "+name, err)
@@ -108,7 +112,7 @@ func endedJobs(s *stage) {
 	g := s.serve(testbed.OneProvider(s.provider(), ""), testbed.NATS(nats.URL()))
 	c, js := s.caller(g.URL), testbed.JetStream(s, nats.URL())
 	s.drive(connections, upTo(jobs), func(i int) error { return c.keep(kilobyteOrder(i)) })
-	s.awaitFewer(js, "KV_SLUICE_JOBS", 2*jobs+1) // records, answers and a keeper's place
+	s.awaitStatesRemoved(js, jobs)
 	keys := s.messagesIn(js, "KV_SLUICE_JOBS") + s.messagesIn(js, "SLUICE_OUTCOMES")
 	g.Stop()
 	nats.Nodes[0].Stop()
