@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-llm/sluice/internal/async"
 	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
 
@@ -43,9 +44,9 @@ func (b *Bus) WriteOff(ctx context.Context, edge string, event UsageEvent) error
 	return err
 }
 
-// BookJournals books and then removes the journal of every dead edge. An edge counts as dead if its
-// journal has had no new entry for the length of silence and it does not answer a ping. A live edge
-// rewrites its open calls well within a lease.
+// BookJournals books and then removes the journal of every dead edge. An edge counts as dead if its journal has had no
+// new entry for the length of silence, and it has answered no ping in the second half of that time, which BookJournals
+// waits out. A live edge rewrites its open calls well within a lease.
 func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func(context.Context, ...UsageEvent) error) error {
 	state, err := b.journal.Info(ctx, journalPrefix+"*")
 	if err != nil {
@@ -70,15 +71,36 @@ func (b *Bus) BookJournals(ctx context.Context, silence time.Duration, book func
 			newest[edge] = last
 		}
 	}
-	for edge, last := range newest {
-		if state.Now.Sub(last.Time) < silence || b.edgeAnswers(ctx, edge) { // an edge is also silent while NATS is down
-			continue
+	maps.DeleteFunc(newest, func(_ string, last store.Message) bool { return state.Now.Sub(last.Time) < silence/2 })
+	for _, edge := range b.silentAmong(ctx, slices.Collect(maps.Keys(newest)), silence/2) {
+		if err := b.bookIfDead(ctx, edge, newest[edge].Seq, book); err != nil {
+			return err
 		}
-		// The edge's own entries go first, since only the edge knows whether a call had started.
-		for _, name := range []string{edge, edge + writeOffSuffix} {
-			if err := b.bookJournal(ctx, name, last.Seq, book); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+// silentAmong returns the edges that answer no ping for that long. A journal is also silent while its stream has no
+// leader, so one lost ping proves nothing, and a live edge's calls would be booked before they had run.
+func (b *Bus) silentAmong(ctx context.Context, edges []string, patience time.Duration) []string {
+	for giveUp := time.Now().Add(patience); ; {
+		edges = slices.DeleteFunc(edges, func(edge string) bool { return b.edgeAnswers(ctx, edge) })
+		if len(edges) == 0 || !time.Now().Before(giveUp) || !async.Sleep(ctx, patience/8) {
+			return edges
+		}
+	}
+}
+
+// bookIfDead looks at the journal once more. That also shows that NATS answers, so that a last ping counts.
+func (b *Bus) bookIfDead(ctx context.Context, edge string, lastSeq uint64, book func(context.Context, ...UsageEvent) error) error {
+	latest, err := b.journal.Last(ctx, journalPrefix+edge)
+	if err := store.IgnoreNotFound(err); err != nil || latest.Seq > lastSeq || b.edgeAnswers(ctx, edge) {
+		return err
+	}
+	// The edge's own entries go first, since only the edge knows whether a call had started.
+	for _, name := range []string{edge, edge + writeOffSuffix} {
+		if err := b.bookJournal(ctx, name, lastSeq, book); err != nil {
+			return err
 		}
 	}
 	return nil

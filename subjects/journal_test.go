@@ -3,10 +3,13 @@ package subjects_test
 import (
 	"context"
 	"slices"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/sluice-llm/sluice/internal/lab/testbed/natstest"
 	"github.com/sluice-llm/sluice/subjects"
+	"github.com/sluice-llm/sluice/subjects/internal/conn"
 )
 
 func bookJournals(t *testing.T, bus *subjects.Bus) (booked []string) {
@@ -53,5 +56,23 @@ func TestAnEdgeThatCameBackLosesItsWriteOffsAndKeepsItsOwnNotes(t *testing.T) {
 	stop()
 	if booked := bookJournals(t, bus); !slices.Equal(booked, []string{"the edge's own"}) {
 		t.Errorf("booked %q after its death", booked)
+	}
+}
+
+func TestAnEdgeThatMissesOnePingIsNotTakenForDead(t *testing.T) {
+	t.Parallel()
+	ctx, bus, edge := t.Context(), natstest.Bus(t), subjects.NewID("edge")
+	stall := sync.OnceFunc(func() { time.Sleep(conn.TryTimeout + 100*time.Millisecond) })
+	stop, err := bus.ListenAsEdge(edge, func(*subjects.Frame) subjects.Ruling {
+		stall()
+		return subjects.Ruling{}
+	})
+	must(t, err)
+	defer stop()
+	_, err = bus.WriteJournal(ctx, edge, []subjects.UsageEvent{{JobID: "not yet run"}})
+	must(t, err)
+
+	if booked := bookJournals(t, bus); booked != nil {
+		t.Errorf("%q booked for an edge that only stalled", booked)
 	}
 }
