@@ -147,8 +147,9 @@ func (b *backlog) correct(counts map[subjects.Lane]int, asked time.Time) (quotas
 		count, queued := counts[name]
 		ready := count - len(l.taken) - l.delayed
 		outdated := l.grewAt.After(asked) || l.servedAt.After(asked)
+		staysEmpty := ready <= 0 && l.waiting.count == 0 && !l.unreachable
 		// Heartbeats lag, so they may claim messages that are ready again. Only a pull proves such a lane empty.
-		if !outdated && (ready > 0 || !queued || l.waiting.count == 0) {
+		if !outdated && !staysEmpty && (ready > 0 || !queued || l.waiting.count == 0) {
 			b.setWaiting(l, max(ready, 0))
 		}
 		if l.waiting.count > 0 { // nothing announces that a probe is due, or that a cool-down is nearly over
