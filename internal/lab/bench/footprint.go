@@ -87,10 +87,10 @@ func idleAfterTenants(s *stage) {
 	g.enqueue(tenants, func(i int) order { return tenantJob(tenantName(i), i, 16) })
 	g.resume()
 	g.Client().Usage(tenants)
-	s.awaitStatesRemoved(testbed.JetStream(s, g.NATSURL), tenants) // the process is not idle until then
-	s.sleep(sized(s, 5*time.Second, time.Second))
+	// The window lies between two clean-ups: the jobs' states go within 10 s, and their empty lanes after 30 s.
+	s.awaitStatesRemoved(testbed.JetStream(s, g.NATSURL), tenants)
 
-	window, before := sized(s, 20*time.Second, 4*time.Second), g.CPUTime()
+	window, before := sized(s, 15*time.Second, 4*time.Second), g.CPUTime()
 	s.sleep(window)
 	s.report(row{
 		measure: "Share of a core used when idle, after 2000 tenants have come and gone",
