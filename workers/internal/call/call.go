@@ -39,7 +39,7 @@ type Dispatcher interface {
 	// PassOn takes a permit that the call has not used.
 	PassOn(*limiter.Permit)
 	// Occupy counts the time for which a call holds its slot. SlotWanted reports whether another tenant needs one.
-	Occupy(*Message) (vacate func())
+	Occupy(message *Message, loading time.Duration) (vacate func())
 	SlotWanted(tenant string) bool
 	// OtherMembers is asked about a job that a member of its pool has failed or refused.
 	OtherMembers(*subjects.Job) lifecycle.OtherMembers
@@ -135,7 +135,9 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	if !c.claim() || !c.stillBelongsHere() {
 		return
 	}
+	began := time.Now()
 	body, err := c.node.Bus.LoadBody(c.ctx, c.job.Payload)
+	loading := time.Since(began)
 	if errors.Is(err, subjects.ErrNotFound) {
 		c.follow(lifecycle.Stopped{Why: api.Internal.Refuse("the job's body is no longer stored")}, nil)
 		return
@@ -154,7 +156,7 @@ func (c *Call) Run(permit *limiter.Permit, probe *health.Probe) {
 	}
 	c.spent = c.permit
 	c.Pass.Start()
-	c.conclude(c.sendInSlot(body))
+	c.conclude(c.sendInSlot(body, loading))
 }
 
 // Redirect moves the job to another branch of its pool's queue without a call, and closes the call.

@@ -66,7 +66,7 @@ func newBench(t *testing.T) *bench {
 func (b *bench) Remove(message *Message)                           { b.removed <- message }
 func (b *bench) HandBack(*Message, time.Duration)                  {}
 func (b *bench) PassOn(permit *limiter.Permit)                     { permit.Return() }
-func (b *bench) Occupy(*Message) func()                            { return func() {} }
+func (b *bench) Occupy(*Message, time.Duration) func()             { return func() {} }
 func (b *bench) OtherMembers(*subjects.Job) lifecycle.OtherMembers { return lifecycle.OtherMembers{} }
 func (b *bench) SlotWanted(string) bool                            { return false }
 

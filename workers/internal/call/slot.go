@@ -16,8 +16,8 @@ const (
 
 var errUnread = api.StreamInterrupted.Refuse("the stream was not being read, and another tenant was waiting for its slot")
 
-func (c *Call) sendInSlot(body []byte) provider.Result {
-	defer c.Dispatcher.Occupy(c.message)()
+func (c *Call) sendInSlot(body []byte, loading time.Duration) provider.Result {
+	defer c.Dispatcher.Occupy(c.message, loading)()
 	c.permit.Start()
 	c.silence.endpoint = c.job.Destination()
 	c.silence.begin()

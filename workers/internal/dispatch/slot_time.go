@@ -28,8 +28,9 @@ type occupant struct {
 	charged float64
 }
 
-// Occupy charges a pulled job's tenant for a slot, until vacate is called.
-func (d *dispatcher) Occupy(message *call.Message) (vacate func()) {
+// Occupy charges a pulled job's tenant for a slot, until vacate is called. It also charges for the time that the
+// job's body took to load, or large bodies could fill every slot for free while NATS is slow.
+func (d *dispatcher) Occupy(message *call.Message, loading time.Duration) (vacate func()) {
 	if message == nil { // a job that was offered kept nobody waiting
 		return func() {}
 	}
@@ -37,7 +38,7 @@ func (d *dispatcher) Occupy(message *call.Message) (vacate func()) {
 	if slots == 0 {
 		return func() {}
 	}
-	o := &occupant{since: time.Now(), slots: float64(slots), charged: message.Weight}
+	o := &occupant{since: time.Now().Add(-loading), slots: float64(slots), charged: message.Weight}
 	d.backlog.occupy(d.quota, message.Lane, o)
 	return func() { d.backlog.vacate(o, time.Now()) }
 }
