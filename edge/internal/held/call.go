@@ -102,7 +102,7 @@ func (c *Call) run(e event) (do actions) {
 			c.run(event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameDeclined}})
 		}
 	}
-	if do.rejournal && do.owesTokens {
+	if do.rejournal && do.answerWaits {
 		c.journaled = h.journal.add(s.journalEntry(e.now))
 	} else if do.rejournal {
 		h.journal.update(c)

@@ -97,7 +97,7 @@ type actions struct {
 	reroute                *api.Refusal // the worker's reason; the result comes back as rerouted
 	end, book              bool
 	rejournal              bool // the journal's entry no longer says what to book
-	owesTokens             bool // the debt has just become tokens
+	answerWaits            bool // none of the answer may go out before the new entry is written
 }
 
 func (s *state) inCall() bool  { return s.phase == offered || s.phase == running }

@@ -58,7 +58,8 @@ func (s *state) step(e *event) actions {
 	}
 	debt := t.debt()
 	debtChanged := debt != debtBefore || t.job.Member != memberBefore
-	t.do.owesTokens = debt == tokens && debtBefore != tokens
+	// A whole answer is booked as it goes out, but a stream only at its end. So a stream also waits to have its member on record.
+	t.do.answerWaits = debt == tokens && (debtBefore != tokens || t.job.Stream && t.job.Member != memberBefore)
 	t.do.rejournal = phaseBefore != created && debtChanged // the offer writes the first entry
 	// A timer that is early is left alone, so that a stream's frames do not each reset it.
 	if due := t.deadline(); t.phase != created && t.phase != ended && (t.timerAt.IsZero() || due.Before(t.timerAt)) {

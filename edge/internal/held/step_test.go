@@ -420,6 +420,22 @@ func TestACallThatWasGivenUpIsStillEstimated(t *testing.T) {
 	}
 }
 
+func TestAPooledStreamWaitsUntilTheJournalNamesItsMember(t *testing.T) {
+	east := &subjects.Member{Target: subjects.Target{Provider: "east"}}
+	taken := event{kind: frameReceived, frame: &subjects.Frame{Kind: subjects.FrameRenew, Call: "call", Member: east}}
+	for _, stream := range []bool{true, false} {
+		s := newState(subjects.Target{Provider: "@fleet"})
+		s.job.Stream = stream
+		s, do := play(s, event{kind: started}, taken)
+		if !do.rejournal || do.answerWaits != stream {
+			t.Errorf("with stream %v, news of the member leads to %+v", stream, do)
+		}
+		if _, do = play(s, taken); do.rejournal {
+			t.Errorf("with stream %v, the same member is written twice", stream)
+		}
+	}
+}
+
 func TestAnEstimateInAPoolGoesToTheMemberThatHadTheCall(t *testing.T) {
 	from := func(member string, f subjects.Frame) event {
 		f.Call, f.Member = member, &subjects.Member{Target: subjects.Target{Provider: member}}
