@@ -46,7 +46,9 @@ func TestAFilterFindsAJobByItsPoolAndByItsMember(t *testing.T) {
 	r.wantListed("provider=a", running, direct, failed)
 	r.wantListed("provider=@other")
 
+	r.Pause(api.Pause{}) // or the queued job could start in the slot of the one that is cancelled first
 	r.wantMatched("cancel?provider=@fleet", 2)
+	r.Resume(api.Pause{})
 	r.wantMatched("retry?provider=@fleet&status=cancelled&dry_run=true", 2)
 	r.wantMatched("retry?provider=@fleet", 1)
 	if call := r.a.Next(); call.Prompt != "refused" || call.Model == "direct" {

@@ -55,7 +55,8 @@ func TestAnAnswerThatIsErasedMeanwhileIsNotSent(t *testing.T) {
 	receiver.Stop()
 	client := testbed.Serve(t, echoing(t, receiver.Entry("app"))).Client()
 	id := client.Submit("private").ID
-	awaitStatus(t, client, "app", "the event", func(w api.WebhookStatus) bool { return w.Backlog == 1 })
+	// A try that is still under way has read the answer already.
+	awaitStatus(t, client, "app", "the first failure", func(w api.WebhookStatus) bool { return w.Backlog == 1 && w.Error != "" })
 	client.Do(http.MethodDelete, "/v1/jobs/"+id, nil).Want(http.StatusOK)
 	receiver.Start()
 	if event := receiver.Await(1)[0]; strings.Contains(string(event.Body), "private") || !event.Data("erased").Bool() {
