@@ -13,11 +13,11 @@ import (
 )
 
 const (
-	// bundleEvery is the usual time between two messages of streamed events to one edge, and the most that one waits.
-	bundleEvery = 8 * time.Millisecond
+	// bundleEvery is the least time between two messages of streamed events to one edge, and so the most that one waits.
+	bundleEvery = 4 * time.Millisecond
 	// A frame above maxBundled gains nothing from sharing a message. A bundle is sent early once it reaches fullBundle.
 	maxBundled = 4 << 10
-	fullBundle = 24 << 10
+	fullBundle = 64 << 10
 	// A bundle above maxPlain is compressed. Events differ only in a few bytes, and NATS allocates for each byte that it carries.
 	maxPlain = 2 << 10
 )
