@@ -14,7 +14,7 @@ import (
 
 const (
 	// bundleEvery is the least time between two messages of streamed events to one edge, and so the most that one waits.
-	bundleEvery = 4 * time.Millisecond
+	bundleEvery = 8 * time.Millisecond
 	// A frame above maxBundled gains nothing from sharing a message. A bundle is sent early once it reaches fullBundle.
 	maxBundled = 4 << 10
 	fullBundle = 64 << 10
