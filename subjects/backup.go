@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-llm/sluice/internal/config"
 	"github.com/sluice-llm/sluice/subjects/internal/backup"
 	"github.com/sluice-llm/sluice/subjects/internal/blob"
+	"github.com/sluice-llm/sluice/subjects/internal/conn"
 	"github.com/sluice-llm/sluice/subjects/internal/format"
 	"github.com/sluice-llm/sluice/subjects/internal/store"
 )
@@ -107,7 +108,11 @@ func (b *Bus) makeStreams(ctx context.Context, queueSeq uint64) error {
 	for _, part := range b.layout(config.AllRoles) {
 		if part.config.Name == queueStream {
 			part.config.FirstSeq = queueSeq
-			if _, err := store.Ensure(ctx, b.conn, nil, part.config); err != nil {
+			err := conn.AwaitPeers(ctx, func() error {
+				_, err := store.Ensure(ctx, b.conn, nil, part.config)
+				return err
+			})
+			if err != nil {
 				return fmt.Errorf("make the queue: %w", err)
 			}
 		}

@@ -75,7 +75,10 @@ func restoreSnapshot(ctx context.Context, c *conn.Conn, info snapshotInfo, repli
 		conn.APIError
 		Subject string `json:"deliver_subject"`
 	}
-	if err := askOnce(ctx, c, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+info.Config.Name, request, &opened); err != nil {
+	err = conn.AwaitPeers(ctx, func() error {
+		return askOnce(ctx, c, jetstream.DefaultAPIPrefix+"STREAM.RESTORE."+info.Config.Name, request, &opened)
+	})
+	if err != nil {
 		return err
 	}
 	for chunk := make([]byte, snapshotChunk); ; {

@@ -40,6 +40,7 @@ type APIError struct {
 // The server's codes for which nats.go has no name.
 const (
 	codeAccountResourcesExceeded = 10002
+	codeNoSuitablePeers          = 10005
 	codeClusterUnavailable       = 10008
 	codeInsufficientResources    = 10023
 	codeSequenceNotFound         = 10043
@@ -111,6 +112,18 @@ func (c *Conn) request(ctx context.Context, start time.Time, msg *nats.Msg, read
 		}
 		if time.Since(start) > timeout || c.Out.IsClosed() || c.NoRoom.Load() || !async.Sleep(ctx, wait) {
 			return c.Unavailable(err)
+		}
+	}
+}
+
+// AwaitPeers repeats create while the cluster has too few servers for the new stream. Its leader counts a server only
+// once that has reported, which can be ten seconds after it started. A refused request has made nothing.
+func AwaitPeers(ctx context.Context, create func() error) error {
+	tooFew := &jetstream.APIError{ErrorCode: codeNoSuitablePeers}
+	for start := time.Now(); ; {
+		err := create()
+		if !errors.Is(err, tooFew) || time.Since(start) > ElectionTimeout || !async.Sleep(ctx, 250*time.Millisecond) {
+			return err
 		}
 	}
 }

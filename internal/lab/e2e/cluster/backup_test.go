@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -10,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
@@ -150,18 +154,29 @@ func TestABackupOfAStoppedSluiceHasJobsInEveryState(t *testing.T) {
 	check(restored(t, config, backup))
 }
 
-func TestABackupOfOneProcessRestoresIntoACluster(t *testing.T) {
+func TestABackupOfOneProcessRestoresIntoAClusterThatIsStillStarting(t *testing.T) {
 	t.Parallel()
 	config, source, check := stocked(t)
 	backup := filepath.Join(t.TempDir(), "backup.zip")
 	succeeds(t, "backup", "--config", source.ConfigPath, backup)
 	source.Kill()
 
-	servers := natscluster.New(t, natscluster.Options{})
+	servers := natscluster.New(t, natscluster.Options{Nodes: 2})
 	sluice := testbed.Serve(t, config+"nats: {replicas: 3}\n", testbed.NATS(servers.URL()), testbed.Unready())
 	sluice.Kill()
 	servers.Start()
-	succeeds(t, "restore", "--config", sluice.ConfigPath, backup)
+	observer := testbed.JetStream(t, servers.Nodes[0].URL()).Conn()
+	var refused atomic.Bool
+	_, err := observer.Subscribe("$JS.EVENT.ADVISORY.API", func(audit *nats.Msg) {
+		refused.CompareAndSwap(false, bytes.Contains(audit.Data, []byte("no suitable peers")))
+	})
+	testbed.Check(t, "watch the API", errors.Join(err, observer.Flush()))
+	restore := testbed.Start(t, nil, testbed.Binary(t), "restore", "--config", sluice.ConfigPath, backup)
+	testbed.Eventually(t, "two servers to refuse three replicas", refused.Load)
+	servers.Grow()
+	if code := restore.ExitCode(); code != 0 {
+		t.Fatalf("the restore exited with %d", code)
+	}
 	failsWith(t, "never overwrites", "restore", "--config", sluice.ConfigPath, "--data-dir", t.TempDir(), backup)
 	sluice.Restart()
 	sluice.WaitReady(sluice.URL + "/readyz")

@@ -60,15 +60,30 @@ func Start(t testbed.TB, options Options) *Cluster {
 func New(t testbed.TB, options Options) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t}
-	for i := range cmp.Or(options.Nodes, 3) {
-		dir := t.TempDir()
-		c.Nodes = append(c.Nodes, &Node{
-			Name: fmt.Sprintf("nats-%d", i+1), StoreDir: filepath.Join(dir, "store"), ConfigPath: filepath.Join(dir, "nats.conf"),
-			Address: testbed.FreeAddress(t), route: testbed.FreeAddress(t), monitor: testbed.FreeAddress(t),
-		})
+	for range cmp.Or(options.Nodes, 3) {
+		c.addNode()
 	}
 	c.Reconfigure(options)
 	return c
+}
+
+func (c *Cluster) addNode() *Node {
+	dir := c.t.TempDir()
+	node := &Node{
+		Name: fmt.Sprintf("nats-%d", len(c.Nodes)+1), StoreDir: filepath.Join(dir, "store"), ConfigPath: filepath.Join(dir, "nats.conf"),
+		Address: testbed.FreeAddress(c.t), route: testbed.FreeAddress(c.t), monitor: testbed.FreeAddress(c.t),
+	}
+	c.Nodes = append(c.Nodes, node)
+	return node
+}
+
+// Grow adds a server to a running cluster, and waits until all are Healthy.
+func (c *Cluster) Grow() {
+	c.t.Helper()
+	node := c.addNode()
+	c.Reconfigure(c.options)
+	node.Process = testbed.Start(c.t, nil, Binary(c.t), "--config", node.ConfigPath)
+	c.WaitHealthy()
 }
 
 // Start runs the servers of a New cluster and waits until JetStream is ready on all.
