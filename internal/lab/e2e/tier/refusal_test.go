@@ -35,7 +35,8 @@ func TestATenantWithManyBadLinesSpoilsOnlyItsOwnBatches(t *testing.T) {
 	t.Parallel()
 	for _, named := range []bool{true, false} {
 		t.Run(fmt.Sprint("named ", named), func(t *testing.T) {
-			r := start(t, setup{api: "anthropic"})
+			// A halved batch size doubles again after ten polls, which a busy machine must not reach between two tries.
+			r := start(t, setup{api: "anthropic", poll: "1s"})
 			var spoiled atomic.Int64
 			r.refuseBatches(func(body string) (int, string) {
 				before, _, isBad := strings.Cut(body, "wrong-") // a line's id is hexadecimal, so it can contain "bad-"
