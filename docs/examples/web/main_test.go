@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func TestPageStreamsOneJobsAnswerThroughAReloadWithoutTheKey(t *testing.T) {
 	t.Parallel()
 	const key = "the-back-ends-key"
-	chromium := need.Program(t, "chromium", "apt-get install chromium")
+	chromium := need.Browser(t)
 	provider, site := testbed.NewProvider(t), httptest.NewUnstartedServer(nil)
 	config, err := os.ReadFile("sluice.yaml")
 	testbed.Check(t, "read the configuration", err)

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) { testbed.Main(suite{m}) }
 
 func browser(t *testing.T) context.Context {
 	t.Helper()
-	path := need.Program(t, "chromium", "apt install chromium")
+	path := need.Browser(t)
 	chromium.once.Do(func() {
 		options := append(chromedp.DefaultExecAllocatorOptions[:],
 			chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU, chromedp.StartTimeout(testbed.Patience),
