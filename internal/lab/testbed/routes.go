@@ -105,6 +105,13 @@ func (c *Client) Status() api.Status {
 	return Decode[api.Status](c.Get("/v1/status"), http.StatusOK)
 }
 
+// AwaitWorkers lets the workers hear of the jobs that are queued so far, which a 202 does not wait for. A status
+// polls them, and they handle that poll after those jobs' notifications.
+func (c *Client) AwaitWorkers() {
+	c.t.Helper()
+	c.Status()
+}
+
 // Depth is the sum of the queue depths in Status.
 func (c *Client) Depth() (depth int) {
 	c.t.Helper()

@@ -60,6 +60,7 @@ func TestDirectCallsAndThePoolsShareAMembersQuotaByPriorityAndTenant(t *testing.
 		r.Model("direct").Tenant("one").Submit("one")
 	}
 	r.Model("pooled").Priority("urgent").Submit("urgent")
+	r.AwaitWorkers()
 	first.Reply("ok")
 	var prompts []string
 	for range 31 {

@@ -40,6 +40,7 @@ func TestAnUrgentJobRunsNext(t *testing.T) {
 			if job := client.Job(urgent.ID); job.QueuePosition != 1 || job.EstimatedStart == nil {
 				t.Errorf("the urgent job is %+v", job)
 			}
+			client.AwaitWorkers()
 			running.Reply("ok")
 			if got := nextPrompts(provider, 3); !slices.Equal(got, []string{"urgent", "low 1", "low 2"}) {
 				t.Errorf("got %q", got)
