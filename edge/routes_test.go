@@ -151,6 +151,8 @@ func furnish(t *testing.T, admin, owner *testbed.Client) estate {
 	t.Helper()
 	owner = owner.With(api.HeaderFeature, "secret-feature")
 	done, failed := owner.Submit("secret-prompt", `"stream":true`), owner.Submit(refusedPrompt)
+	// A bulk retry skips a job that already has a retry, so it needs a failed job of its own.
+	failedForBulk := owner.Submit(refusedPrompt)
 	needsInputs := api.Submission{URL: testbed.ChatPath, Body: owner.ChatBody("secret-prompt"), Inputs: []string{"first", "second"}}
 	waiting, other := owner.SubmitJob(needsInputs), owner.SubmitJob(needsInputs)
 	file := testbed.Decode[api.File](send(owner, http.MethodPost, "/v1/files", form), http.StatusOK)
@@ -158,12 +160,13 @@ func furnish(t *testing.T, admin, owner *testbed.Client) estate {
 	key := testbed.Decode[api.Key](admin.Post("/v1/keys", api.Key{Tenant: "secret-owner"}), http.StatusCreated)
 	owner.Wait(done.ID)
 	owner.Wait(failed.ID)
+	owner.Wait(failedForBulk.ID)
 	stored := owner.Post("/v1/responses", response).Get("id").Str
-	owner.Usage(3)
+	owner.Usage(4)
 	testbed.Eventually(t, "a call's record", func() bool { return owner.Get("/v1/calls/"+done.ID).Status == http.StatusOK })
 	return estate{
 		ids:    strings.NewReplacer("DONE", done.ID, "FAILED", failed.ID, "WAITING", waiting.ID, "FILE", file.ID, "BATCH", batch.ID, "KEY", key.ID, "RESPONSE", stored),
-		traces: []string{"secret-", done.ID, failed.ID, waiting.ID, other.ID, file.ID, batch.ID, key.ID},
+		traces: []string{"secret-", done.ID, failed.ID, failedForBulk.ID, waiting.ID, other.ID, file.ID, batch.ID, key.ID},
 		tokens: map[string]string{"DONE": done.Token, "FAILED": failed.Token, "WAITING": waiting.Token}, otherJobToken: other.Token,
 	}
 }
