@@ -5,9 +5,36 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/subjects"
 )
+
+// awaitOfferTakenBack waits until the journal has dropped the entry of a call that is now queued.
+// An empty journal is not enough, since it is also empty before that entry is written.
+func awaitOfferTakenBack(t *testing.T, js jetstream.JetStream) {
+	t.Helper()
+	testbed.Eventually(t, "the journal to be written and emptied", func() bool {
+		journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
+		return err == nil && journal.CachedInfo().State.LastSeq > 0 && journal.CachedInfo().State.Msgs == 0
+	})
+}
+
+func awaitEntryWithTokens(t *testing.T, js jetstream.JetStream) {
+	t.Helper()
+	journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
+	testbed.Check(t, "open the journal", err)
+	testbed.Eventually(t, "the journal to say that the call has started", func() bool {
+		last, err := journal.GetLastMsgForSubject(t.Context(), "sluice.journal.*")
+		if err != nil {
+			return false
+		}
+		entries, err := subjects.DecodeUsage(last.Data)
+		return err == nil && entries[len(entries)-1].InputTokens > 0
+	})
+}
 
 // writtenOffCall queues a held call, silences its edge, and waits until a worker has given the call up.
 func writtenOffCall(t *testing.T, silence func(*testbed.Process)) (admin *testbed.Client, edge *testbed.Sluice, call *testbed.Pending) {
@@ -17,7 +44,7 @@ func writtenOffCall(t *testing.T, silence func(*testbed.Process)) (admin *testbe
 	admin.Post("/v1/pause", api.Pause{Provider: "backup"}).Want(http.StatusOK)
 	call = edge.Client().BeginChat("hi")
 	testbed.Eventually(t, "the call to be queued", func() bool { return admin.Depth() == 1 })
-	testbed.AwaitEmpty(t, js, "SLUICE_JOURNAL")
+	awaitOfferTakenBack(t, js)
 	silence(edge.Process)
 	admin.Post("/v1/resume", api.Pause{Provider: "backup"}).Want(http.StatusOK)
 	testbed.AwaitEmpty(t, js, "SLUICE_QUEUE")
@@ -58,18 +85,11 @@ func TestADeadEdgesCallIsEstimatedIfItHadLeftTheQueueAndItsWorkerDiedToo(t *test
 	sluice, provider := serve(t, "jobs: {lease: 3s}\n", testbed.Roles("edge,recorder"))
 	provider.Handle(nil)
 	admin, edge, js := sluice.Client(), sluice.Join("edge"), testbed.JetStream(t, sluice.NATSURL)
-	holds := func(name string) func() bool {
-		return func() bool {
-			stream, err := js.Stream(t.Context(), name)
-			return err == nil && stream.CachedInfo().State.Msgs > 0
-		}
-	}
 	edge.Client().BeginChat("hi")
-	testbed.Eventually(t, "the call to be queued", holds("SLUICE_QUEUE"))
-	testbed.AwaitEmpty(t, js, "SLUICE_JOURNAL")
+	awaitOfferTakenBack(t, js)
 	worker := sluice.Join("worker")
 	provider.Next()
-	testbed.Eventually(t, "the journal to have the call", holds("SLUICE_JOURNAL"))
+	awaitEntryWithTokens(t, js)
 	edge.Kill()
 	worker.Kill()
 	sluice.Join("worker")
