@@ -151,16 +151,7 @@ func TestCallsAreRefusedWhileTooManyCannotBeBooked(t *testing.T) {
 func awaitJournal(t *testing.T, conn *nats.Conn, what string, want func(subjects.UsageEvent) bool) {
 	t.Helper()
 	js, _ := jetstream.New(conn)
-	journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
-	testbed.Check(t, "find the journal", err)
-	testbed.Eventually(t, what, func() bool {
-		msg, err := journal.GetLastMsgForSubject(t.Context(), ">")
-		if err != nil {
-			return false
-		}
-		events, err := subjects.DecodeUsage(msg.Data)
-		return err == nil && want(events[len(events)-1])
-	})
+	testbed.AwaitJournal(t, js, what, want)
 }
 
 func TestADeadEdgesJournalHasTokensOnlyForACallThatMayHaveStarted(t *testing.T) {

@@ -1,16 +1,13 @@
 package pools
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"testing"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/sluice-llm/sluice/internal/api"
 	"github.com/sluice-llm/sluice/internal/lab/testbed"
+	"github.com/sluice-llm/sluice/subjects"
 )
 
 // startPriced starts a pool whose only member, east, charges a dollar for each input token of its model "own".
@@ -51,7 +48,7 @@ func TestAHeldCallWhoseWorkerDiesIsBookedToItsMember(t *testing.T) {
 				ahead.Reply("ok")
 			}
 			east.Next()
-			awaitJournal(t, sluice, `"east"`)
+			awaitEntryForEast(t, sluice)
 			worker.Kill()
 			if member := pending.Reply().Want(http.StatusGatewayTimeout).Header.Get(api.HeaderProvider); member != "east" {
 				t.Errorf("the reply names %q", member)
@@ -66,25 +63,16 @@ func TestAHeldCallWhoseEdgeAndWorkerDieIsBookedToItsMember(t *testing.T) {
 	both := sluice.Join("edge,worker")
 	both.Client().StreamChat("hi")
 	east.Next()
-	awaitJournal(t, sluice, `"east"`)
+	awaitEntryForEast(t, sluice)
 	both.Kill()
 	sluice.Join("worker")
 	wantBookedToEast(t, sluice.Client(), 1)
 }
 
-// awaitJournal waits until an edge's newest journal entry has the text.
-func awaitJournal(t *testing.T, sluice *testbed.Sluice, text string) {
-	bus, err := nats.Connect(sluice.NATSURL)
-	testbed.Check(t, "connect to NATS", err)
-	defer bus.Close()
-	js, err := jetstream.New(bus)
-	testbed.Check(t, "open JetStream", err)
-	journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
-	testbed.Check(t, "open the journal", err)
-	testbed.Eventually(t, "the journal to have "+text, func() bool {
-		last, err := journal.GetLastMsgForSubject(t.Context(), journal.CachedInfo().Config.Subjects[0])
-		return err == nil && bytes.Contains(last.Data, []byte(text))
-	})
+func awaitEntryForEast(t *testing.T, sluice *testbed.Sluice) {
+	t.Helper()
+	js := testbed.JetStream(t, sluice.NATSURL)
+	testbed.AwaitJournal(t, js, "an entry that names east", func(e subjects.UsageEvent) bool { return e.Provider == "east" })
 }
 
 func TestAKeptJobNamesItsMemberWhileItRunsAndWhenItIsStopped(t *testing.T) {

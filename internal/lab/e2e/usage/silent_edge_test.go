@@ -22,20 +22,6 @@ func awaitOfferTakenBack(t *testing.T, js jetstream.JetStream) {
 	})
 }
 
-func awaitEntryWithTokens(t *testing.T, js jetstream.JetStream) {
-	t.Helper()
-	journal, err := js.Stream(t.Context(), "SLUICE_JOURNAL")
-	testbed.Check(t, "open the journal", err)
-	testbed.Eventually(t, "the journal to say that the call has started", func() bool {
-		last, err := journal.GetLastMsgForSubject(t.Context(), "sluice.journal.*")
-		if err != nil {
-			return false
-		}
-		entries, err := subjects.DecodeUsage(last.Data)
-		return err == nil && entries[len(entries)-1].InputTokens > 0
-	})
-}
-
 // writtenOffCall queues a held call, silences its edge, and waits until a worker has given the call up.
 func writtenOffCall(t *testing.T, silence func(*testbed.Process)) (admin *testbed.Client, edge *testbed.Sluice, call *testbed.Pending) {
 	sluice, _ := serve(t, "jobs: {lease: 3s}\n")
@@ -89,7 +75,7 @@ func TestADeadEdgesCallIsEstimatedIfItHadLeftTheQueueAndItsWorkerDiedToo(t *test
 	awaitOfferTakenBack(t, js)
 	worker := sluice.Join("worker")
 	provider.Next()
-	awaitEntryWithTokens(t, js)
+	testbed.AwaitJournal(t, js, "an entry with tokens", func(e subjects.UsageEvent) bool { return e.InputTokens > 0 })
 	edge.Kill()
 	worker.Kill()
 	sluice.Join("worker")
